@@ -1,0 +1,150 @@
+//! Arguments that several commands share.
+
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use clap::Args;
+use mulnet::{Domain, FitError, Model};
+
+use crate::failure::{Failure, Result};
+
+/// Puts a space before each argument that starts with a minus but is no option, such as the formula
+/// `-x^2`, so that the parser takes it for a value. The parser's own setting for this would take
+/// every misspelt option for a formula too.
+pub(crate) fn shield_negatives(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let is_option = |text: &str| {
+        let is_attached_file = text.starts_with("-o")
+            && !text.contains(['(', '*', '^', '+'])
+            && text.contains(['.', '=']);
+        text.starts_with("--") || ["-", "-o", "-h", "-V"].contains(&text) || is_attached_file
+    };
+    let is_number = |text: &str| text.parse::<f64>().is_ok();
+    let mut shielded: Vec<OsString> = Vec::new();
+    for argument in arguments {
+        let option = shielded
+            .last()
+            .and_then(|last| last.to_str())
+            .filter(|last| last.len() > 2 && last.starts_with("--") && !last.contains('='));
+        match (argument.to_str(), option) {
+            // A number may not have a space before it, but may be joined to its option.
+            (Some(text), Some(option)) if text.starts_with('-') && is_number(text) => {
+                let joined = format!("{option}={text}");
+                shielded.pop();
+                shielded.push(joined.into());
+            }
+            (Some(text), _) if text.starts_with('-') && !is_option(text) => {
+                shielded.push(format!(" {text}").into())
+            }
+            _ => shielded.push(argument),
+        }
+    }
+    shielded
+}
+
+/// Splits `name=value` words, also when one word holds several, as in `x=0:1,y=0:2`.
+pub(crate) fn assignments<'a>(
+    words: &'a [String],
+    option: &str,
+    form: &str,
+) -> Result<Vec<(&'a str, &'a str)>> {
+    let mut pairs = Vec::new();
+    for word in words {
+        let malformed = || Failure::usage(format!("{option} takes {form}, not `{}`", word.trim()));
+        let (mut name, mut rest) = word.split_once('=').ok_or_else(malformed)?;
+        while let Some((before, after)) = rest.split_once('=') {
+            let (value, next) =
+                before.trim_end().rsplit_once([',', ' ', ';']).ok_or_else(malformed)?;
+            pairs.push((name.trim(), value.trim_end_matches([',', ' ', ';'])));
+            (name, rest) = (next, after);
+        }
+        pairs.push((name.trim(), rest.trim_end_matches([',', ' ', ';'])));
+    }
+    Ok(pairs)
+}
+
+/// The domain of `--on`.
+pub(crate) fn domain(words: &[String]) -> Result<Domain> {
+    let mut inputs = Vec::new();
+    for (name, range) in assignments(words, "--on", "NAME=LOW:HIGH, with any formula before it")? {
+        let [low, high] = range.split(':').collect::<Vec<_>>()[..] else {
+            return Err(Failure::usage(format!(
+                "the range of `{name}` must be LOW:HIGH, not `{range}`"
+            )));
+        };
+        let bound = |text| {
+            mulnet::constant(text)
+                .map_err(|error| Failure::usage(format!("the range of `{name}`: {error}")))
+        };
+        inputs.push((name, bound(low)?, bound(high)?));
+    }
+    Ok(Domain::new(inputs)?)
+}
+
+/// A count, which may be written as `1e6`.
+pub(crate) fn count(text: &str) -> std::result::Result<usize, String> {
+    let whole = text.parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0);
+    whole.map(|number| number as usize).ok_or_else(|| "expected a whole number".into())
+}
+
+/// Fails if `path` is sure not to be writable, so that this is known before the work is done.
+pub(crate) fn check_destination(path: &Path) -> Result {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let fault =
+        if path.is_dir() || path.as_os_str().to_string_lossy().ends_with(std::path::is_separator) {
+            "it is a folder"
+        } else if folder.is_some_and(|folder| !folder.is_dir()) {
+            "its folder does not exist"
+        } else {
+            return Ok(());
+        };
+    Err(Failure::new(format!("cannot write {}: {fault}", path.display())))
+}
+
+/// Whether two paths lead to one file, which need not exist yet.
+pub(crate) fn is_same_file(first: &Path, second: &Path) -> bool {
+    let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    resolve(first) == resolve(second)
+}
+
+/// Where a new model and its report go.
+#[derive(Args)]
+pub(crate) struct Delivery {
+    /// Save the model to this file
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Print the report as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Delivery {
+    pub fn check(&self) -> Result {
+        self.output.as_deref().map_or(Ok(()), check_destination)
+    }
+
+    /// Saves the model and prints its report, also if it missed its tolerance.
+    pub fn deliver(&self, outcome: std::result::Result<Model, FitError>) -> Result {
+        let (model, miss) = match outcome {
+            Ok(model) => (model, None),
+            Err(FitError::Failed(error)) => return Err(error.into()),
+            Err(ref error @ FitError::Missed(ref model)) => {
+                (Model::clone(model), Some(error.to_string()))
+            }
+            Err(other) => return Err(Failure::new(other.to_string())),
+        };
+        self.output.iter().try_for_each(|path| model.save(path))?;
+        let text = match (self.json, &self.output) {
+            (true, _) => model.report().to_json(),
+            (false, Some(path)) => format!("{}\nsaved      {}", model.report(), path.display()),
+            (false, None) => {
+                format!("{}\nsaved      nowhere; pass -o FILE to keep the model", model.report())
+            }
+        };
+        let printed = writeln!(io::stdout(), "{text}");
+        // A closed output must not hide a miss.
+        miss.map_or_else(|| Ok(printed?), |message| Err(Failure::missed(message)))
+    }
+}

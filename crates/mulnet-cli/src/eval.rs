@@ -1,0 +1,188 @@
+//! `mulnet eval`
+
+use std::{
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use clap::{ArgGroup, Args};
+use mulnet::{Evaluation, Model, Outside, TableReader};
+
+use crate::{
+    arguments::assignments,
+    failure::{Failure, Result, tell},
+};
+
+#[derive(Args)]
+#[command(
+    group(ArgGroup::new("where").args(["points", "at"]).required(true)),
+    override_usage = "mulnet eval [OPTIONS] <MODEL> <POINTS|--at NAME=VALUE...>"
+)]
+pub(crate) struct Arguments {
+    /// The model file
+    model: PathBuf,
+    /// A CSV file, or - for standard input. Columns are matched by name, or by position without a header
+    points: Option<PathBuf>,
+    /// One point, such as x=2.5 y=pi/4
+    #[arg(long, num_args = 1.., value_name = "NAME=VALUE")]
+    at: Vec<String>,
+    /// Add the first derivatives
+    #[arg(long)]
+    gradient: bool,
+    /// Add the second derivatives
+    #[arg(long)]
+    hessian: bool,
+    /// For points outside the domain: nan, clamp (use the nearest point inside) or error
+    #[arg(long, default_value_t)]
+    outside: Outside,
+    /// The most threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+}
+
+/// The numbers that are held at a time, which keeps memory at a few megabytes.
+const NUMBERS_PER_CHUNK: usize = 1 << 18;
+
+pub(crate) fn run(arguments: Arguments) -> Result {
+    let model = Model::load(&arguments.model)?;
+    let values =
+        model.evaluation().outside(arguments.outside).threads(arguments.threads.unwrap_or(0));
+    let parts = [
+        Some(values),
+        arguments.gradient.then(|| values.gradient()),
+        arguments.hessian.then(|| values.hessian()),
+    ];
+    let mut printer = Printer {
+        parts: parts.into_iter().flatten().map(|part| (part, Vec::new())).collect(),
+        output: BufWriter::with_capacity(1 << 16, io::stdout().lock()),
+        inputs: model.domain().names().len(),
+        rows: 0,
+        strays: 0,
+    };
+    let header = header(&model, arguments.gradient, arguments.hessian);
+    match &arguments.points {
+        None => {
+            let point = point(&model, &arguments.at)?;
+            printer.evaluate(&point)?;
+            if printer.parts.len() > 1 {
+                printer.print_header(&header)?;
+            }
+            printer.print_rows()?;
+        }
+        Some(path) => {
+            let mut table = if path == Path::new("-") {
+                TableReader::new(io::stdin(), "standard input")?
+            } else {
+                TableReader::open(path)?
+            };
+            table.select(model.domain().names())?;
+            let (rows, mut points) =
+                (NUMBERS_PER_CHUNK.div_ceil(printer.inputs + header.len()), Vec::new());
+            // The header waits for the first rows, so that a small table with a fault prints nothing.
+            let mut header = Some(header);
+            while table.read(rows, &mut points)? > 0 || header.is_some() {
+                printer.evaluate(&points)?;
+                header.take().iter().try_for_each(|header| printer.print_header(header))?;
+                printer.print_rows()?;
+                points.clear();
+            }
+        }
+    }
+    printer.output.flush()?;
+    if printer.strays > 0 && arguments.outside == Outside::Nan {
+        let subject = match (printer.strays, printer.rows) {
+            (_, 1) => "the point is".into(),
+            (1, rows) => format!("1 of {rows} rows is blank or"),
+            (strays, rows) => format!("{strays} of {rows} rows are blank or"),
+        };
+        tell(&format!(
+            "warning: {subject} outside the domain {}, which gives NaN; see --outside",
+            model.domain()
+        ));
+    }
+    Ok(())
+}
+
+/// The point of `--at`, in the order of the model's inputs.
+fn point(model: &Model, words: &[String]) -> Result<Vec<f64>> {
+    let (given, names) = (assignments(words, "--at", "NAME=VALUE")?, model.domain().names());
+    let fail =
+        |fault: String| Failure::usage(format!("{fault}; the inputs are {}", names.join(", ")));
+    if let Some((name, _)) = given.iter().find(|(name, _)| !names.iter().any(|known| known == name))
+    {
+        return Err(fail(format!("the model has no input `{name}`")));
+    }
+    let coordinate =
+        |name: &String| match given.iter().filter(|pair| pair.0 == name).collect::<Vec<_>>()[..] {
+            [(_, value)] => Ok(mulnet::constant(value)?),
+            [] => Err(fail(format!("--at lacks a value for `{name}`"))),
+            _ => Err(fail(format!("--at gives `{name}` twice"))),
+        };
+    names.iter().map(coordinate).collect()
+}
+
+fn header(model: &Model, gradient: bool, hessian: bool) -> Vec<String> {
+    let (inputs, outputs) = (model.domain().names(), model.outputs());
+    let mut names = outputs.to_vec();
+    for f in outputs.iter().filter(|_| gradient) {
+        names.extend(inputs.iter().map(|x| format!("d({f})/d({x})")));
+    }
+    for (f, x) in
+        outputs.iter().filter(|_| hessian).flat_map(|f| inputs.iter().map(move |x| (f, x)))
+    {
+        names.extend(inputs.iter().map(|y| format!("d2({f})/d({x})d({y})")));
+    }
+    names
+}
+
+struct Printer<'a> {
+    /// Values and any derivatives, each with its latest results.
+    parts: Vec<(Evaluation<'a>, Vec<f64>)>,
+    output: BufWriter<io::StdoutLock<'static>>,
+    inputs: usize,
+    rows: usize,
+    strays: usize,
+}
+
+impl Printer<'_> {
+    fn evaluate(&mut self, points: &[f64]) -> Result {
+        let (rows, mut strays) = (points.len() / self.inputs, 0);
+        for (part, results) in &mut self.parts {
+            results.resize(rows * part.width(), 0.0);
+            strays = part.rows_into(points, results)?;
+        }
+        self.rows += rows;
+        self.strays += strays;
+        Ok(())
+    }
+
+    fn print_header(&mut self, names: &[String]) -> Result {
+        // A spreadsheet would run a name that starts like a formula.
+        let as_text = |name: &String| {
+            if name.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+                format!("'{name}")
+            } else {
+                name.clone()
+            }
+        };
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        writer.write_record(names.iter().map(as_text)).map_err(io::Error::from)?;
+        writer.flush()?;
+        Ok(self.output.write_all(writer.get_ref())?)
+    }
+
+    fn print_rows(&mut self) -> Result {
+        let mut digits = ryu::Buffer::new();
+        for row in 0..self.parts[0].1.len() / self.parts[0].0.width() {
+            let mut separator: &[u8] = b"";
+            for (part, results) in &self.parts {
+                for &number in &results[row * part.width()..][..part.width()] {
+                    self.output.write_all(std::mem::replace(&mut separator, b","))?;
+                    self.output.write_all(digits.format(number).as_bytes())?;
+                }
+            }
+            self.output.write_all(b"\n")?;
+        }
+        Ok(())
+    }
+}

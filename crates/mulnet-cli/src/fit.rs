@@ -1,0 +1,129 @@
+//! `mulnet fit`
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+use mulnet::{Fit, Goal, Measure, Method, Program};
+
+use crate::{
+    arguments::{self, Delivery, count, is_same_file},
+    failure::{Failure, Result},
+    progress::Display,
+};
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("function").args(["formula", "command", "ask"])), after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// A formula such as 'exp(-x)*sin(y)'. Commas separate outputs, and 'a = x*y; a+1' names a step
+    formula: Option<String>,
+    /// The inputs in order, each with its range, such as x=0:2*pi
+    #[arg(long, required = true, num_args = 1.., value_name = "NAME=LOW:HIGH")]
+    on: Vec<String>,
+    /// The error allowed
+    #[arg(long, default_value = "1e-6")]
+    tol: f64,
+    /// scaled: largest error over max|f|; absolute; relative: over |f| at each point; rms: RMS error over RMS f
+    #[arg(long, default_value_t)]
+    measure: Measure,
+    /// speed: fastest to evaluate; size: fewest parameters
+    #[arg(long, default_value_t)]
+    goal: Goal,
+    /// Use no pieces, so that derivatives have no jumps
+    #[arg(long)]
+    smooth: bool,
+    /// Override the automatic choice of method: chebyshev
+    #[arg(long)]
+    method: Option<Method>,
+    /// The names of the outputs [default: f, or f1 f2 ...]
+    #[arg(long, num_args = 1.., value_name = "NAME", value_delimiter = ',')]
+    outputs: Option<Vec<String>>,
+    #[command(flatten)]
+    delivery: Delivery,
+
+    /// Fresh random points for the final check [default: 1000, and far more for a formula]
+    #[arg(long, value_name = "N", value_parser = count, help_heading = "Effort")]
+    checks: Option<usize>,
+    /// The most values of the function to use [default: a million; up to three for a formula]
+    #[arg(long, value_name = "N", value_parser = count, help_heading = "Effort")]
+    max_calls: Option<usize>,
+    /// Stop calling the function after this long
+    #[arg(long, value_name = "S", help_heading = "Effort")]
+    max_seconds: Option<f64>,
+    /// The seed of the check points
+    #[arg(long, default_value_t = 0, help_heading = "Effort")]
+    seed: u64,
+    /// The most threads to use [default: one for each core]
+    #[arg(long, value_name = "N", help_heading = "Effort")]
+    threads: Option<usize>,
+
+    /// Fit a program. With {NAME} placeholders it runs once a point and prints the outputs on its last line;
+    /// without, it reads a point a line and prints a line of outputs for each
+    #[arg(long, value_name = "CMD", help_heading = "Expensive functions")]
+    command: Option<String>,
+    /// Runs of the program at once [default: 1]
+    #[arg(long, value_name = "N", requires = "command", conflicts_with_all = ["formula", "ask"], help_heading = "Expensive functions")]
+    jobs: Option<usize>,
+    /// The seconds that one run may take
+    #[arg(long, value_name = "S", requires = "command", conflicts_with_all = ["formula", "ask"], help_heading = "Expensive functions")]
+    timeout: Option<f64>,
+    /// Record every call in this CSV file, and reuse the calls that it has
+    #[arg(long, value_name = "FILE", help_heading = "Expensive functions")]
+    journal: Option<PathBuf>,
+    /// Do not repeat one call to check that the journal belongs to this function
+    #[arg(long, requires = "journal", help_heading = "Expensive functions")]
+    trust_journal: bool,
+    /// Call nothing: add the points needed next to the journal, for you to fill in
+    #[arg(long, requires = "journal", help_heading = "Expensive functions")]
+    ask: bool,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  mulnet fit 'j0(x)' --on x=0:100 --tol 1e-10 -o j0.json
+  mulnet fit --command './solver {T} {P}' --on T=300:450 P=1e6:2e7 --journal calls.csv --jobs 8 -o water.json";
+
+pub(crate) fn run(mut arguments: Arguments) -> Result {
+    if arguments.formula.is_none() && arguments.command.is_none() && !arguments.ask {
+        // A formula that comes right after the ranges is read as one of them.
+        let formula =
+            arguments.on.pop_if(|last| !last.contains(':')).filter(|_| !arguments.on.is_empty());
+        arguments.formula =
+            Some(formula.ok_or_else(|| Failure::usage("give a formula, --command or --ask"))?);
+    }
+    arguments.delivery.check()?;
+    if let (Some(journal), Some(output)) = (&arguments.journal, &arguments.delivery.output)
+        && is_same_file(journal, output)
+    {
+        return Err(Failure::usage(
+            "the model would overwrite the journal; give them different names",
+        ));
+    }
+    let mut display = if arguments.command.is_some() {
+        Display::new().catching_signals()
+    } else {
+        Display::new()
+    };
+    let mut fit = Fit::new(arguments::domain(&arguments.on)?)
+        .tol(arguments.tol)
+        .measure(arguments.measure)
+        .goal(arguments.goal)
+        .smooth(arguments.smooth)
+        .seed(arguments.seed)
+        .threads(arguments.threads.unwrap_or(0))
+        .trust_journal(arguments.trust_journal)
+        .progress(move |progress| display.update(progress));
+    fit = arguments.method.into_iter().fold(fit, Fit::method);
+    fit = arguments.outputs.into_iter().fold(fit, Fit::outputs);
+    fit = arguments.checks.into_iter().fold(fit, Fit::checks);
+    fit = arguments.max_calls.into_iter().fold(fit, Fit::max_calls);
+    fit = arguments.max_seconds.into_iter().fold(fit, Fit::max_seconds);
+    fit = arguments.journal.into_iter().fold(fit, Fit::journal);
+    arguments.delivery.deliver(match (arguments.formula, arguments.command) {
+        (Some(formula), _) => fit.run_formula(formula.trim()),
+        (_, Some(command)) => {
+            let program = Program::new(command).jobs(arguments.jobs.unwrap_or(1));
+            fit.run_program(&arguments.timeout.into_iter().fold(program, Program::timeout))
+        }
+        _ => fit.ask(),
+    })
+}

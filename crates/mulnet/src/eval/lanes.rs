@@ -1,0 +1,256 @@
+//! The vector operations that kernels are written in, and the instruction sets that provide them.
+//!
+//! Everything here is inlined into a function compiled for one instruction set. Closures would not
+//! inherit that set, which is why kernels use plain loops.
+
+/// The same operation on `WIDTH` doubles at once.
+///
+/// A type of one instruction set may be used only where `Isa::available` has found that set.
+pub(super) trait Lanes: Copy {
+    const WIDTH: usize;
+
+    fn splat(value: f64) -> Self;
+    /// # Safety
+    /// `from` must point to `WIDTH` doubles.
+    unsafe fn load(from: *const f64) -> Self;
+    /// # Safety
+    /// `to` must point to room for `WIDTH` doubles.
+    unsafe fn store(self, to: *mut f64);
+    fn add(self, other: Self) -> Self;
+    fn sub(self, other: Self) -> Self;
+    /// self·factor + term
+    fn mul_add(self, factor: Self, term: Self) -> Self;
+}
+
+/// One register, of `W` lanes.
+pub(super) trait Register<const W: usize>: Lanes {
+    fn transpose(rows: [Self; W]) -> [Self; W];
+}
+
+/// `N` vectors treated as one, to hide the latency of dependent operations.
+#[derive(Clone, Copy)]
+pub(super) struct Group<V, const N: usize>([V; N]);
+
+macro_rules! each_member {
+    ($self:ident, $index:ident => $value:expr) => {{
+        for $index in 0..N {
+            $self.0[$index] = $value;
+        }
+        $self
+    }};
+}
+
+impl<V: Lanes, const N: usize> Lanes for Group<V, N> {
+    const WIDTH: usize = N * V::WIDTH;
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self([V::splat(value); N])
+    }
+    #[inline(always)]
+    unsafe fn load(from: *const f64) -> Self {
+        let mut group = Self::splat(0.0);
+        each_member!(group, i => unsafe { V::load(from.add(i * V::WIDTH)) })
+    }
+    #[inline(always)]
+    unsafe fn store(self, to: *mut f64) {
+        for i in 0..N {
+            unsafe { self.0[i].store(to.add(i * V::WIDTH)) }
+        }
+    }
+    #[inline(always)]
+    fn add(mut self, other: Self) -> Self {
+        each_member!(self, i => self.0[i].add(other.0[i]))
+    }
+    #[inline(always)]
+    fn sub(mut self, other: Self) -> Self {
+        each_member!(self, i => self.0[i].sub(other.0[i]))
+    }
+    #[inline(always)]
+    fn mul_add(mut self, factor: Self, term: Self) -> Self {
+        each_member!(self, i => self.0[i].mul_add(factor.0[i], term.0[i]))
+    }
+}
+
+/// One double. `FUSED` rounds a multiply-add once, as the vector instruction sets do.
+#[derive(Clone, Copy)]
+pub(super) struct Scalar<const FUSED: bool>(pub f64);
+
+impl<const FUSED: bool> Lanes for Scalar<FUSED> {
+    const WIDTH: usize = 1;
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self(value)
+    }
+    #[inline(always)]
+    unsafe fn load(from: *const f64) -> Self {
+        Self(unsafe { *from })
+    }
+    #[inline(always)]
+    unsafe fn store(self, to: *mut f64) {
+        unsafe { *to = self.0 }
+    }
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 - other.0)
+    }
+    #[inline(always)]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        Self(if FUSED { self.0.mul_add(factor.0, term.0) } else { self.0 * factor.0 + term.0 })
+    }
+}
+
+impl<const FUSED: bool> Register<1> for Scalar<FUSED> {
+    #[inline(always)]
+    fn transpose(rows: [Self; 1]) -> [Self; 1] {
+        rows
+    }
+}
+
+/// Two doubles in plain Rust, which compilers map to the vectors that every processor has.
+pub(super) type Portable = Group<Scalar<false>, 2>;
+
+impl Register<2> for Portable {
+    #[inline(always)]
+    fn transpose([Group(a), Group(b)]: [Self; 2]) -> [Self; 2] {
+        [Group([a[0], b[0]]), Group([a[1], b[1]])]
+    }
+}
+
+/// Implements [`Lanes`] for a wrapper of a machine vector, given its intrinsics.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! machine_lanes {
+    (
+        $name:ident, $width:literal, $splat:ident, $load:ident, $store:ident,
+        $add:ident, $sub:ident, |$a:ident, $b:ident, $c:ident| $mul_add:expr
+    ) => {
+        impl Lanes for $name {
+            const WIDTH: usize = $width;
+
+            #[inline(always)]
+            fn splat(value: f64) -> Self {
+                Self(unsafe { $splat(value) })
+            }
+            #[inline(always)]
+            unsafe fn load(from: *const f64) -> Self {
+                Self(unsafe { $load(from) })
+            }
+            #[inline(always)]
+            unsafe fn store(self, to: *mut f64) {
+                unsafe { $store(to, self.0) }
+            }
+            #[inline(always)]
+            fn add(self, other: Self) -> Self {
+                Self(unsafe { $add(self.0, other.0) })
+            }
+            #[inline(always)]
+            fn sub(self, other: Self) -> Self {
+                Self(unsafe { $sub(self.0, other.0) })
+            }
+            #[inline(always)]
+            fn mul_add(self, Self($b): Self, Self($c): Self) -> Self {
+                let $a = self.0;
+                Self(unsafe { $mul_add })
+            }
+        }
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(super) mod x86 {
+    use std::arch::x86_64::*;
+
+    use super::{Lanes, Register};
+
+    #[derive(Clone, Copy)]
+    pub struct Avx2(__m256d);
+
+    machine_lanes!(
+        Avx2,
+        4,
+        _mm256_set1_pd,
+        _mm256_loadu_pd,
+        _mm256_storeu_pd,
+        _mm256_add_pd,
+        _mm256_sub_pd,
+        |a, b, c| _mm256_fmadd_pd(a, b, c)
+    );
+
+    impl Register<4> for Avx2 {
+        #[inline(always)]
+        fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+            unsafe {
+                let (ab_even, ab_odd) =
+                    (_mm256_unpacklo_pd(a.0, b.0), _mm256_unpackhi_pd(a.0, b.0));
+                let (cd_even, cd_odd) =
+                    (_mm256_unpacklo_pd(c.0, d.0), _mm256_unpackhi_pd(c.0, d.0));
+                [
+                    Self(_mm256_permute2f128_pd::<0x20>(ab_even, cd_even)),
+                    Self(_mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd)),
+                    Self(_mm256_permute2f128_pd::<0x31>(ab_even, cd_even)),
+                    Self(_mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd)),
+                ]
+            }
+        }
+    }
+
+    #[derive(Clone, Copy)]
+    pub struct Avx512(pub __m512d);
+
+    machine_lanes!(
+        Avx512,
+        8,
+        _mm512_set1_pd,
+        _mm512_loadu_pd,
+        _mm512_storeu_pd,
+        _mm512_add_pd,
+        _mm512_sub_pd,
+        |a, b, c| _mm512_fmadd_pd(a, b, c)
+    );
+
+    impl Register<8> for Avx512 {
+        /// Exchanges single lanes, then pairs of them twice.
+        #[inline(always)]
+        fn transpose(mut rows: [Self; 8]) -> [Self; 8] {
+            unsafe {
+                for i in [0, 2, 4, 6] {
+                    let (a, b) = (rows[i].0, rows[i + 1].0);
+                    rows[i] = Self(_mm512_unpacklo_pd(a, b));
+                    rows[i + 1] = Self(_mm512_unpackhi_pd(a, b));
+                }
+                for (i, j) in [(0, 2), (1, 3), (4, 6), (5, 7), (0, 4), (1, 5), (2, 6), (3, 7)] {
+                    let (a, b) = (rows[i].0, rows[j].0);
+                    rows[i] = Self(_mm512_shuffle_f64x2::<0b10_00_10_00>(a, b));
+                    rows[j] = Self(_mm512_shuffle_f64x2::<0b11_01_11_01>(a, b));
+                }
+            }
+            rows
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+pub(super) mod arm {
+    use std::arch::aarch64::*;
+
+    use super::{Lanes, Register};
+
+    #[derive(Clone, Copy)]
+    pub struct Neon(float64x2_t);
+
+    machine_lanes!(Neon, 2, vdupq_n_f64, vld1q_f64, vst1q_f64, vaddq_f64, vsubq_f64, |a, b, c| {
+        vfmaq_f64(c, a, b)
+    });
+
+    impl Register<2> for Neon {
+        #[inline(always)]
+        fn transpose([a, b]: [Self; 2]) -> [Self; 2] {
+            unsafe { [Self(vzip1q_f64(a.0, b.0)), Self(vzip2q_f64(a.0, b.0))] }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! A network compiled for one width of register.
+
+use super::{
+    kernels::{self, Blocks},
+    patches::Patches,
+    tile::Slot,
+};
+use crate::network::{Activation, Layer, Network, Row};
+
+/// Inputs take the first slots. Slots are reused once their value has been read for the last time,
+/// which keeps the scratch memory in cache.
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub steps: Vec<Step>,
+    pub outputs: Vec<Slot>,
+    pub slots: usize,
+}
+
+/// A layer that reads slots, and the slots that it writes. The two never overlap.
+#[derive(Debug)]
+pub(super) struct Step {
+    pub operation: Operation,
+    pub targets: Vec<Slot>,
+}
+
+#[derive(Debug)]
+pub(super) enum Operation {
+    Dense {
+        inputs: Vec<Slot>,
+        weights: Vec<f64>,
+        bias: Vec<f64>,
+    },
+    Sparse(Vec<Row>),
+    Gate(Vec<Vec<[Slot; 2]>>),
+    Basis(Slot),
+    Series(Vec<(Slot, Blocks)>),
+    Activation(Vec<Slot>, Activation),
+    Patches(Patches),
+    #[cfg(target_arch = "x86_64")]
+    Picks(super::picks::Picks),
+}
+
+impl Plan {
+    /// `network` must be valid. A plan of 8 `lanes` is for AVX-512 only.
+    pub fn new(network: &Network, lanes: usize) -> Self {
+        // The last layer that reads or makes each value.
+        let mut last_use = vec![0; network.value_count()];
+        for (index, (layer, values)) in network.numbered_layers().enumerate() {
+            layer
+                .reads()
+                .into_iter()
+                .chain(values)
+                .for_each(|value| last_use[value as usize] = index);
+        }
+        network.outputs.iter().for_each(|&value| last_use[value as usize] = usize::MAX);
+
+        let mut slot_of: Vec<Slot> = (0..network.frames.len() as Slot).collect();
+        let (mut slots, mut free, mut steps) = (slot_of.len(), Vec::new(), Vec::new());
+        for (index, (layer, values)) in network.numbered_layers().enumerate() {
+            let mut placed = layer.clone();
+            placed.for_each_read(|value| *value = slot_of[*value as usize]);
+            let fresh = |slots: &mut usize| std::mem::replace(slots, *slots + 1) as Slot;
+            let targets: Vec<Slot> =
+                values.clone().map(|_| free.pop().unwrap_or_else(|| fresh(&mut slots))).collect();
+            slot_of.extend(&targets);
+            for value in layer.reads().into_iter().chain(values).map(|value| value as usize) {
+                if last_use[value] == index {
+                    last_use[value] = usize::MAX;
+                    free.push(slot_of[value]);
+                }
+            }
+            steps.push(Step { operation: Operation::new(placed, lanes), targets });
+        }
+        let outputs = network.outputs.iter().map(|&value| slot_of[value as usize]).collect();
+        Self { steps, outputs, slots }
+    }
+
+    /// The memory of all its weights and tables.
+    pub fn bytes(&self) -> usize {
+        let of_step = |step: &Step| size_of_val(&step.targets[..]) + step.operation.bytes();
+        self.steps.iter().map(of_step).sum::<usize>() + size_of_val(&self.steps[..])
+    }
+}
+
+impl Operation {
+    fn new(layer: Layer, lanes: usize) -> Self {
+        match layer {
+            Layer::Dense { inputs, weights, bias } => Self::Dense { inputs, weights, bias },
+            Layer::Sparse { rows } => Self::Sparse(rows),
+            Layer::Gate { rows } => Self::Gate(rows),
+            Layer::Basis { input, .. } => Self::Basis(input),
+            Layer::Series { inputs, coefficients, .. } => Self::Series(
+                inputs
+                    .into_iter()
+                    .zip(coefficients.into_iter().map(kernels::into_blocks))
+                    .collect(),
+            ),
+            Layer::Activation { inputs, function } => Self::Activation(inputs, function),
+            #[cfg(target_arch = "x86_64")]
+            Layer::Pieces(pieces)
+                if pieces.partition.cell_count() <= super::pickable_cells(lanes) =>
+            {
+                Self::Picks(super::picks::Picks::new(&pieces))
+            }
+            Layer::Pieces(pieces) => Self::Patches(Patches::new(&pieces, lanes)),
+        }
+    }
+
+    /// Whether it can be run on one value without scratch memory.
+    #[inline(always)]
+    pub fn has_shortcut(&self) -> bool {
+        match self {
+            Self::Series(_) => true,
+            Self::Patches(patches) => patches.inputs.len() == 1,
+            _ => false,
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Dense { inputs, weights, bias } => {
+                4 * inputs.len() + 8 * (weights.len() + bias.len())
+            }
+            Self::Sparse(rows) => {
+                rows.iter().map(|row| size_of_val(row) + size_of_val(&row.weights[..])).sum()
+            }
+            Self::Gate(rows) => {
+                rows.iter().map(|row| size_of_val(row) + size_of_val(&row[..])).sum()
+            }
+            Self::Basis(_) => 0,
+            Self::Series(all) => {
+                all.iter().map(|one| size_of_val(one) + size_of_val(&one.1[..])).sum()
+            }
+            Self::Activation(inputs, _) => size_of_val(&inputs[..]),
+            Self::Patches(patches) => patches.bytes(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Picks(picks) => picks.bytes(),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The scratch memory in which a tile of points goes through the network.
+
+use super::lanes::Lanes;
+
+/// The most points in a tile, on any instruction set.
+pub(super) const MAX_TILE: usize = 64;
+
+/// A row of the scratch memory: one value of the network at each point of the tile.
+pub(super) type Slot = u32;
+
+/// Doubles that start on a cache line, so that no vector straddles two.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Aligned(Vec<CacheLine>);
+
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(64))]
+struct CacheLine([f64; 8]);
+
+impl Aligned {
+    pub const fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    /// Grows to at least `length` doubles.
+    pub fn reserve(&mut self, length: usize) -> &mut [f64] {
+        if self.0.len() * 8 < length {
+            self.0.resize(length.div_ceil(8), CacheLine([0.0; 8]));
+        }
+        // SAFETY: a cache line is eight doubles without padding.
+        unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), self.0.len() * 8) }
+    }
+
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *const f64 {
+        self.0.as_ptr().cast()
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+}
+
+/// A view of the scratch memory.
+///
+/// Its methods check no bounds. They are safe for the slots of the plan that the memory was sized
+/// for, and for lanes that fit in the tile from `at` on.
+#[derive(Clone, Copy)]
+pub(super) struct Tile {
+    start: *mut f64,
+    pub points: usize,
+}
+
+impl Tile {
+    #[inline(always)]
+    pub fn new(memory: &mut [f64], points: usize) -> Self {
+        Self { start: memory.as_mut_ptr(), points }
+    }
+
+    #[inline(always)]
+    pub unsafe fn row(self, slot: Slot) -> *mut f64 {
+        unsafe { self.start.add(slot as usize * self.points) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn load<L: Lanes>(self, slot: Slot, at: usize) -> L {
+        unsafe { L::load(self.row(slot).add(at)) }
+    }
+
+    #[inline(always)]
+    pub unsafe fn store<L: Lanes>(self, slot: Slot, at: usize, value: L) {
+        unsafe { value.store(self.row(slot).add(at)) }
+    }
+}

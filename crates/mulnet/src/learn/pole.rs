@@ -1,0 +1,71 @@
+//! Telling a pole from a sharp but bounded feature.
+//!
+//! Every sample near a pole is finite, and a huge one would stretch a scaled tolerance until any
+//! model passed. So wherever the grids keep splitting, the function is climbed to its top.
+
+use crate::{error::Result, float::ulp, region::Span, source::Source};
+
+/// A climb towards 0 takes 270 steps to get through the exponents of a double.
+const MAX_STEPS: usize = 600;
+
+/// Fails if `output` grows without bound near `start`, where it is furthest from its `usual` value.
+pub(super) fn hunt(
+    source: &mut Source,
+    region: &[Span],
+    start: &[f64],
+    output: usize,
+    usual: f64,
+) -> Result<()> {
+    let (bounds, outputs) = (source.domain().spans().to_vec(), source.outputs());
+    let heights = |source: &mut Source, points: &[Vec<f64>]| -> Result<Vec<f64>> {
+        let values = source.sample(&points.concat())?;
+        Ok(values.chunks(outputs).map(|values| (values[output] - usual).abs()).collect())
+    };
+    let moved = |point: &[f64], axis: usize, distance: f64| {
+        let mut moved = point.to_vec();
+        moved[axis] = bounds[axis].clamp(point[axis] + distance);
+        moved
+    };
+    let mut top = start.to_vec();
+    let mut height = heights(source, std::slice::from_ref(&top))?[0];
+    let (mut reach, mut first_drop, mut stays) = (1.0 / 8.0, None, 0);
+    for _ in 0..MAX_STEPS {
+        let step = |axis: usize| reach * region[axis].width();
+        let around: Vec<Vec<f64>> = (0..top.len())
+            .flat_map(|axis| [-1.0, 1.0].map(|sign| moved(&top, axis, sign * step(axis))))
+            .collect();
+        if around.iter().all(|point| *point == top) {
+            break;
+        }
+        let found = heights(source, &around)?;
+        let highest = (0..found.len()).max_by(|&a, &b| found[a].total_cmp(&found[b])).unwrap_or(0);
+        if found[highest] > height {
+            (top, height, stays) = (around[highest].clone(), found[highest], 0);
+            continue;
+        }
+        let drop = found.iter().fold(0.0, |drop, &other| f64::max(drop, height - other));
+        if drop <= *first_drop.get_or_insert(drop) / 10.0 {
+            // The top flattens as the steps shrink.
+            return Ok(());
+        }
+        stays += 1;
+        reach /= if stays > 8 { 16.0 } else { 3.0 };
+    }
+
+    // The top is as sharp as doubles allow, as at a jump too. But towards a pole, even one of a
+    // logarithm, each factor in distance gains at least as much as the one before.
+    for (axis, sign, nearest) in (0..top.len()).flat_map(|axis| {
+        [(axis, -1.0, 4.0), (axis, 1.0, 4.0), (axis, -1.0, 4096.0), (axis, 1.0, 4096.0)]
+    }) {
+        let ladder: Vec<Vec<f64>> = (0..5)
+            .map(|rung| moved(&top, axis, sign * nearest * 64f64.powi(rung) * ulp(top[axis])))
+            .collect();
+        let found = heights(source, &ladder)?;
+        let gains: Vec<f64> = found.windows(2).map(|pair| pair[0] - pair[1]).collect();
+        let keeps_growing = gains.windows(2).all(|pair| pair[1] > 0.0 && pair[0] >= 0.8 * pair[1]);
+        if keeps_growing && found[0] - found[4] > first_drop.unwrap_or(0.0).min(found[0] / 4.0) {
+            return Err(source.singular("has a pole", &top, "fit a domain that leaves it out"));
+        }
+    }
+    Ok(())
+}

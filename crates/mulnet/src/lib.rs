@@ -1,0 +1,66 @@
+//! mulnet turns a smooth function into a small network of additions and multiplications that stays
+//! within a stated error and runs at vector speed.
+//!
+//! A [`Fit`] takes a [`Domain`], a tolerance and a closure or formula, and returns a [`Model`] only
+//! if the tolerance was met. The model's [`Report`] says how large the error is and what that rests on.
+//!
+//! ```
+//! use mulnet::{Domain, Fit};
+//!
+//! let domain = Domain::new([("x", 0.0, 10.0)])?;
+//! let model = Fit::new(domain).tol(1e-10).run(|x| x[0].sin() * (-x[0]).exp())?;
+//!
+//! assert!((model.value(&[2.0]) - 2f64.sin() * (-2f64).exp()).abs() < 1e-10);
+//! let slopes = model.gradient(&[0.5, 1.0, 1.5])?;
+//! assert_eq!(slopes.len(), 3);
+//! println!("{}", model.report());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![deny(unsafe_code)]
+
+mod chebyshev;
+mod decay;
+mod domain;
+mod error;
+#[allow(unsafe_code)]
+mod eval;
+mod files;
+mod fit;
+mod float;
+mod formula;
+mod learn;
+mod model;
+mod model_file;
+mod network;
+mod parallel;
+mod partition;
+mod plot;
+mod polynomial;
+mod progress;
+mod random;
+mod reference;
+mod region;
+mod report;
+mod samples;
+mod shape;
+mod source;
+mod table;
+mod tensor;
+mod tolerance;
+mod verify;
+
+pub use crate::{
+    domain::Domain,
+    error::{Cause, Error, ErrorKind},
+    eval::{Outside, instruction_set},
+    fit::{Fit, Method, Outputs},
+    formula::constant,
+    model::{Evaluation, FitError, Model},
+    progress::Progress,
+    report::{Evidence, OutputReport, Report},
+    shape::Goal,
+    source::{Batch, Program},
+    table::TableReader,
+    tolerance::Measure,
+};

@@ -1,0 +1,298 @@
+//! The one result of every method: a domain, a network and a report.
+
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use crate::{
+    domain::Domain,
+    error::{Error, ErrorKind, Result},
+    eval::{Evaluator, Outside, Points},
+    network::Network,
+    report::{Report, shown},
+    samples::Sample,
+    table::excerpt,
+};
+
+/// A network that stands in for a function on a domain. Clones share their memory.
+///
+/// Batches of points and of results are stored row by row, one point after another.
+#[derive(Clone, Debug)]
+pub struct Model {
+    domain: Domain,
+    report: Report,
+    truth: Truth,
+    /// For values, then first and second derivatives, which are built on first use.
+    evaluators: Arc<(Evaluator, [OnceLock<Evaluator>; 2])>,
+}
+
+/// What a model remembers of its function, so that the two can be plotted together.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Truth {
+    pub formula: Option<String>,
+    /// Some of the checks, for a function that has no formula.
+    pub samples: Vec<Sample>,
+}
+
+impl Model {
+    /// `network` must be valid, and `report.per_output` must have an entry for each of its outputs.
+    /// The keys that describe the network are filled in here.
+    pub(crate) fn new(domain: Domain, network: Network, report: Report, truth: Truth) -> Self {
+        let report = report.complete(&domain, &network);
+        Self::from_parts(domain, network, report, truth)
+    }
+
+    pub(crate) fn from_parts(
+        domain: Domain,
+        network: Network,
+        report: Report,
+        truth: Truth,
+    ) -> Self {
+        let evaluators = Arc::new((Evaluator::new(network, domain.spans()), Default::default()));
+        Self { domain, report, truth, evaluators }
+    }
+
+    /// The model, or the error that carries it if it missed its tolerance.
+    pub(crate) fn into_result(self) -> Result<Self, FitError> {
+        if self.report.met == Some(false) {
+            Err(FitError::Missed(Box::new(self)))
+        } else {
+            Ok(self)
+        }
+    }
+
+    pub(crate) fn network(&self) -> &Network {
+        self.evaluators.0.network()
+    }
+
+    pub(crate) fn truth(&self) -> &Truth {
+        &self.truth
+    }
+
+    /// The inputs and their ranges.
+    pub fn domain(&self) -> &Domain {
+        &self.domain
+    }
+
+    /// The names of the outputs.
+    pub fn outputs(&self) -> &[String] {
+        &self.report.outputs
+    }
+
+    /// The error, its evidence, and the size of the network.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// The formula that the model stands for, if it came from one.
+    pub fn formula(&self) -> Option<&str> {
+        self.truth.formula.as_deref()
+    }
+
+    /// The bytes of weights and tables that evaluating a batch reads.
+    pub fn nbytes(&self) -> usize {
+        self.evaluators.0.bytes()
+    }
+
+    /// The value of a model of one output at one point, or NaN outside the domain.
+    ///
+    /// After the first call on a thread it allocates nothing. For several outputs,
+    /// [`Evaluation::rows_into`] does the same for one point.
+    ///
+    /// # Panics
+    /// If the model has several outputs, or `point` does not have one number for each input.
+    #[inline]
+    pub fn value(&self, point: &[f64]) -> f64 {
+        assert!(self.report.outputs.len() == 1, "`value` needs a model of one output; use `eval`");
+        assert!(
+            point.len() == self.domain.dimension(),
+            "the point needs one number for each input"
+        );
+        self.evaluators.0.value(point)
+    }
+
+    /// The outputs at each of `points`, or NaN outside the domain.
+    pub fn eval(&self, points: &[f64]) -> Result<Vec<f64>> {
+        self.evaluation().rows(points)
+    }
+
+    /// The exact derivatives of the network, indexed by point, output and input.
+    pub fn gradient(&self, points: &[f64]) -> Result<Vec<f64>> {
+        self.evaluation().gradient().rows(points)
+    }
+
+    /// The exact second derivatives of the network, indexed by point, output, input and input.
+    pub fn hessian(&self, points: &[f64]) -> Result<Vec<f64>> {
+        self.evaluation().hessian().rows(points)
+    }
+
+    /// Evaluates with options, or into memory that the caller owns.
+    pub fn evaluation(&self) -> Evaluation<'_> {
+        Evaluation { model: self, order: 0, threads: 0, outside: Outside::Nan }
+    }
+
+    fn evaluator(&self, order: usize) -> &Evaluator {
+        match order.checked_sub(1) {
+            None => &self.evaluators.0,
+            Some(lower) => self.evaluators.1[lower].get_or_init(|| {
+                Evaluator::new(self.evaluator(lower).network().derivative(), self.domain.spans())
+            }),
+        }
+    }
+}
+
+/// What it stands for and how it was made, followed by the summary of its report.
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(formula) = self.formula() {
+            writeln!(f, "formula    {}", excerpt(formula))?;
+        }
+        writeln!(f, "inputs     {}", self.domain)?;
+        writeln!(f, "outputs    {}", self.outputs().join(" "))?;
+        let reason =
+            self.report.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
+        write!(f, "method     {}{reason}\n{}", self.report.method, self.report)
+    }
+}
+
+/// The options of an evaluation.
+///
+/// ```
+/// use mulnet::{Domain, Fit, Outside};
+///
+/// let model = Fit::new(Domain::new([("x", 0.0, 1.0)])?).run_formula("x^2")?;
+/// let values = model.evaluation().outside(Outside::Clamp).threads(1).rows(&[0.5, 7.0])?;
+/// assert!((values[1] - 1.0).abs() < 1e-6);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Evaluation<'a> {
+    model: &'a Model,
+    order: usize,
+    threads: usize,
+    outside: Outside,
+}
+
+impl Evaluation<'_> {
+    /// The most threads to use for a large batch. The default, 0, means one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// What to do about points outside the domain.
+    pub fn outside(self, outside: Outside) -> Self {
+        Self { outside, ..self }
+    }
+
+    /// Gives first derivatives, as [`Model::gradient`] does, in place of values.
+    pub fn gradient(self) -> Self {
+        Self { order: 1, ..self }
+    }
+
+    /// Gives second derivatives, as [`Model::hessian`] does, in place of values.
+    pub fn hessian(self) -> Self {
+        Self { order: 2, ..self }
+    }
+
+    /// The number of results for each point.
+    pub fn width(&self) -> usize {
+        self.model.outputs().len() * self.model.domain.dimension().pow(self.order as u32)
+    }
+
+    /// The results at `points`, which are given one point after another.
+    pub fn rows(&self, points: &[f64]) -> Result<Vec<f64>> {
+        let mut results = vec![0.0; points.len() / self.model.domain.dimension() * self.width()];
+        self.rows_into(points, &mut results).map(|_| results)
+    }
+
+    /// Like [`Self::rows`], but fills `results`. Returns the number of points outside the domain.
+    pub fn rows_into(&self, points: &[f64], results: &mut [f64]) -> Result<usize> {
+        let (numbers, inputs) = (points.len(), self.model.domain.dimension());
+        if !numbers.is_multiple_of(inputs) {
+            return Err(Error::argument(format!(
+                "{numbers} numbers are not whole points of {inputs} inputs"
+            )));
+        }
+        self.run(Points::Rows(points), numbers / inputs, results)
+    }
+
+    /// Like [`Self::rows_into`], for points given as one slice for each input.
+    pub fn columns_into(&self, columns: &[&[f64]], results: &mut [f64]) -> Result<usize> {
+        let inputs = self.model.domain.dimension();
+        if columns.len() != inputs || columns.iter().any(|column| column.len() != columns[0].len())
+        {
+            return Err(Error::argument(format!(
+                "the model needs {inputs} columns of equal length"
+            )));
+        }
+        self.run(Points::Columns(columns), columns[0].len(), results)
+    }
+
+    fn run(&self, points: Points, count: usize, results: &mut [f64]) -> Result<usize> {
+        let (domain, needed) = (&self.model.domain, count * self.width());
+        if results.len() != needed {
+            return Err(Error::argument(format!(
+                "there are {needed} results, but room for {}",
+                results.len()
+            )));
+        }
+        let strays =
+            self.model.evaluator(self.order).run(points, results, self.outside, self.threads);
+        if strays > 0 && self.outside == Outside::Error {
+            let dimension = domain.dimension();
+            let point = |index| {
+                (0..dimension).map(|axis| points.coordinate(dimension, index, axis)).collect()
+            };
+            let is_outside = |point: &Vec<f64>| !crate::region::contains(domain.spans(), point);
+            let stray = (0..count).map(point).find(is_outside).unwrap_or_default();
+            let message = format!("{} is outside the domain {domain}", domain.describe(&stray));
+            return Err(Error::new(ErrorKind::Outside, message).at(&stray));
+        }
+        Ok(strays)
+    }
+}
+
+/// Why a method returned no model that meets its tolerance.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum FitError {
+    /// This is the best model found. Its report says what limited it.
+    Missed(Box<Model>),
+    /// There is no model.
+    Failed(Error),
+}
+
+impl From<Error> for FitError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl fmt::Display for FitError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failed(error) => error.fmt(f),
+            Self::Missed(model) => {
+                let Report { tol, error, limit, .. } = model.report();
+                write!(
+                    f,
+                    "the tolerance {:e} was not met: the error is {}",
+                    tol.unwrap_or(0.0),
+                    shown(*error)
+                )?;
+                limit.iter().try_for_each(|limit| write!(f, "; {limit}"))
+            }
+        }
+    }
+}
+
+impl std::error::Error for FitError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Failed(error) => error.source(),
+            Self::Missed(_) => None,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The model file. docs/model-file.md describes the format.
+
+use std::{
+    borrow::Cow,
+    fs::File,
+    io::{BufReader, Read},
+    path::Path,
+};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    domain::{Domain, check_names},
+    error::{Error, Result},
+    files,
+    model::{Model, Truth},
+    network::Network,
+    report::Report,
+    samples::Sample,
+};
+
+const FORMAT: &str = "mulnet";
+const VERSION: u64 = 1;
+/// Several times the file of the largest network that mulnet builds.
+const MAX_BYTES: u64 = 2 << 30;
+
+/// Read first, so that a file of a later version is named as such and not as malformed.
+#[derive(Deserialize)]
+struct Heading {
+    format: Option<String>,
+    version: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Contents<'a> {
+    format: Cow<'a, str>,
+    version: u64,
+    domain: Cow<'a, Domain>,
+    formula: Option<String>,
+    report: Cow<'a, Report>,
+    samples: Cow<'a, [Sample]>,
+    network: Cow<'a, Network>,
+}
+
+impl Model {
+    fn contents(&self) -> Contents<'_> {
+        Contents {
+            format: FORMAT.into(),
+            version: VERSION,
+            domain: Cow::Borrowed(self.domain()),
+            formula: self.truth().formula.clone(),
+            report: Cow::Borrowed(self.report()),
+            samples: Cow::Borrowed(&self.truth().samples),
+            network: Cow::Borrowed(self.network()),
+        }
+    }
+
+    /// Writes the model file, replacing any old one atomically.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        files::replace(path.as_ref(), |file| {
+            serde_json::to_writer(&mut *file, &self.contents())?;
+            writeln!(file)
+        })
+    }
+
+    /// The text of the model file.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(&self.contents()).expect("a model has only string keys")
+    }
+
+    /// Reads a model file. Nothing in it is run.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, mut text) = (path.as_ref(), Vec::new());
+        let read = |file: File| {
+            let mut decoded =
+                DecodeReaderBytesBuilder::new().strip_bom(true).build(BufReader::new(file));
+            (&mut decoded).take(MAX_BYTES).read_to_end(&mut text)
+        };
+        let length =
+            File::open(path).and_then(read).map_err(|cause| Error::io("read", path, cause))?;
+        if length as u64 == MAX_BYTES {
+            return Err(Error::format("it is larger than 2 GB, the limit for a model")
+                .within(path.display()));
+        }
+        Self::from_bytes(&text).map_err(|error| error.within(path.display()))
+    }
+
+    /// Reads the text of a model file.
+    pub fn from_json(text: &str) -> Result<Self> {
+        Self::from_bytes(text.as_bytes())
+    }
+
+    fn from_bytes(text: &[u8]) -> Result<Self> {
+        let damaged = |fault: String| Error::format(format!("the model file is damaged: {fault}"));
+        let heading: Heading = serde_json::from_slice(text).map_err(|fault| {
+            let verdict =
+                if fault.is_eof() { "the model file is cut short" } else { "not a mulnet model" };
+            Error::format(format!("{verdict}: {fault}"))
+        })?;
+        if heading.format.as_deref() != Some(FORMAT) {
+            return Err(Error::format(r#"not a mulnet model: it lacks "format": "mulnet""#));
+        }
+        match heading.version {
+            Some(VERSION) => {}
+            Some(version) if version > VERSION => {
+                return Err(Error::format(format!(
+                    "the model file has version {version}, but this mulnet reads up to {VERSION}; upgrade mulnet"
+                )));
+            }
+            _ => return Err(damaged("it has no valid version".into())),
+        }
+        let contents: Contents =
+            serde_json::from_slice(text).map_err(|fault| damaged(fault.to_string()))?;
+        contents.validate().map_err(damaged)?;
+        let Contents { domain, formula, report, samples, network, .. } = contents;
+        let truth = Truth { formula, samples: samples.into_owned() };
+        Ok(Self::from_parts(domain.into_owned(), network.into_owned(), report.into_owned(), truth))
+    }
+}
+
+impl Contents<'_> {
+    fn validate(&self) -> Result<(), String> {
+        self.network.validate()?;
+        let Report { outputs, per_output, .. } = &*self.report;
+        check_names("output", outputs).map_err(|error| error.to_string())?;
+        let inputs = self.domain.dimension();
+        let agree = self.network.frames.len() == inputs
+            && self.report.inputs == self.domain.names()
+            && self.network.outputs.len() == outputs.len()
+            && per_output.len() == outputs.len()
+            && per_output.iter().all(|output| output.worst_point.len() == inputs)
+            && self
+                .samples
+                .iter()
+                .all(|s| s.point.len() == inputs && s.values.len() == outputs.len());
+        if agree { Ok(()) } else { Err("its parts disagree about the inputs or outputs".into()) }
+    }
+}

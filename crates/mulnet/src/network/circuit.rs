@@ -1,0 +1,215 @@
+//! A network without pieces, expanded into the single neurons of the paper's Definition 2.
+
+use super::{Activation, Layer, Network, Row, Value};
+
+/// The number of a neuron in its [`Circuit`].
+pub(super) type Node = u32;
+
+/// activation(Σ w·x + a·x_p·x_q + b)
+#[derive(Clone, Debug, Default)]
+pub(super) struct Neuron {
+    pub affine: Row,
+    pub gate: Option<([Node; 2], f64)>,
+    pub activation: Option<Activation>,
+}
+
+impl Neuron {
+    fn reads(&self) -> impl Iterator<Item = usize> + '_ {
+        let factors = self.gate.into_iter().flat_map(|gate| gate.0);
+        self.affine.weights.iter().map(|term| term.0).chain(factors).map(|node| node as usize)
+    }
+}
+
+/// Each neuron reads only earlier ones. The first `inputs` of them stand for the mapped inputs.
+pub(super) struct Circuit {
+    inputs: usize,
+    neurons: Vec<Neuron>,
+    outputs: Vec<Node>,
+}
+
+/// The size of a network in the terms of the papers and of homomorphic encryption.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Counts {
+    /// Layers of the plain form, the output layer included.
+    pub depth: usize,
+    /// Hidden neurons of the plain form, where a value must be copied through each layer it skips.
+    pub neurons: usize,
+    pub products: usize,
+    pub product_depth: usize,
+    /// The longest chain of products when constant factors count too.
+    pub levels: usize,
+}
+
+impl Network {
+    /// The counts of the plain form, which a network with pieces does not have.
+    pub fn counts(&self) -> Option<Counts> {
+        let circuit = Circuit::new(self)?;
+        let input_levels = self.frames.iter().map(|frame| factor_levels(frame.scale)).collect();
+        Some(circuit.counts(input_levels))
+    }
+}
+
+/// A small integer factor is a few additions; any other costs a level.
+fn factor_levels(factor: f64) -> usize {
+    usize::from(factor.fract() != 0.0 || factor.abs() > 16.0)
+}
+
+impl Circuit {
+    fn new(network: &Network) -> Option<Self> {
+        let inputs = network.frames.len();
+        let mut uses = vec![0u32; network.value_count()];
+        for value in network.layers.iter().flat_map(Layer::reads).chain(network.outputs.clone()) {
+            uses[value as usize] += 1;
+        }
+        let mut circuit =
+            Self { inputs, neurons: vec![Neuron::default(); inputs], outputs: Vec::new() };
+        let mut nodes: Vec<Node> = (0..inputs as Node).collect();
+        // Bare products with one reader, which takes them as its gate if it is affine.
+        let mut fusible = vec![false; uses.len()];
+        for (layer, values) in network.numbered_layers() {
+            let node = |value: Value| nodes[value as usize];
+            let made: Vec<Node> = match layer {
+                Layer::Dense { .. } | Layer::Sparse { .. } => (0..layer.width())
+                    .filter_map(|index| layer.affine_row(index))
+                    .map(|mut affine| {
+                        let fused = affine.weights.iter().position(|term| fusible[term.0 as usize]);
+                        affine.weights.iter_mut().for_each(|term| term.0 = node(term.0));
+                        let gate = fused.and_then(|position| {
+                            let (product, weight) = affine.weights.remove(position);
+                            Some((circuit.neurons[product as usize].gate?.0, weight))
+                        });
+                        circuit.push(Neuron { affine, gate, activation: None })
+                    })
+                    .collect(),
+                Layer::Gate { rows } => (rows.iter().zip(values))
+                    .map(|(pairs, value)| {
+                        fusible[value as usize] = pairs.len() == 1 && uses[value as usize] == 1;
+                        circuit.sum_of_products(pairs.iter().map(|pair| pair.map(node)).collect())
+                    })
+                    .collect(),
+                Layer::Basis { input, degree, wiring } => {
+                    wiring.basis(&mut circuit, node(*input), *degree)
+                }
+                Layer::Series { inputs, coefficients, wiring } => (inputs.iter().zip(coefficients))
+                    .map(|(&input, series)| wiring.series(&mut circuit, node(input), series))
+                    .collect(),
+                Layer::Activation { inputs, function } => {
+                    inputs.iter().map(|&input| circuit.activate(node(input), *function)).collect()
+                }
+                Layer::Pieces(_) => return None,
+            };
+            nodes.extend(made);
+        }
+        circuit.outputs = network.outputs.iter().map(|&value| nodes[value as usize]).collect();
+        Some(circuit)
+    }
+
+    pub fn push(&mut self, neuron: Neuron) -> Node {
+        self.neurons.push(neuron);
+        self.neurons.len() as Node - 1
+    }
+
+    fn sum_of_products(&mut self, pairs: Vec<[Node; 2]>) -> Node {
+        let mut product = |pair| self.push(Neuron { gate: Some((pair, 1.0)), ..Neuron::default() });
+        if let [pair] = pairs[..] {
+            return product(pair);
+        }
+        let weights = pairs.into_iter().map(|pair| (product(pair), 1.0)).collect();
+        self.push(Neuron { affine: Row { weights, bias: 0.0 }, ..Neuron::default() })
+    }
+
+    /// The activation joins a copy of the neuron before it, unless that has one or is an input.
+    fn activate(&mut self, node: Node, function: Activation) -> Node {
+        let mut neuron = self.neurons[node as usize].clone();
+        if (node as usize) < self.inputs || neuron.activation.is_some() {
+            neuron = Neuron {
+                affine: Row { weights: vec![(node, 1.0)], bias: 0.0 },
+                ..Neuron::default()
+            };
+        }
+        self.push(Neuron { activation: Some(function), ..neuron })
+    }
+
+    /// The neurons that some output depends on, in order, without the inputs.
+    fn needed(&self) -> Vec<usize> {
+        let mut needed = vec![false; self.neurons.len()];
+        self.outputs.iter().for_each(|&node| needed[node as usize] = true);
+        for (node, neuron) in self.neurons.iter().enumerate().rev() {
+            if needed[node] {
+                neuron.reads().for_each(|read| needed[read] = true);
+            }
+        }
+        (self.inputs..self.neurons.len()).filter(|&node| needed[node]).collect()
+    }
+
+    fn counts(&self, mut levels: Vec<usize>) -> Counts {
+        let total = self.neurons.len();
+        levels.resize(total, 0);
+        // Each neuron sits in the first layer that it can, and is copied up to `last_layer`.
+        let (mut layer, mut last_layer) = (vec![0; total], vec![0; total]);
+        let (mut product_depth, mut products) = (vec![0; total], 0);
+        let needed = self.needed();
+        for &node in &needed {
+            let neuron = &self.neurons[node];
+            layer[node] = 1 + neuron.reads().map(|read| layer[read]).max().unwrap_or(0);
+            neuron
+                .reads()
+                .for_each(|read| last_layer[read] = last_layer[read].max(layer[node] - 1));
+            for &(read, weight) in &neuron.affine.weights {
+                product_depth[node] = product_depth[node].max(product_depth[read as usize]);
+                levels[node] = levels[node].max(levels[read as usize] + factor_levels(weight));
+            }
+            if let Some((pair, weight)) = neuron.gate {
+                let [p, q] = pair.map(|read| read as usize);
+                products += 1;
+                product_depth[node] =
+                    product_depth[node].max(product_depth[p].max(product_depth[q]) + 1);
+                // The constant goes on whichever factor has a level to spare.
+                let scaled = levels[p].min(levels[q]) + factor_levels(weight);
+                levels[node] = levels[node].max(scaled.max(levels[p]).max(levels[q]) + 1);
+            }
+        }
+        let most =
+            |of: &[usize]| self.outputs.iter().map(|&node| of[node as usize]).max().unwrap_or(0);
+        let depth = most(&layer).max(1);
+        self.outputs.iter().for_each(|&node| last_layer[node as usize] = depth - 1);
+        let neurons = ((0..self.inputs).chain(needed))
+            .map(|node| (last_layer[node] + 1).saturating_sub(layer[node].max(1)))
+            .sum();
+        Counts {
+            depth,
+            neurons,
+            products,
+            product_depth: most(&product_depth),
+            levels: most(&levels),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        network::{Builder, Layer, Wiring},
+        region::Frame,
+    };
+
+    #[test]
+    fn series_have_the_depth_and_neurons_of_their_closed_forms() {
+        let counts = |wiring, degree: usize| {
+            let mut builder = Builder::new(vec![Frame::IDENTITY]);
+            let coefficients = vec![vec![0.3; degree + 1]];
+            let outputs = builder.push(Layer::Series { inputs: vec![0], coefficients, wiring });
+            builder.finish(outputs).counts().unwrap()
+        };
+        for n in [2, 5, 16, 22, 100usize] {
+            let doublings = n.next_power_of_two().ilog2() as usize;
+            let tree = counts(Wiring::Tree, n);
+            assert_eq!((tree.depth, tree.product_depth), (doublings + 1, doublings));
+            assert_eq!(tree.neurons, (1..=doublings).map(|l| n.min(1 << l)).sum::<usize>());
+            assert_eq!((tree.products, tree.levels), (n - 1, doublings + 1));
+            let chain = counts(Wiring::Chain, n);
+            // The first layer's third neuron is a constant, which a bias stands in for.
+            assert_eq!((chain.depth, chain.neurons, chain.products), (n, 3 * (n - 1) - 1, n - 1));
+        }
+    }
+}

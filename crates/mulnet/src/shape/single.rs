@@ -1,0 +1,191 @@
+//! One polynomial for the whole domain, as a pure network.
+
+use super::{Goal, Request, Shaped, piecewise::describe_degrees};
+use crate::{
+    chebyshev, decay,
+    error::Result,
+    float::{largest, worse},
+    network::{Builder, Layer, Network, Row, Value, Wiring},
+    polynomial::Polynomial,
+    progress::Watch,
+    reference::Reference,
+    samples::column,
+};
+
+pub(super) struct Single {
+    pub shaped: Shaped,
+    pub cost: f64,
+}
+
+/// The share of the budget for the error of interpolation. The rest is for dropping terms.
+const INTERPOLATION: f64 = 0.3;
+
+pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Single> {
+    let reference = request.reference;
+    let least = |output| {
+        reference
+            .leaves
+            .iter()
+            .map(|leaf| request.budget(leaf, output, 0.0))
+            .fold(f64::INFINITY, f64::min)
+    };
+    let budget: Vec<f64> = (0..reference.outputs()).map(least).collect();
+    let (mut polynomial, errors) = match &reference.leaves[..] {
+        [leaf] => (leaf.polynomial.clone(), vec![0.0; budget.len()]),
+        _ => resample(request, &budget, watch)?,
+    };
+    let left: Vec<f64> = budget.iter().zip(&errors).map(|(budget, error)| budget - error).collect();
+    let limit = left.iter().any(|&left| left < 0.0).then(|| {
+        let degrees = describe_degrees(&polynomial.lengths().iter().map(|length| length - 1).collect::<Vec<_>>());
+        format!("one polynomial of degree {degrees} cannot follow this function; without `smooth`, pieces may")
+    });
+    // With one input the degree sets the cost. With more, it is the number of terms.
+    let by_degree = if reference.bounds().len() == 1 { 1.0 } else { 0.1 };
+    let spent =
+        polynomial.shorten(&left.iter().map(|left| by_degree * left.max(0.0)).collect::<Vec<_>>());
+    for output in 0..budget.len() {
+        prune(&mut polynomial, output, left[output] - spent[output]);
+    }
+    let degrees: Vec<usize> = polynomial.lengths().iter().map(|length| length - 1).collect();
+    let network = lay_out(&polynomial);
+    let reason = format!("one polynomial of degree {}", describe_degrees(&degrees));
+    Ok(Single {
+        cost: request.cost().of_pure(&network),
+        shaped: Shaped { network, degrees, reason, limit },
+    })
+}
+
+/// Interpolates a reference of several cells on ever larger grids. Returns each output's error too.
+fn resample(
+    request: &Request,
+    budget: &[f64],
+    watch: &mut Watch,
+) -> Result<(Polynomial, Vec<f64>)> {
+    let reference = request.reference;
+    let (region, outputs) = (reference.bounds(), 0..budget.len());
+    // The most nodes along an axis and in all. Unless it is the only choice, a polynomial is worth
+    // only the effort up to where it could still win.
+    let (max_nodes, max_grid) = match (request.is_smooth, request.goal) {
+        (true, _) => (if region.len() == 1 { 16_385 } else { 1025 }, 1_200_000),
+        (false, Goal::Size) => (if region.len() == 1 { 4097 } else { 257 }, 300_000),
+        (false, Goal::Speed) => (65, 5000),
+    };
+    let mut sizes = vec![17; region.len()];
+    loop {
+        watch.tick()?;
+        let nodes: Vec<Vec<f64>> =
+            region.iter().zip(&sizes).map(|(&span, &size)| chebyshev::nodes(span, size)).collect();
+        let (mut coefficients, decays) = decay::analyse(&reference.on_grid(&nodes), region, &nodes);
+        coefficients.data.iter_mut().filter(|c| !c.is_finite()).for_each(|c| *c = 0.0);
+        let polynomial = Polynomial { region: region.to_vec(), coefficients };
+        // The reference jumps a little at its borders, which keeps coefficients from falling further.
+        // So they only choose the axes, and the error is measured.
+        let errors = distance(&polynomial, reference);
+        if outputs.clone().all(|output| errors[output] <= INTERPOLATION * budget[output]) {
+            return Ok((polynomial, errors));
+        }
+        let urgency =
+            |axis: usize| {
+                largest(outputs.clone().map(|output| {
+                    decays[axis][output].error / budget[output].max(f64::MIN_POSITIVE)
+                }))
+            };
+        let most = largest((0..region.len()).map(urgency));
+        let mut grown = sizes.clone();
+        for axis in (0..region.len()).filter(|&axis| urgency(axis) >= most / 10.0 || most < 0.1) {
+            let others = grown.iter().product::<usize>() / grown[axis];
+            if (2 * sizes[axis] - 1) <= max_nodes && (2 * sizes[axis] - 1) * others <= max_grid {
+                grown[axis] = 2 * sizes[axis] - 1;
+            }
+        }
+        if grown == sizes {
+            return Ok((polynomial, errors));
+        }
+        sizes = grown;
+    }
+}
+
+/// The largest difference in each output on a grid in every leaf, which is where features hide.
+fn distance(polynomial: &Polynomial, reference: &Reference) -> Vec<f64> {
+    let outputs = reference.outputs();
+    let mut errors = vec![0.0; outputs];
+    // Each leaf costs a pass over all the coefficients, so of very many only some are visited.
+    let stride = 1 + reference.leaves.len() * polynomial.coefficients.data.len() / 50_000_000;
+    for leaf in reference.leaves.iter().step_by(stride).map(|leaf| &leaf.polynomial) {
+        let axes = leaf.region.iter().zip(leaf.lengths());
+        let axes: Vec<Vec<f64>> =
+            axes.map(|(&span, &length)| chebyshev::extrema(span, length + 3)).collect();
+        let (found, truth) = (polynomial.on_grid(&axes), leaf.on_grid(&axes));
+        for (index, (found, truth)) in found.data.iter().zip(&truth.data).enumerate() {
+            errors[index % outputs] = worse(errors[index % outputs], (found - truth).abs());
+        }
+    }
+    errors
+}
+
+/// Sets the smallest coefficients of `output` to zero, for as long as their sum is within `budget`.
+fn prune(polynomial: &mut Polynomial, output: usize, mut budget: f64) {
+    let outputs = polynomial.outputs();
+    let data = &mut polynomial.coefficients.data;
+    let mut order: Vec<usize> = (output + outputs..data.len()).step_by(outputs).collect();
+    order.sort_by(|&a, &b| data[a].abs().total_cmp(&data[b].abs()));
+    for index in order {
+        budget -= data[index].abs();
+        if budget < 0.0 {
+            break;
+        }
+        data[index] = 0.0;
+    }
+}
+
+fn lay_out(polynomial: &Polynomial) -> Network {
+    let mut builder = Builder::on(&polynomial.region);
+    let (outputs, wiring) = (polynomial.outputs(), Wiring::Tree);
+    let series = (0..outputs)
+        .map(|output| column(&polynomial.coefficients.data, output, outputs).collect::<Vec<_>>());
+    if polynomial.region.len() == 1 {
+        let trimmed = series
+            .map(|series| series[..=series.iter().rposition(|&c| c != 0.0).unwrap_or(0)].to_vec());
+        let values = builder.push(Layer::Series {
+            inputs: vec![0; outputs],
+            coefficients: trimmed.collect(),
+            wiring,
+        });
+        return builder.finish(values);
+    }
+    let bases: Vec<Vec<Value>> = (polynomial.lengths().iter().zip(0..))
+        .map(|(length, input)| {
+            builder.push(Layer::Basis { input, degree: length - 1, wiring }).collect()
+        })
+        .collect();
+    let rows =
+        series.map(|coefficients| sum_over_axes(&mut builder, &bases, &coefficients)).collect();
+    let values = builder.push(Layer::Sparse { rows });
+    builder.finish(values)
+}
+
+/// The series as Σ_k T_k·q_k along its first axis, where each q_k is such a sum over the other axes.
+/// One product then serves a whole line of coefficients.
+fn sum_over_axes(builder: &mut Builder, bases: &[Vec<Value>], coefficients: &[f64]) -> Row {
+    let Some((basis, other_bases)) = bases.split_first() else {
+        return Row { weights: Vec::new(), bias: coefficients[0] };
+    };
+    let mut blocks = coefficients.chunks(coefficients.len() / (basis.len() + 1));
+    let mut sum =
+        blocks.next().map(|block| sum_over_axes(builder, other_bases, block)).unwrap_or_default();
+    let (mut rows, mut partners) = (Vec::new(), Vec::new());
+    for (block, &t) in blocks.zip(basis) {
+        let factor = sum_over_axes(builder, other_bases, block);
+        if !factor.weights.is_empty() {
+            rows.push(factor);
+            partners.push(t);
+        } else if factor.bias != 0.0 {
+            sum.weights.push((t, factor.bias));
+        }
+    }
+    if !rows.is_empty() {
+        let pairs = builder.push(Layer::Sparse { rows }).zip(partners).map(Into::into).collect();
+        sum.weights.push((builder.push(Layer::Gate { rows: vec![pairs] }).start, 1.0));
+    }
+    sum
+}

@@ -1,0 +1,234 @@
+//! A function that is a program.
+
+use std::{collections::VecDeque, ops::Range, time::Duration};
+
+use super::{
+    Batch,
+    process::{Process, State},
+};
+use crate::{
+    error::{Error, Result},
+    float::Exact,
+    report::counted,
+    table::excerpt,
+};
+
+/// A command that computes the function. No shell is involved, but quotes group words as in one.
+///
+/// With a placeholder such as `{x}` for each input, it is run once for each point, and prints the
+/// outputs on its last line. Without any, it is run once for each batch, reads a point a line from
+/// its standard input, and prints a line of outputs for each. Numbers are separated by spaces.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Program {
+    command: String,
+    jobs: usize,
+    timeout: Option<f64>,
+}
+
+/// Each job holds three files open, and the usual limit is 1024.
+const MAX_JOBS: usize = 256;
+/// Quick programs are looked at again at once, and slow ones ever less often, up to this.
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
+
+impl Program {
+    /// One job at a time, with no time limit.
+    pub fn new(command: impl Into<String>) -> Self {
+        Self { command: command.into(), jobs: 1, timeout: None }
+    }
+
+    /// The number of runs at once.
+    pub fn jobs(self, jobs: usize) -> Self {
+        Self { jobs, ..self }
+    }
+
+    /// The seconds after which one run is stopped and the fit fails.
+    pub fn timeout(self, seconds: f64) -> Self {
+        Self { timeout: Some(seconds), ..self }
+    }
+
+    pub(crate) fn runner(&self, inputs: &[String]) -> Result<Runner> {
+        let fail = |message: String| Err(Error::argument(message));
+        let Ok(words) = shell_words::split(&self.command) else {
+            return fail("the command has a quote that is never closed".into());
+        };
+        if words.is_empty() {
+            return fail("the command is empty".into());
+        }
+        if let Some(word) =
+            words.iter().find(|word| ["|", "<", ">", "&&", "||"].contains(&word.as_str()))
+            && !self.command.contains(&format!("'{word}'"))
+        {
+            return fail(format!(
+                "the command has `{word}`, but is run without a shell; put it in a script, or quote it as '{word}'"
+            ));
+        }
+        if !(1..=MAX_JOBS).contains(&self.jobs) {
+            return fail(format!("jobs must be from 1 to {MAX_JOBS}, not {}", self.jobs));
+        }
+        if let Some(seconds) = self.timeout.filter(|seconds| seconds.is_nan() || *seconds <= 0.0) {
+            return fail(format!("the timeout must be positive, not {seconds}"));
+        }
+        let placeholders: Vec<String> = inputs.iter().map(|name| format!("{{{name}}}")).collect();
+        // A placeholder in the wrong case is a slip, and must not turn it into the batch form.
+        let command = self.command.to_lowercase();
+        let is_per_point =
+            placeholders.iter().any(|placeholder| command.contains(&placeholder.to_lowercase()));
+        let is_absent =
+            |placeholder: &&String| !words.iter().any(|word| word.contains(*placeholder));
+        if let Some(absent) = placeholders.iter().find(is_absent).filter(|_| is_per_point) {
+            return fail(format!(
+                "the command lacks the placeholder `{absent}`; it needs one for every input, or none"
+            ));
+        }
+        let timeout = self.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        Ok(Runner {
+            words,
+            placeholders: is_per_point.then_some(placeholders),
+            jobs: self.jobs,
+            timeout,
+        })
+    }
+}
+
+pub(crate) struct Runner {
+    words: Vec<String>,
+    /// For each input, unless the program takes batches.
+    placeholders: Option<Vec<String>>,
+    jobs: usize,
+    timeout: Option<Duration>,
+}
+
+struct Run {
+    process: Process,
+    /// Its share of the batch, and the first of those points that has no values yet.
+    points: Range<usize>,
+    next: usize,
+}
+
+impl Runner {
+    pub fn call(&self, batch: &mut Batch) -> Result<()> {
+        let rows: Vec<&[f64]> = batch.rows().collect();
+        let share = if self.placeholders.is_some() { 1 } else { rows.len().div_ceil(self.jobs) };
+        let mut waiting: VecDeque<_> = (0..rows.len())
+            .step_by(share)
+            .map(|start| start..rows.len().min(start + share))
+            .collect();
+        let (mut running, mut pause): (Vec<Run>, _) = (Vec::new(), SHORTEST_PAUSE);
+        while !(waiting.is_empty() && running.is_empty()) {
+            while running.len() < self.jobs
+                && let Some(points) = waiting.pop_front()
+            {
+                let process = self.start(&rows[points.clone()]).map_err(|cause| {
+                    batch.failure(
+                        None,
+                        format!("cannot start `{}`: {cause}", excerpt(&self.words[0])),
+                    )
+                })?;
+                running.push(Run { process, next: points.start, points });
+                pause = SHORTEST_PAUSE;
+            }
+            std::thread::sleep(pause);
+            pause = (pause + pause / 8).min(LONGEST_PAUSE);
+            // Every run is looked at before an error is returned, so that no result is lost.
+            let mut outcome = Ok(());
+            running.retain_mut(|run| {
+                let is_running = self.collect(run, batch);
+                let keep = matches!(is_running, Ok(true));
+                outcome = std::mem::replace(&mut outcome, Ok(())).and(is_running.map(drop));
+                keep
+            });
+            outcome.and_then(|()| batch.tick())?;
+        }
+        Ok(())
+    }
+
+    fn start(&self, points: &[&[f64]]) -> std::io::Result<Process> {
+        let numbers =
+            |point: &[f64]| point.iter().map(|&x| Exact(x).to_string()).collect::<Vec<_>>();
+        let Some(placeholders) = &self.placeholders else {
+            let input: String =
+                points.iter().map(|point| numbers(point).join(" ") + "\n").collect();
+            return Process::start(&self.words[0], &self.words[1..], &input);
+        };
+        let numbers = numbers(points[0]);
+        let fill = |word: &String| {
+            placeholders
+                .iter()
+                .zip(&numbers)
+                .fold(word.clone(), |word, (from, to)| word.replace(from, to))
+        };
+        let words: Vec<String> = self.words.iter().map(fill).collect();
+        Process::start(&words[0], &words[1..], "")
+    }
+
+    /// Hands over what `run` has printed, and returns whether it is still running.
+    fn collect(&self, run: &mut Run, batch: &mut Batch) -> Result<bool> {
+        let unreadable = |batch: &Batch, cause| {
+            batch.failure(None, format!("cannot read the program's output: {cause}"))
+        };
+        let state = run.process.state(self.timeout).map_err(|cause| unreadable(batch, cause))?;
+        let has_succeeded = matches!(state, State::Succeeded);
+        let lines = match self.placeholders {
+            None => run.process.new_lines(has_succeeded),
+            Some(_) if has_succeeded => run.process.last_line().map(Vec::from_iter),
+            Some(_) => Ok(Vec::new()),
+        };
+        let fail = |run: &Run, batch: &Batch, fault: String| {
+            let point = run.next.min(run.points.end - 1);
+            batch.failure(
+                Some(point),
+                format!("`{}` {fault}{}", excerpt(&self.words[0]), run.process.error_output()),
+            )
+        };
+        let (mut printed, mut interruption) = (run.next - run.points.start, Ok(()));
+        for line in lines.map_err(|cause| unreadable(batch, cause))? {
+            printed += 1;
+            let Some(values) = numbers(&line) else {
+                return Err(fail(
+                    run,
+                    batch,
+                    format!(
+                        "printed `{}`, which is not numbers separated by spaces",
+                        excerpt(&line)
+                    ),
+                ));
+            };
+            if batch.outputs().is_some_and(|outputs| outputs != values.len()) {
+                let wanted = counted(batch.outputs().unwrap_or(1), "number");
+                return Err(fail(
+                    run,
+                    batch,
+                    format!("printed `{}`, which is not {wanted}", excerpt(&line)),
+                ));
+            }
+            if run.next < run.points.end {
+                interruption = interruption.and(batch.set(run.next, &values));
+                run.next += 1;
+            }
+        }
+        if printed > run.points.len() || (has_succeeded && printed < run.points.len()) {
+            // There is no telling which line belongs to which point.
+            batch.retract(run.points.start..run.next)?;
+            let fault = match printed {
+                0 => "printed nothing".into(),
+                _ => format!(
+                    "printed {} for {}",
+                    counted(printed, "line"),
+                    counted(run.points.len(), "point")
+                ),
+            };
+            return Err(fail(run, batch, fault));
+        }
+        match state {
+            State::Failed(fault) => Err(fail(run, batch, fault)),
+            _ => interruption.map(|()| !has_succeeded),
+        }
+    }
+}
+
+fn numbers(line: &str) -> Option<Vec<f64>> {
+    // Fortran marks the exponent of a double with D.
+    line.split_whitespace().map(|word| word.replace(['D', 'd'], "e").parse().ok()).collect()
+}
