@@ -1,0 +1,87 @@
+//! `mulnet.fit`
+
+use std::path::PathBuf;
+
+use mulnet::{Batch, Domain, Fit, Program};
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::{
+    errors::{Signals, choice, raise},
+    model::Model,
+};
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub(crate) struct Options {
+    on: Vec<(String, f64, f64)>,
+    tol: f64,
+    measure: String,
+    goal: String,
+    smooth: bool,
+    method: Option<String>,
+    outputs: Option<Vec<String>>,
+    checks: Option<usize>,
+    max_calls: Option<usize>,
+    max_seconds: Option<f64>,
+    seed: u64,
+    threads: usize,
+    journal: Option<PathBuf>,
+    trust_journal: bool,
+    /// At most one of the next three is given. With none, the user is asked.
+    formula: Option<String>,
+    caller: Option<Py<PyAny>>,
+    command: Option<String>,
+    jobs: usize,
+    timeout: Option<f64>,
+}
+
+#[pyfunction]
+pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
+    py.detach(|| {
+        let signals = Signals::default();
+        let mut fit = Fit::new(Domain::new(options.on).map_err(raise)?)
+            .tol(options.tol)
+            .measure(choice(&options.measure)?)
+            .goal(choice(&options.goal)?)
+            .smooth(options.smooth)
+            .seed(options.seed)
+            .threads(options.threads)
+            .trust_journal(options.trust_journal)
+            .progress(signals.watch());
+        fit = options.method.as_deref().map(choice).transpose()?.into_iter().fold(fit, Fit::method);
+        fit = options.outputs.into_iter().fold(fit, Fit::outputs);
+        fit = options.checks.into_iter().fold(fit, Fit::checks);
+        fit = options.max_calls.into_iter().fold(fit, Fit::max_calls);
+        fit = options.max_seconds.into_iter().fold(fit, Fit::max_seconds);
+        fit = options.journal.into_iter().fold(fit, Fit::journal);
+        let outcome = match (&options.formula, &options.caller, options.command) {
+            (Some(formula), ..) => fit.run_formula(formula),
+            (_, Some(caller), _) => {
+                fit.run_batches(|batch| Python::attach(|py| call(caller.bind(py), batch)))
+            }
+            (.., Some(command)) => {
+                let program = Program::new(command).jobs(options.jobs);
+                fit.run_program(&options.timeout.into_iter().fold(program, Program::timeout))
+            }
+            _ => fit.ask(),
+        };
+        signals.finish(outcome)
+    })
+}
+
+/// `caller(points)` is a generator of `(start, stop, values)` as results arrive. An empty range only
+/// says that it is still waiting.
+fn call(caller: &Bound<'_, PyAny>, batch: &mut Batch) -> Result<(), mulnet::Error> {
+    let points = PyArray1::from_slice(caller.py(), batch.points());
+    let results = caller.call1((points,)).and_then(|results| results.try_iter());
+    // Dropping the generator closes it, which cancels whatever it has not yet started.
+    for result in results.map_err(|cause| batch.failure(None, cause))? {
+        let arrived =
+            result.and_then(|result| result.extract::<(usize, usize, PyReadonlyArray1<f64>)>());
+        let (start, stop, values) = arrived.map_err(|cause| batch.failure(None, cause))?;
+        let values = values.as_slice().map_err(|cause| batch.failure(None, cause))?;
+        batch.set_range(start..stop, values)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,36 @@
+//! The native part of the Python package. Whatever reads better in Python is in python/mulnet.
+
+mod errors;
+mod fit;
+mod model;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the `mulnet` command and returns its exit status.
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| mulnet_cli::run(arguments))
+}
+
+#[pyfunction]
+fn instruction_set() -> &'static str {
+    mulnet::instruction_set()
+}
+
+#[pyfunction]
+fn constant(formula: &str) -> PyResult<f64> {
+    mulnet::constant(formula).map_err(errors::raise)
+}
+
+#[pymodule]
+#[pyo3(name = "_core")]
+fn native_module(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<model::Model>()?;
+    module.add_function(wrap_pyfunction!(constant, module)?)?;
+    module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
+    module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
+    module.add_function(wrap_pyfunction!(run_command, module)?)
+}

@@ -1,0 +1,227 @@
+"""Calling the user's Python function on a batch of points, here or through an executor."""
+
+from __future__ import annotations
+
+import queue
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._arguments import Array, as_reals
+from ._errors import FunctionError
+
+# The values of the points from `start` to `stop`, one point after another.
+Arrival = tuple[int, int, Array]
+
+# A task should outweigh the millisecond that a scheduler spends on it, yet a batch should make
+# enough tasks for a large pool of workers.
+TASK_SECONDS = 0.05
+LEAST_TASKS = 64
+# Without an executor, a vectorised call is kept to about this, so that a kill loses little.
+CALL_SECONDS = 10.0
+LEAST_POINTS_PER_CALL = 256
+# How often a wait for workers looks at Ctrl-C and the time limit.
+WAIT_SECONDS = 0.05
+
+
+@dataclass
+class Outcome:
+    """What came of a run of points. After a failure, `values` covers those before it."""
+
+    values: Array
+    seconds: float
+    error: Exception | None = None
+
+
+@dataclass
+class Function:
+    """The part that is sent to workers."""
+
+    function: Callable[..., Any]
+    names: Sequence[str]
+    vectorized: bool
+
+    def __call__(self, points: Array) -> Outcome:
+        started = time.perf_counter()
+        rows: list[Array] = []
+        error = self._on_columns(points, rows) if self.vectorized else self._on_rows(points, rows)
+        values = np.concatenate(rows) if rows else np.empty((0, 1))
+        return Outcome(values, time.perf_counter() - started, error)
+
+    def _on_rows(self, points: Array, rows: list[Array]) -> Exception | None:
+        for point in points.tolist():
+            try:
+                rows.append(self.at(point)[None])
+                if rows[-1].shape != rows[0].shape:
+                    raise self._refusal(f"{rows.pop().size} values, not {rows[0].size},", point)
+            except Exception as error:
+                return error
+        return None
+
+    def at(self, point: list[float]) -> Array:
+        try:
+            result = self.function(*point)
+        except Exception as error:
+            add_note(error, f"mulnet called the function at {self._describe(point)}")
+            raise
+        if type(result) is float:
+            return np.array([result])
+        try:
+            return as_reals(result, "values").ravel()
+        except (TypeError, ValueError):
+            raise self._refusal(f"{result!r:.80}, which is not real numbers,", point) from None
+
+    def _on_columns(self, points: Array, rows: list[Array]) -> Exception | None:
+        try:
+            result = self._call(points)
+        except Exception as error:
+            self._locate(error, points, rows)
+            return error
+        try:
+            rows.append(self._as_rows(result, points))
+        except Exception as error:
+            return error
+        return None
+
+    def _call(self, points: Array) -> Any:
+        # Copies, since the function may change its arguments.
+        return self.function(*(column.copy() for column in points.T))
+
+    def _locate(self, error: Exception, points: Array, rows: list[Array]) -> None:
+        """Bisects for the first point that raises, keeping the values before it."""
+
+        def fails(part: Array) -> bool:
+            try:
+                rows.append(self._as_rows(self._call(part), part))
+            except Exception:
+                return True
+            return False
+
+        # The errors of `math.sin(array)` and of `if array > 0` have no point.
+        wants_floats = isinstance(error, TypeError) or "truth value" in str(error)
+        suspects, is_certain = points, True
+        while len(suspects) > 1 and not wants_floats:
+            first, second = np.array_split(suspects, 2)
+            is_certain = fails(first)
+            suspects = first if is_certain else second
+        if len(suspects) == 1 and (is_certain or fails(suspects)):
+            add_note(error, f"mulnet called the function at {self._describe(suspects[0].tolist())}")
+        else:
+            add_note(
+                error,
+                f"mulnet called the function with one array of {len(points)} points for each input,"
+                f" starting at {self._describe(points[0].tolist())};"
+                " if it takes floats, pass vectorized=False",
+            )
+
+    def _as_rows(self, result: Any, points: Array) -> Array:
+        """An (n, outputs) array, from the ways in which people return values."""
+        count = len(points)
+        try:
+            if isinstance(result, tuple):
+                columns = [self._as_column(result, index, points) for index in range(len(result))]
+                return np.stack(columns, axis=1)
+            values = as_reals(result, "the function's values")
+            if values.ndim < 2:
+                return self._as_column(result, None, points)[:, None]
+        except (TypeError, ValueError) as error:
+            raise FunctionError(
+                f"the function must give one array for each output: {error}"
+            ) from None
+        if values.ndim > 2 or count not in values.shape:
+            raise FunctionError(f"the function gave the shape {values.shape} for {count} points")
+        if count > 1 and values.shape == (count, count):
+            # Either axis might be the points, and two smaller calls tell which.
+            return np.concatenate([self._as_rows(self._call(p), p) for p in np.split(points, [1])])
+        return values if values.shape[0] == count else values.T
+
+    def _as_column(self, result: Any, index: int | None, points: Array) -> Array:
+        def pick(result: Any) -> Array:
+            return as_reals(result if index is None else result[index], "the function's values")
+
+        values = pick(result)
+        if values.shape == (len(points),):
+            return values
+        # One number is either a constant, or a sum or norm that has swallowed the whole batch.
+        if values.ndim == 0 and (
+            len(points) == 1
+            or all(np.array_equal(pick(self._call(p)), values) for p in (points[:1], points[-1:]))
+        ):
+            return np.full(len(points), values)
+        raise ValueError(
+            f"it gave the shape {values.shape} for {len(points)} points;"
+            " if it takes floats, pass vectorized=False"
+        )
+
+    def _describe(self, point: Sequence[float]) -> str:
+        return ", ".join(f"{name}={x!r}" for name, x in zip(self.names, point, strict=True))
+
+    def _refusal(self, what: str, point: list[float]) -> FunctionError:
+        return FunctionError(f"the function gave {what} at {self._describe(point)}", point)
+
+
+def add_note(error: BaseException, note: str) -> None:
+    """`BaseException.add_note`, which Python 3.10 lacks."""
+    error.__dict__.setdefault("__notes__", []).append(note)
+
+
+class Caller:
+    """Called by the native fit with each batch. It yields values as soon as they arrive."""
+
+    def __init__(self, function: Function, executor: Executor | None) -> None:
+        self.function = function
+        self.executor = executor
+        self.seconds_per_point = float("inf")
+
+    def __call__(self, flat: Array) -> Iterator[Arrival]:
+        points = flat.reshape(-1, len(self.function.names))
+        if self.executor is not None:
+            yield from self._in_parallel(self.executor, points)
+        elif self.function.vectorized:
+            size = max(LEAST_POINTS_PER_CALL, int(CALL_SECONDS / self.seconds_per_point))
+            # The first call is whole, since nothing is known yet.
+            size = len(points) if self.seconds_per_point == float("inf") else size
+            for start in range(0, len(points), size):
+                yield from self._deliver(start, self.function(points[start : start + size]))
+        else:
+            for index, point in enumerate(points.tolist()):
+                yield index, index + 1, self.function.at(point)
+
+    def _deliver(self, start: int, outcome: Outcome) -> Iterator[Arrival]:
+        count = len(outcome.values)
+        if count:
+            self.seconds_per_point = max(outcome.seconds / count, 1e-9)
+            yield start, start + count, outcome.values.ravel()
+        if outcome.error is not None:
+            raise outcome.error
+
+    def _in_parallel(self, executor: Executor, points: Array) -> Iterator[Arrival]:
+        size = max(1, int(min(TASK_SECONDS / self.seconds_per_point, len(points) / LEAST_TASKS)))
+        finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+        starts: dict[Future[Outcome], int] = {}
+        failure: BaseException | None = None
+        try:
+            for start in range(0, len(points), size):
+                future = executor.submit(self.function, points[start : start + size])
+                starts[future] = start
+                future.add_done_callback(finished.put)
+            # After a failure, the results that have already come in are still handed over.
+            while starts and (failure is None or not finished.empty()):
+                try:
+                    future = finished.get(timeout=WAIT_SECONDS)
+                except queue.Empty:
+                    yield 0, 0, np.empty(0)
+                    continue
+                try:
+                    yield from self._deliver(starts.pop(future), future.result())
+                except Exception as error:
+                    failure = failure or error
+        finally:
+            for future in starts:
+                future.cancel()
+        if failure is not None:
+            raise failure

@@ -1,0 +1,111 @@
+"""The main job."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any, Literal
+
+from . import _core
+from ._arguments import Domain, Path, as_count, as_domain, as_names
+from ._calls import Caller, Function
+from ._errors import ArgumentError
+from ._model import Model, checked
+
+
+def fit(
+    function: str | Callable[..., Any] | None = None,
+    on: Domain | None = None,
+    *,
+    tol: float = 1e-6,
+    measure: Literal["scaled", "absolute", "relative", "rms", "l2"] = "scaled",
+    goal: Literal["speed", "size"] = "speed",
+    smooth: bool = False,
+    method: Literal["chebyshev"] | None = None,
+    outputs: str | Sequence[str] | None = None,
+    vectorized: bool = True,
+    executor: Executor | None = None,
+    checks: float | None = None,
+    max_calls: float | None = None,
+    max_seconds: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    journal: Path | None = None,
+    trust_journal: bool = False,
+    ask: bool = False,
+    command: str | Sequence[Path] | None = None,
+    jobs: int = 1,
+    timeout: float | None = None,
+) -> Model:
+    """Fits a network to a function, and checks that it meets the tolerance.
+
+    Args:
+        function: A formula, or a callable that takes one array for each input and returns an
+            array, or a tuple of arrays for several outputs.
+        on: The range of each input in order, as in `{"T": (300, 450), "P": (1e6, 2e7)}`.
+        tol: The error allowed.
+        measure: "scaled" is the largest error over max|f|, "absolute" the largest error, "relative"
+            the largest over |f| at each point, "rms" the RMS error over the RMS of f, and "l2" the
+            RMS error itself.
+        goal: "speed" for the fastest network, or "size" for the fewest parameters.
+        smooth: Use no pieces, so that derivatives have no jumps.
+        method: Overrides the automatic choice.
+        outputs: Their names; by default `f`, or `f1`, `f2`, ...
+        vectorized: False if the callable takes one float for each input.
+        executor: Runs the calls in parallel: a thread or process pool, or a Dask client's.
+        checks: Fresh random points for the final check; 1,000 by default, far more for a formula.
+        max_calls: The most values of the function to use.
+        max_seconds: The time after which the function is called no more.
+        seed: Of the check points.
+        threads: The most that mulnet itself uses; by default one for each core.
+        journal: A CSV file that gets every call as it returns, and whose calls are reused.
+        trust_journal: Skip repeating one call to see that the function has not changed.
+        ask: In place of a function, add the points needed to the journal and raise `Waiting`.
+        command: In place of a function, a program, as for `mulnet fit --command`.
+        jobs: The runs of the program at once.
+        timeout: The seconds that one run of the program may take.
+
+    Raises:
+        ToleranceError: The tolerance was missed. Its `model` is the best one found.
+        SingularityError: The function has a pole, a NaN region or an overflow.
+        Exception: Whatever the function raised, with a note that gives the point.
+    """
+    if (function is not None) + (command is not None) + bool(ask) != 1:
+        raise ArgumentError("give exactly one of a function, `command` and `ask=True`")
+    if not (function is None or isinstance(function, str) or callable(function)):
+        raise TypeError(
+            f"the function must be a formula or callable, not {type(function).__name__}"
+        )
+    if executor is not None and not callable(function):
+        raise ArgumentError("`executor` needs a callable; a command has `jobs`")
+    if command is None and (jobs != 1 or timeout is not None):
+        raise ArgumentError("`jobs` and `timeout` need a command; a callable has `executor`")
+    inputs = as_domain(on if on is not None else {})
+    caller = None
+    if callable(function):
+        caller = Caller(Function(function, [name for name, _, _ in inputs], vectorized), executor)
+    if not (command is None or isinstance(command, str)):
+        command = shlex.join(map(str, command))
+    options = {
+        "on": inputs,
+        "tol": float(tol),
+        "measure": str(measure),
+        "goal": str(goal),
+        "smooth": bool(smooth),
+        "method": method,
+        "outputs": as_names(outputs),
+        "checks": as_count(checks, "checks"),
+        "max_calls": as_count(max_calls, "max_calls"),
+        "max_seconds": max_seconds,
+        "seed": as_count(seed, "seed") or 0,
+        "threads": as_count(threads, "threads") or 0,
+        "journal": journal,
+        "trust_journal": bool(trust_journal),
+        "formula": function if isinstance(function, str) else None,
+        "caller": caller,
+        "command": command,
+        "jobs": as_count(jobs, "jobs"),
+        "timeout": timeout,
+    }
+    return checked(_core.fit(options))

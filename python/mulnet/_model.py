@@ -1,0 +1,214 @@
+"""Models: evaluating, saving and showing them."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arguments import Array, Path, as_count, as_reals
+from ._errors import ArgumentError, ToleranceError
+from ._report import Report, parse_report
+
+Outside = Literal["nan", "clamp", "error"]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A picture that a notebook shows. `svg` is its text."""
+
+    svg: str = field(repr=False)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+class Model(_core.Model):
+    """A network that stands in for a function on a domain.
+
+    Call it with one number or array for each input, by position or by name. Arrays broadcast as in
+    a ufunc, and several outputs add a last axis. Points outside the domain give NaN, unless
+    `outside` is "clamp" or "error". Large batches use every core, unless `threads` says otherwise.
+    """
+
+    if TYPE_CHECKING:
+        # The base class implements this, so that a call with floats runs no Python code.
+        @overload
+        def __call__(self, *inputs: float) -> Any: ...
+        @overload
+        def __call__(
+            self,
+            *inputs: ArrayLike,
+            outside: Outside = "nan",
+            threads: int | None = None,
+            **named: ArrayLike,
+        ) -> Any: ...
+        def __call__(self, *inputs: Any, **named: Any) -> Any: ...
+
+    @cached_property
+    def report(self) -> Report:
+        """The error, its evidence, and the size of the network."""
+        return parse_report(*self._report())
+
+    @property
+    def domain(self) -> dict[str, tuple[float, float]]:
+        """The range of each input, in order."""
+        return dict(self._domain())
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The names of the inputs."""
+        return tuple(self.domain)
+
+    @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the outputs."""
+        return tuple(self.report.outputs)
+
+    @property
+    def formula(self) -> str | None:
+        """The formula that the model stands for, if it came from one."""
+        return self._formula()
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of weights and tables that evaluating a batch reads."""
+        return self._nbytes()
+
+    def eval(
+        self, points: ArrayLike, *, outside: Outside = "nan", threads: int | None = None
+    ) -> Any:
+        """The values at an (n, inputs) array, or at a data frame with the inputs as columns.
+
+        The result has the shape (n,), or (n, outputs) for several outputs.
+        """
+        labels = list(getattr(points, "columns", ()))
+        if any(isinstance(label, str) for label in labels):
+            for name in self.inputs:
+                if labels.count(name) != 1:
+                    raise ArgumentError(f"the points need one column `{name}`, but have {labels}")
+            frame: Any = points
+            return self._broadcast([frame[name] for name in self.inputs], 0, outside, threads)
+        array, count = as_reals(points, "points"), len(self.inputs)
+        if (count == 1 and array.ndim <= 1) or array.shape == (0,):
+            return self._run([array], array.shape, 0, outside, threads)
+        if array.shape[-1:] != (count,):
+            raise ArgumentError(f"the points must have the shape (n, {count}), not {array.shape}")
+        if array.ndim == 2 and array.strides[0] == array.itemsize:
+            return self._run(list(array.T), array.shape[:1], 0, outside, threads)
+        return self._run([array], array.shape[:-1], 0, outside, threads)
+
+    def gradient(
+        self,
+        /,
+        *inputs: ArrayLike,
+        outside: Outside = "nan",
+        threads: int | None = None,
+        **named: ArrayLike,
+    ) -> Array:
+        """The network's exact derivatives, of shape (..., outputs, inputs).
+
+        One output drops its axis. The tolerance covers values only.
+        """
+        return np.asarray(self._broadcast(self._in_order(inputs, named), 1, outside, threads))
+
+    def hessian(
+        self,
+        /,
+        *inputs: ArrayLike,
+        outside: Outside = "nan",
+        threads: int | None = None,
+        **named: ArrayLike,
+    ) -> Array:
+        """The second derivatives, of shape (..., outputs, inputs, inputs), as for `gradient`."""
+        return np.asarray(self._broadcast(self._in_order(inputs, named), 2, outside, threads))
+
+    def save(self, path: Path) -> None:
+        """Writes the model file, replacing any old one atomically."""
+        self._save(path)
+
+    def plot(self, path: Path | None = None) -> Plot:
+        """Draws each output and its error, and writes that to an SVG file if one is named."""
+        if path is not None:
+            self._plot(path)
+        return Plot(self._to_svg())
+
+    def _call(
+        self,
+        /,
+        *inputs: ArrayLike,
+        outside: Outside = "nan",
+        threads: int | None = None,
+        **named: ArrayLike,
+    ) -> Any:
+        return self._broadcast(self._in_order(inputs, named), 0, outside, threads)
+
+    def _in_order(self, inputs: Sequence[ArrayLike], named: dict[str, Any]) -> list[ArrayLike]:
+        rest = self.inputs[len(inputs) :]
+        if len(inputs) > len(self.inputs) or set(named) != set(rest):
+            given = " and ".join([f"{len(inputs)} by position", *named])
+            raise TypeError(
+                f"the model takes the inputs {', '.join(self.inputs)}, but got {given}; "
+                "for an array of points, use `eval`"
+            )
+        return [*inputs, *(named[name] for name in rest)]
+
+    def _broadcast(
+        self, inputs: Sequence[ArrayLike], order: int, outside: str, threads: int | None
+    ) -> Any:
+        columns = np.broadcast_arrays(*(as_reals(values, "inputs") for values in inputs))
+        return self._run(columns, columns[0].shape, order, outside, threads)
+
+    def _run(
+        self,
+        points: Sequence[Array],
+        shape: tuple[int, ...],
+        order: int,
+        outside: str,
+        threads: int | None,
+    ) -> Any:
+        outputs = () if len(self.outputs) == 1 else (len(self.outputs),)
+        results = np.empty(shape + outputs + (len(self.inputs),) * order)
+        flat = [array.ravel() for array in points]
+        self._evaluate(flat, results.ravel(), order, outside, as_count(threads, "threads") or 0)
+        return results if results.ndim else float(results)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model._unpickle, (self._to_json(),)
+
+    @staticmethod
+    def _unpickle(text: str) -> Model:
+        """Old pickles name this method, so it must stay."""
+        return Model(_core.Model._from_json(text))
+
+    def __repr__(self) -> str:
+        report = self.report
+        verdict = ", tolerance NOT MET" if report.met is False else ""
+        return (
+            f"<mulnet.Model ({', '.join(self.inputs)}) -> {', '.join(self.outputs)}: "
+            f"{report.measure} error {report.error:.2g}{verdict}>"
+        )
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def load(path: Path) -> Model:
+    """Reads a model file. Nothing in it is run."""
+    return Model(_core.Model._load(path))
+
+
+def checked(native: _core.Model) -> Model:
+    """The model, or the `ToleranceError` that carries it."""
+    model = Model(native)
+    if model.report.met is False:
+        error = ToleranceError(model._miss())
+        error.model = model
+        raise error
+    return model

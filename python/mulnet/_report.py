@@ -1,0 +1,75 @@
+"""The report of a model."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputReport:
+    """The errors of one output. All but `error` are in the output's own units."""
+
+    name: str
+    error: float
+    allowed: float | None
+    max_abs_error: float
+    rmse: float
+    r2: float | None
+    worst_point: list[float]
+    noise: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """How good a model is, what it cost and what it is made of. Printing it gives a summary.
+
+    The attributes are the keys of `mulnet info --json`; None means "has no meaning here".
+    """
+
+    met: bool | None
+    tol: float | None
+    measure: str
+    error: float
+    per_output: list[OutputReport]
+    limit: str | None
+    evidence: str
+    calls: int | None
+    checks: int | None
+    method: str
+    reason: str | None
+    precision: str
+    inputs: list[str]
+    outputs: list[str]
+    bound: float | None
+    train_mse: float | None
+    test_mse: float | None
+    pure: bool
+    parameters: int
+    pieces: int | None
+    products: int | None
+    depth: int | None
+    neurons: int | None
+    product_depth: int | None
+    levels: int | None
+    warnings: list[str]
+    _json: str = field(repr=False)
+    _summary: str = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain data."""
+        data: dict[str, Any] = json.loads(self._json)
+        return data
+
+    def __str__(self) -> str:
+        return self._summary
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self._summary)
+
+
+def parse_report(text: str, summary: str) -> Report:
+    data = json.loads(text)
+    data["per_output"] = [OutputReport(**output) for output in data["per_output"]]
+    return Report(**data, _json=text, _summary=summary)
