@@ -98,7 +98,6 @@ impl Span {
 /// The map (x − centre)·scale. Subtracting first keeps the digits of a domain far from zero.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[repr(C)]
 pub(crate) struct Frame {
     pub centre: f64,
     pub scale: f64,

@@ -6,7 +6,7 @@ use super::{
     kernels,
     lanes::{Lanes, Register},
     plan::{Operation, Plan},
-    tile::{Aligned, Tile},
+    tile::{Aligned, Tile, prefetch},
 };
 use crate::region::{Frame, Span};
 
@@ -44,6 +44,9 @@ impl Task for Batch<'_> {
                 if values.len() == M::TILE * outputs { M::TILE } else { values.len() / outputs };
             let rows = &mut memory[..inputs.len() * M::TILE];
             gather::<M>(points, inputs.len(), first, count, rows);
+            if M::TILE > 1 {
+                fetch_ahead::<M>(points, inputs.len(), first, values);
+            }
             let stray = map_inputs::<M>(inputs, rows);
             // SAFETY: the memory was sized for this plan, which was compiled for `W` lanes.
             unsafe { run_steps::<M, V, W>(plan, Tile::new(memory, M::TILE)) };
@@ -76,6 +79,25 @@ impl Points<'_> {
     fn has_nan(self, dimension: usize, index: usize) -> bool {
         (0..dimension).any(|axis| self.coordinate(dimension, index, axis).is_nan())
     }
+}
+
+/// Starts fetching the points and results of a later tile. Memory is otherwise idle while a tile is
+/// computed, since the processor's own prefetching pauses when the reading does.
+#[inline(always)]
+fn fetch_ahead<M: Machine>(points: Points, dimension: usize, first: usize, values: &[f64]) {
+    const TILES_AHEAD: usize = 2;
+    let fetch = |start: *const f64, length: usize| {
+        for line in 0..length / 8 {
+            prefetch(start.wrapping_add(TILES_AHEAD * length + 8 * line));
+        }
+    };
+    match points {
+        Points::Rows(all) => fetch(all[first * dimension..].as_ptr(), M::TILE * dimension),
+        Points::Columns(columns) => {
+            columns.iter().for_each(|column| fetch(column[first..].as_ptr(), M::TILE))
+        }
+    }
+    fetch(values.as_ptr(), values.len());
 }
 
 /// Copies `count` points into one row of the tile for each input.

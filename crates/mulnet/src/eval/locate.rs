@@ -29,8 +29,9 @@ const MAX_TABLE: usize = 1 << 16;
 const MAX_ENTRIES_PER_CELL: usize = 32;
 
 impl Locator {
-    pub fn new(partition: &Partition) -> Self {
-        let counts = lattice_counts(partition);
+    /// The table may have `least_room` entries even if there are few cells.
+    pub fn new(partition: &Partition, least_room: usize) -> Self {
+        let counts = lattice_counts(partition, least_room);
         let (tree, mut axes) = (partition.tree(), [Axis::default(); MAX_PIECE_INPUTS]);
         let mut stride = 1;
         let mut strips: Vec<Vec<Span>> = Vec::new();
@@ -89,7 +90,7 @@ impl Locator {
 }
 
 /// Doubles the lattice along the axis with the most border that is still off it, within the limits.
-fn lattice_counts(partition: &Partition) -> Vec<usize> {
+fn lattice_counts(partition: &Partition, least_room: usize) -> Vec<usize> {
     let cells = partition.cells();
     // For each axis, the lower faces of cells: the least lattice that holds each, and its area.
     let faces: Vec<Vec<(usize, f64)>> = (partition.bounds.iter().enumerate())
@@ -108,7 +109,7 @@ fn lattice_counts(partition: &Partition) -> Vec<usize> {
         })
         .collect();
     let mut counts = vec![1; faces.len()];
-    let limit = MAX_TABLE.min(MAX_ENTRIES_PER_CELL * cells.len());
+    let limit = MAX_TABLE.min(MAX_ENTRIES_PER_CELL * cells.len()).max(least_room);
     while 2 * counts.iter().product::<usize>() <= limit {
         // The share of points that have to descend because of this axis.
         let straddling = |axis: usize| {

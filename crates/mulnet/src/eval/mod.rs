@@ -15,6 +15,7 @@ mod picks;
 mod plan;
 #[cfg(test)]
 mod scalar;
+mod shortcut;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -29,9 +30,8 @@ use std::{
 
 use self::{
     batch::Batch,
-    isa::{Machine, Task},
-    lanes::Register,
-    plan::{Operation, Plan},
+    plan::Plan,
+    shortcut::Shortcut,
     tile::{Aligned, MAX_TILE},
 };
 pub(crate) use self::{batch::Points, isa::Isa};
@@ -89,6 +89,7 @@ pub(crate) struct Evaluator {
     isa: Isa,
     for_tiles: OnceLock<Plan>,
     for_one_point: OnceLock<Plan>,
+    shortcut: OnceLock<Option<Shortcut>>,
     points_per_job: usize,
 }
 
@@ -110,6 +111,7 @@ impl Evaluator {
             isa,
             for_tiles: OnceLock::new(),
             for_one_point: OnceLock::new(),
+            shortcut: OnceLock::new(),
         }
     }
 
@@ -121,7 +123,6 @@ impl Evaluator {
         self.for_tiles.get_or_init(|| Plan::new(&self.network, self.isa.lanes()))
     }
 
-    #[inline(always)]
     fn point_plan(&self) -> &Plan {
         self.for_one_point.get_or_init(|| Plan::new(&self.network, 1))
     }
@@ -180,40 +181,16 @@ impl Evaluator {
     /// The value of a network of one output, or NaN outside the domain.
     #[inline]
     pub fn value(&self, point: &[f64]) -> f64 {
-        let plan = self.point_plan();
-        if let (&[x], [(span, frame)], [step]) = (point, &self.inputs[..], &plan.steps[..])
-            && step.targets[..] == plan.outputs[..]
-            && step.operation.has_shortcut()
-        {
-            let task = OneLayer { operation: &step.operation, x: frame.apply(x) };
-            return if span.contains(x) { self.isa.on_one_point(task) } else { f64::NAN };
+        match (point, self.shortcut.get_or_init(|| Shortcut::new(&self.network, &self.inputs))) {
+            (&[x], Some(shortcut)) => self.isa.on_one_point((shortcut, x)),
+            _ => self.value_through_plan(point),
         }
+    }
+
+    #[inline(never)]
+    fn value_through_plan(&self, point: &[f64]) -> f64 {
         let mut value = [0.0];
         self.run_from(0, Points::Rows(point), &mut value, Outside::Nan);
         value[0]
-    }
-}
-
-/// The usual network of one input is a single layer, which needs no scratch memory.
-struct OneLayer<'a> {
-    operation: &'a Operation,
-    x: f64,
-}
-
-impl Task for OneLayer<'_> {
-    type Output = f64;
-
-    #[inline(always)]
-    fn run<M: Machine, V: Register<W>, const W: usize>(self) -> f64 {
-        let value: V = match self.operation {
-            Operation::Series(all) => kernels::series(&all[0].1, V::splat(self.x)),
-            // SAFETY: the plan for one point has a layout of one lane.
-            Operation::Patches(patches) => unsafe { patches.value(self.x) },
-            _ => V::splat(f64::NAN),
-        };
-        let mut lanes = [0.0; W];
-        // SAFETY: a register has `W` lanes.
-        unsafe { value.store(lanes.as_mut_ptr()) };
-        lanes[0]
     }
 }

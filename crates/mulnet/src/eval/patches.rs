@@ -10,8 +10,8 @@ use super::{
     tile::{Aligned, MAX_TILE, Slot, Tile},
 };
 use crate::{
-    network::{Pieces, Powers},
-    region::Frame,
+    network::{MAX_PIECE_INPUTS, Pieces, Powers},
+    partition::Link,
 };
 
 /// The terms of a polynomial in the order of Horner's rule, highest first, `lanes` powers of the
@@ -30,15 +30,19 @@ pub(super) fn horner_order(powers: &[Powers], lanes: usize) -> (Vec<Powers>, Run
 
 #[derive(Debug)]
 pub(super) struct Patches {
-    pub inputs: Vec<Slot>,
+    inputs: Vec<Slot>,
     locator: Locator,
-    /// By cell, then by input.
-    frames: Vec<Frame>,
     runs: Runs,
-    /// By cell, then by output, then in the order of `runs`, padded with zeros to whole vectors.
-    coefficients: Aligned,
+    /// For each cell, its centre and scale along each input, then the coefficients of each output in
+    /// the order of `runs`. Each part is padded with zeros to whole vectors.
+    table: Aligned,
     output_stride: usize,
     cell_stride: usize,
+}
+
+/// The room that a cell's centres and scales take in the table.
+const fn header_length(inputs: usize, lanes: usize) -> usize {
+    (2 * inputs).next_multiple_of(lanes)
 }
 
 impl Patches {
@@ -51,42 +55,34 @@ impl Patches {
                 (0..lanes).map(move |lane| find(lane).ok())
             })
             .collect();
-        let polynomials = pieces.coefficients.chunks(pieces.powers.len());
-        let mut coefficients = Aligned::new();
-        let padded = coefficients.reserve(polynomials.len() * sources.len());
-        for (padded, polynomial) in padded.chunks_mut(sources.len()).zip(polynomials) {
-            for (slot, source) in padded.iter_mut().zip(&sources) {
-                *slot = source.map_or(0.0, |term| polynomial[term]);
-            }
+        let (cells, terms) = (pieces.partition.cells(), pieces.powers.len());
+        let header = header_length(pieces.inputs.len(), lanes);
+        let cell_stride = header + sources.len() * pieces.outputs;
+        let mut table = Aligned::new();
+        let entries = table.reserve(cells.len() * cell_stride).chunks_mut(cell_stride);
+        for ((entry, cell), polynomials) in
+            entries.zip(&cells).zip(pieces.coefficients.chunks(terms * pieces.outputs))
+        {
+            let frames = cell.iter().flat_map(|span| [span.frame().centre, span.frame().scale]);
+            entry.iter_mut().zip(frames).for_each(|(slot, number)| *slot = number);
+            let padded = polynomials
+                .chunks(terms)
+                .flat_map(|one| sources.iter().map(|term| term.map_or(0.0, |term| one[term])));
+            entry[header..].iter_mut().zip(padded).for_each(|(slot, number)| *slot = number);
         }
+        let locator = Locator::new(&pieces.partition, 0);
         Self {
             inputs: pieces.inputs.clone(),
-            locator: Locator::new(&pieces.partition),
-            frames: pieces.partition.cells().iter().flatten().map(|span| span.frame()).collect(),
+            locator,
             runs,
-            coefficients,
+            table,
             output_stride: sources.len(),
-            cell_stride: sources.len() * pieces.outputs,
+            cell_stride,
         }
     }
 
     pub fn bytes(&self) -> usize {
-        self.coefficients.bytes() + self.locator.bytes() + size_of_val(&self.frames[..])
-    }
-
-    /// The first output at `x`, for one input and a layout of one lane.
-    #[inline(always)]
-    pub unsafe fn value<V: Register<W>, const W: usize>(&self, x: f64) -> V {
-        unsafe {
-            let cell = self.locator.descend(self.locator.start(self.locator.offset(0, x)), &[x]);
-            let t = V::splat(self.frames.get_unchecked(cell).apply(x));
-            let coefficients = self.coefficients.as_ptr().add(cell * self.cell_stride);
-            let mut sum = V::splat(*coefficients);
-            for index in 1..self.output_stride {
-                sum = sum.mul_add(t, V::splat(*coefficients.add(index)));
-            }
-            sum
-        }
+        self.table.bytes() + self.locator.bytes()
     }
 
     /// Requires what [`Tile`] requires, and a layout of `W` lanes.
@@ -116,32 +112,46 @@ impl Patches {
             }
         }
 
-        let mut starts = [self.coefficients.as_ptr(); MAX_TILE];
-        let mut t = [[0.0; MAX_TILE]; D];
-        for point in 0..tile.points {
-            let mut coordinates = [0.0; D];
-            for axis in 0..D {
-                coordinates[axis] = x[axis][point];
+        let mut starts = [self.table.as_ptr(); MAX_TILE];
+        for (point, (start, &entry)) in
+            starts.iter_mut().zip(&entries).enumerate().take(tile.points)
+        {
+            let link = unsafe { self.locator.start(entry) };
+            let cell = match link.as_cell() {
+                Some(cell) => cell,
+                None => self.descend(link, &x, point),
+            };
+            *start = unsafe { start.add(cell * self.cell_stride) };
+        }
+
+        let (header, mut t) = (header_length(D, W), [[0.0; MAX_TILE]; D]);
+        for at in (0..tile.points).step_by(W) {
+            let mut frames = [V::splat(0.0); header_length(MAX_PIECE_INPUTS, 8)];
+            for offset in (0..header).step_by(W) {
+                let rows = unsafe { sum_run::<V, W>(&starts[at..at + W], &[], &mut { offset }, 1) };
+                frames[offset..offset + W].copy_from_slice(&V::transpose(rows));
             }
-            unsafe {
-                let cell = self.locator.descend(self.locator.start(entries[point]), &coordinates);
-                starts[point] = self.coefficients.as_ptr().add(cell * self.cell_stride);
-                for axis in 0..D {
-                    t[axis][point] =
-                        self.frames.get_unchecked(cell * D + axis).apply(coordinates[axis]);
+            for axis in 0..D {
+                unsafe {
+                    let shifted = V::load(x[axis].as_ptr().add(at)).sub(frames[2 * axis]);
+                    let mapped = shifted.mul_add(frames[2 * axis + 1], V::splat(-0.0));
+                    mapped.store(t[axis][at..at + W].as_mut_ptr());
                 }
             }
         }
 
-        for at in (0..tile.points).step_by(W) {
-            for (output, &target) in targets.iter().enumerate() {
-                unsafe {
-                    let value =
-                        self.horner::<V, W, D>(&starts, &t, at, output * self.output_stride);
-                    tile.store(target, at, value);
-                }
+        for (output, &target) in targets.iter().enumerate() {
+            let offset = header + output * self.output_stride;
+            for at in (0..tile.points).step_by(W) {
+                unsafe { tile.store(target, at, self.horner::<V, W, D>(&starts, &t, at, offset)) };
             }
         }
+    }
+
+    /// Kept apart, so that the loop over the points stays short.
+    #[cold]
+    fn descend<const D: usize>(&self, link: Link, x: &[&[f64]; D], point: usize) -> usize {
+        self.locator.descend(link, &x.map(|x| x[point]))
     }
 
     /// The polynomials of the `W` points from `at` on, which begin `offset` past their `starts`.

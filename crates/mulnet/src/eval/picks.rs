@@ -55,12 +55,11 @@ impl Picks {
     /// Requires what [`Tile`] requires, and a tile of [`MAX_TILE`] points.
     #[target_feature(enable = "avx512f")]
     pub unsafe fn run(&self, tile: Tile, targets: &[Slot]) {
-        // More inputs need more registers for each vector of points, so fewer go together.
         unsafe {
             match self.inputs.len() {
                 1 => self.run_in::<1, 8>(tile, targets),
-                2 => self.run_in::<2, 4>(tile, targets),
-                _ => self.run_in::<3, 4>(tile, targets),
+                2 => self.run_in::<2, 8>(tile, targets),
+                _ => self.run_in::<3, 8>(tile, targets),
             }
         }
     }

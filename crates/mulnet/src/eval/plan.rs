@@ -106,16 +106,6 @@ impl Operation {
         }
     }
 
-    /// Whether it can be run on one value without scratch memory.
-    #[inline(always)]
-    pub fn has_shortcut(&self) -> bool {
-        match self {
-            Self::Series(_) => true,
-            Self::Patches(patches) => patches.inputs.len() == 1,
-            _ => false,
-        }
-    }
-
     fn bytes(&self) -> usize {
         match self {
             Self::Dense { inputs, weights, bias } => {
