@@ -228,16 +228,16 @@ impl Cell {
     fn step_along(&self, open: &[(usize, usize, f64)]) -> Step {
         // The nodes before which decay is not trusted, and the most that it is worth growing to.
         let (patience, reach) =
-            if self.draft.is_rough { (9, 36.0) } else { (25, MAX_NODES as f64) };
+            if self.draft.is_rough { (7, 22.0) } else { (17, MAX_NODES as f64) };
         let (mut sizes, mut slow, mut full) = (self.draft.sizes.clone(), Vec::new(), Vec::new());
         for &(axis, output, allowed) in open {
             let (decay, size) = (&self.decays[axis][output], self.draft.sizes[axis]);
-            let is_level = decay.ratio > 0.3 && size >= patience.min(17);
+            let is_level = decay.ratio > 0.3 && size >= patience;
             let halving_was_futile = self
                 .draft
                 .parent_error
                 .as_ref()
-                .is_some_and(|error| decay.error > 0.4 * error[output]);
+                .is_some_and(|error| decay.error > 0.7 * error[output]);
             if is_level && (self.draft.noise.is_none() || halving_was_futile) {
                 return Step::MeasureNoise;
             }

@@ -24,6 +24,8 @@ use crate::{
 const FIRST_NODES: [usize; 3] = [17, 7, 7];
 /// The first grid of a part of a cell, along each axis.
 const PART_NODES: usize = 9;
+/// The same where a kink is likely, whose error falls faster by halving than by degree.
+const ROUGH_PART_NODES: usize = 7;
 /// The work allowed for each call of the budget, in multiply-adds. Ordinary fits need a tenth of it.
 const WORK_PER_CALL: f64 = 3000.0;
 /// The work of looking at a cell again in a later round.
@@ -273,9 +275,10 @@ impl Learner {
         if is_hunting {
             hunt_poles(source, &cell.draft.region, &grid)?;
         }
+        let part_nodes = if is_rough { ROUGH_PART_NODES } else { PART_NODES };
         let part = Draft {
             region: cell.draft.region.clone(),
-            sizes: cell.draft.sizes.iter().map(|&size| size.min(PART_NODES)).collect(),
+            sizes: cell.draft.sizes.iter().map(|&size| size.min(part_nodes)).collect(),
             witnesses: cell.heirlooms(&grid),
             noise: cell.draft.noise.clone(),
             parent_error: Some((0..outputs).map(|output| cell.error(output)).collect()),
