@@ -19,6 +19,7 @@
 
 #![deny(unsafe_code)]
 
+mod change;
 mod chebyshev;
 mod decay;
 mod domain;
@@ -45,6 +46,7 @@ mod report;
 mod samples;
 mod shape;
 mod source;
+mod sparse;
 mod table;
 mod tensor;
 mod tolerance;

@@ -112,6 +112,11 @@ impl Builder {
         Self { values: network.value_count() as Value, network }
     }
 
+    /// The number that the next value will get.
+    pub fn next(&self) -> Value {
+        self.values
+    }
+
     /// Adds a layer, unless it is empty, and returns its values.
     pub fn push(&mut self, layer: Layer) -> Range<Value> {
         let first = self.values;
