@@ -7,13 +7,31 @@ pub(super) type Node = u32;
 
 /// activation(Σ w·x + a·x_p·x_q + b)
 #[derive(Clone, Debug, Default)]
-pub(super) struct Neuron {
+pub(crate) struct Neuron {
     pub affine: Row,
     pub gate: Option<([Node; 2], f64)>,
     pub activation: Option<Activation>,
 }
 
+impl Row {
+    /// Sorts the weights by what they read, and adds up those that read the same.
+    pub fn merge_repeats(&mut self) {
+        self.weights.sort_by_key(|term| term.0);
+        self.weights.dedup_by(|next, kept| {
+            let is_repeat = next.0 == kept.0;
+            if is_repeat {
+                kept.1 += next.1;
+            }
+            is_repeat
+        });
+    }
+}
+
 impl Neuron {
+    fn copying(node: Node) -> Self {
+        Self { affine: Row { weights: vec![(node, 1.0)], bias: 0.0 }, ..Self::default() }
+    }
+
     fn reads(&self) -> impl Iterator<Item = usize> + '_ {
         let factors = self.gate.into_iter().flat_map(|gate| gate.0);
         self.affine.weights.iter().map(|term| term.0).chain(factors).map(|node| node as usize)
@@ -40,7 +58,24 @@ pub(crate) struct Counts {
     pub levels: usize,
 }
 
+/// Where the neurons of a circuit sit in the plain form. The counts and the layers both come from it.
+struct Schedule {
+    /// The neurons that some output depends on, in order, without the inputs.
+    needed: Vec<usize>,
+    /// Each neuron sits in the first layer that it can, and is copied up to `last_layer`. The
+    /// inputs are layer 0.
+    layer: Vec<usize>,
+    last_layer: Vec<usize>,
+    depth: usize,
+}
+
 impl Network {
+    /// The layers of the plain form, which a network with pieces does not have. A neuron reads the
+    /// layer before its own by position, and the last layer is the outputs.
+    pub fn plain_layers(&self) -> Option<impl Iterator<Item = Vec<Neuron>> + use<>> {
+        Circuit::new(self).map(Circuit::into_layers)
+    }
+
     /// The counts of the plain form, which a network with pieces does not have.
     pub fn counts(&self) -> Option<Counts> {
         let circuit = Circuit::new(self)?;
@@ -55,14 +90,22 @@ fn factor_levels(factor: f64) -> usize {
 }
 
 impl Circuit {
+    pub fn with_inputs(inputs: usize) -> Self {
+        Self { inputs, neurons: vec![Neuron::default(); inputs], outputs: Vec::new() }
+    }
+
+    /// The gates of all neurons so far, needed or not.
+    pub fn gates(&self) -> usize {
+        self.neurons.iter().filter(|neuron| neuron.gate.is_some()).count()
+    }
+
     fn new(network: &Network) -> Option<Self> {
         let inputs = network.frames.len();
         let mut uses = vec![0u32; network.value_count()];
         for value in network.layers.iter().flat_map(Layer::reads).chain(network.outputs.clone()) {
             uses[value as usize] += 1;
         }
-        let mut circuit =
-            Self { inputs, neurons: vec![Neuron::default(); inputs], outputs: Vec::new() };
+        let mut circuit = Self::with_inputs(inputs);
         let mut nodes: Vec<Node> = (0..inputs as Node).collect();
         // Bare products with one reader, which takes them as its gate if it is affine.
         let mut fusible = vec![false; uses.len()];
@@ -122,10 +165,7 @@ impl Circuit {
     fn activate(&mut self, node: Node, function: Activation) -> Node {
         let mut neuron = self.neurons[node as usize].clone();
         if (node as usize) < self.inputs || neuron.activation.is_some() {
-            neuron = Neuron {
-                affine: Row { weights: vec![(node, 1.0)], bias: 0.0 },
-                ..Neuron::default()
-            };
+            neuron = Neuron::copying(node);
         }
         self.push(Neuron { activation: Some(function), ..neuron })
     }
@@ -142,19 +182,59 @@ impl Circuit {
         (self.inputs..self.neurons.len()).filter(|&node| needed[node]).collect()
     }
 
-    fn counts(&self, mut levels: Vec<usize>) -> Counts {
-        let total = self.neurons.len();
-        levels.resize(total, 0);
-        // Each neuron sits in the first layer that it can, and is copied up to `last_layer`.
-        let (mut layer, mut last_layer) = (vec![0; total], vec![0; total]);
-        let (mut product_depth, mut products) = (vec![0; total], 0);
+    fn schedule(&self) -> Schedule {
         let needed = self.needed();
+        let mut layer = vec![0; self.neurons.len()];
+        let mut last_layer = layer.clone();
         for &node in &needed {
             let neuron = &self.neurons[node];
             layer[node] = 1 + neuron.reads().map(|read| layer[read]).max().unwrap_or(0);
             neuron
                 .reads()
                 .for_each(|read| last_layer[read] = last_layer[read].max(layer[node] - 1));
+        }
+        let depth = self.outputs.iter().map(|&node| layer[node as usize]).fold(1, usize::max);
+        self.outputs.iter().for_each(|&node| last_layer[node as usize] = depth - 1);
+        Schedule { needed, layer, last_layer, depth }
+    }
+
+    /// One layer at a time, since all the copies together may be far larger than the circuit.
+    fn into_layers(self) -> impl Iterator<Item = Vec<Neuron>> {
+        let Schedule { needed, layer, last_layer, depth } = self.schedule();
+        let mut born = vec![Vec::new(); depth + 1];
+        needed.into_iter().for_each(|node| born[layer[node]].push(node));
+        let mut members: Vec<usize> = (0..self.inputs).collect();
+        let mut position = vec![0; self.neurons.len()];
+        (1..=depth).map(move |index| {
+            members.iter().zip(0..).for_each(|(&node, place)| position[node] = place);
+            if index == depth {
+                members = self.outputs.iter().map(|&node| node as usize).collect();
+            } else {
+                members.retain(|&node| last_layer[node] >= index);
+                members.append(&mut born[index]);
+            }
+            let place = |&node: &usize| {
+                let mut neuron = match layer[node] == index {
+                    true => self.neurons[node].clone(),
+                    false => Neuron::copying(node as Node),
+                };
+                let factors = neuron.gate.iter_mut().flat_map(|gate| &mut gate.0);
+                let reads = neuron.affine.weights.iter_mut().map(|term| &mut term.0);
+                reads.chain(factors).for_each(|read| *read = position[*read as usize]);
+                neuron.affine.merge_repeats();
+                neuron
+            };
+            members.iter().map(place).collect()
+        })
+    }
+
+    fn counts(&self, mut levels: Vec<usize>) -> Counts {
+        let total = self.neurons.len();
+        levels.resize(total, 0);
+        let (mut product_depth, mut products) = (vec![0; total], 0);
+        let Schedule { needed, layer, last_layer, depth } = self.schedule();
+        for &node in &needed {
+            let neuron = &self.neurons[node];
             for &(read, weight) in &neuron.affine.weights {
                 product_depth[node] = product_depth[node].max(product_depth[read as usize]);
                 levels[node] = levels[node].max(levels[read as usize] + factor_levels(weight));
@@ -171,8 +251,6 @@ impl Circuit {
         }
         let most =
             |of: &[usize]| self.outputs.iter().map(|&node| of[node as usize]).max().unwrap_or(0);
-        let depth = most(&layer).max(1);
-        self.outputs.iter().for_each(|&node| last_layer[node as usize] = depth - 1);
         let neurons = ((0..self.inputs).chain(needed))
             .map(|node| (last_layer[node] + 1).saturating_sub(layer[node].max(1)))
             .sum();
@@ -192,6 +270,19 @@ mod tests {
         network::{Builder, Layer, Wiring},
         region::Frame,
     };
+
+    #[test]
+    fn fewest_products_match_the_baby_step_giant_step_count() {
+        for (degree, products) in [(15, 7), (31, 11), (63, 16), (127, 24), (255, 33usize)] {
+            let mut builder = Builder::new(vec![Frame::IDENTITY]);
+            let coefficients = vec![(0..=degree).map(|k| f64::from(k * k + 1).sin()).collect()];
+            let wiring = Wiring::FewestProducts;
+            let outputs = builder.push(Layer::Series { inputs: vec![0], coefficients, wiring });
+            let counts = builder.finish(outputs).counts().unwrap();
+            assert_eq!(counts.products, products);
+            assert_eq!(1 << counts.product_depth, degree + 1);
+        }
+    }
 
     #[test]
     fn series_have_the_depth_and_neurons_of_their_closed_forms() {
