@@ -14,6 +14,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
+    circuit::Neuron,
     layer::{Activation, Layer, Row},
     pieces::{MAX_PIECE_INPUTS, Pieces, Powers},
     wiring::Wiring,
