@@ -133,6 +133,10 @@ class Model(_core.Model):
         """Writes the model file, replacing any old one atomically."""
         self._save(path)
 
+    def export(self, path: Path, *, to: Literal["layers"] | None = None) -> None:
+        """Writes the model in the form that `to`, or else the file's extension, names."""
+        _core.export(self, path, {"to": to})
+
     def plot(self, path: Path | None = None) -> Plot:
         """Draws each output and its error, and writes that to an SVG file if one is named."""
         if path is not None:

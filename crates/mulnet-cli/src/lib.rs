@@ -2,6 +2,7 @@
 
 mod arguments;
 mod eval;
+mod export;
 mod failure;
 mod fit;
 mod inspect;
@@ -38,6 +39,8 @@ enum Command {
     Info(inspect::Info),
     /// Draw a model and its error as SVG
     Plot(inspect::Plot),
+    /// Write a model as C, Rust, Python, ONNX or plain layers
+    Export(export::Arguments),
 }
 
 /// Runs the command with these arguments, the first being its name, and returns its exit status.
@@ -54,6 +57,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Eval(arguments) => eval::run(arguments),
         Command::Info(arguments) => inspect::info(arguments),
         Command::Plot(arguments) => inspect::plot(arguments),
+        Command::Export(arguments) => export::run(arguments),
     };
     outcome.and_then(|()| Ok(std::io::stdout().flush()?)).map_or_else(Failure::report, |()| 0)
 }

@@ -1,6 +1,7 @@
 //! The native part of the Python package. Whatever reads better in Python is in python/mulnet.
 
 mod errors;
+mod export;
 mod fit;
 mod model;
 
@@ -30,6 +31,7 @@ fn native_module(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<model::Model>()?;
     module.add_function(wrap_pyfunction!(constant, module)?)?;
+    module.add_function(wrap_pyfunction!(export::export, module)?)?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)

@@ -26,6 +26,7 @@ mod domain;
 mod error;
 #[allow(unsafe_code)]
 mod eval;
+mod export;
 mod files;
 mod fit;
 mod float;
@@ -56,6 +57,7 @@ pub use crate::{
     domain::Domain,
     error::{Cause, Error, ErrorKind},
     eval::{Outside, instruction_set},
+    export::{Export, Target},
     fit::{Fit, Method, Outputs},
     formula::constant,
     model::{Evaluation, FitError, Model},
