@@ -54,6 +54,17 @@ pub(super) trait Task {
     fn run<M: Machine, V: Register<W>, const W: usize>(self) -> Self::Output;
 }
 
+struct Loops<F>(F);
+
+impl<T, F: FnOnce() -> T> Task for Loops<F> {
+    type Output = T;
+
+    #[inline(always)]
+    fn run<M: Machine, V: Register<W>, const W: usize>(self) -> T {
+        self.0()
+    }
+}
+
 impl Isa {
     /// The sets that this processor has, best first.
     pub fn available() -> Vec<Self> {
@@ -116,6 +127,13 @@ impl Isa {
             Kind::Neon => plainly::<T, Tiles<Neon, 2>, Neon, 2>(task),
             Kind::Portable => plainly::<T, Tiles<Portable, 1>, Portable, 2>(task),
         }
+    }
+
+    /// Runs plain loops that the compiler vectorises for this set. The closure, and all that it
+    /// calls, must be `#[inline(always)]`.
+    #[inline(always)]
+    pub fn vectorised<T>(self, loops: impl FnOnce() -> T) -> T {
+        self.on_tiles(Loops(loops))
     }
 
     /// Runs `task` on one point at a time, rounding just as [`Self::on_tiles`] does.

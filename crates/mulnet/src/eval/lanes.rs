@@ -25,6 +25,8 @@ pub(super) trait Lanes: Copy {
 /// One register, of `W` lanes.
 pub(super) trait Register<const W: usize>: Lanes {
     fn transpose(rows: [Self; W]) -> [Self; W];
+    /// The sum of the lanes.
+    fn total(self) -> f64;
 }
 
 /// `N` vectors treated as one, to hide the latency of dependent operations.
@@ -107,6 +109,11 @@ impl<const FUSED: bool> Lanes for Scalar<FUSED> {
 
 impl<const FUSED: bool> Register<1> for Scalar<FUSED> {
     #[inline(always)]
+    fn total(self) -> f64 {
+        self.0
+    }
+
+    #[inline(always)]
     fn transpose(rows: [Self; 1]) -> [Self; 1] {
         rows
     }
@@ -116,6 +123,11 @@ impl<const FUSED: bool> Register<1> for Scalar<FUSED> {
 pub(super) type Portable = Group<Scalar<false>, 2>;
 
 impl Register<2> for Portable {
+    #[inline(always)]
+    fn total(self) -> f64 {
+        self.0[0].0 + self.0[1].0
+    }
+
     #[inline(always)]
     fn transpose([Group(a), Group(b)]: [Self; 2]) -> [Self; 2] {
         [Group([a[0], b[0]]), Group([a[1], b[1]])]
@@ -183,6 +195,15 @@ pub(super) mod x86 {
 
     impl Register<4> for Avx2 {
         #[inline(always)]
+        fn total(self) -> f64 {
+            unsafe {
+                let pair =
+                    _mm_add_pd(_mm256_castpd256_pd128(self.0), _mm256_extractf128_pd::<1>(self.0));
+                _mm_cvtsd_f64(_mm_add_sd(pair, _mm_unpackhi_pd(pair, pair)))
+            }
+        }
+
+        #[inline(always)]
         fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
             unsafe {
                 let (ab_even, ab_odd) =
@@ -214,6 +235,11 @@ pub(super) mod x86 {
     );
 
     impl Register<8> for Avx512 {
+        #[inline(always)]
+        fn total(self) -> f64 {
+            unsafe { _mm512_reduce_add_pd(self.0) }
+        }
+
         /// Exchanges single lanes, then pairs of them twice.
         #[inline(always)]
         fn transpose(mut rows: [Self; 8]) -> [Self; 8] {
@@ -248,6 +274,11 @@ pub(super) mod arm {
     });
 
     impl Register<2> for Neon {
+        #[inline(always)]
+        fn total(self) -> f64 {
+            unsafe { vaddvq_f64(self.0) }
+        }
+
         #[inline(always)]
         fn transpose([a, b]: [Self; 2]) -> [Self; 2] {
             unsafe { [Self(vzip1q_f64(a.0, b.0)), Self(vzip2q_f64(a.0, b.0))] }

@@ -1,0 +1,194 @@
+//! What the two training experiments share: the contenders, and ten runs of one on a polynomial.
+
+use super::{Lab, findings::Table};
+use crate::{
+    domain::Domain,
+    error::Result,
+    eval::Evaluator,
+    float::{Exact, rms},
+    formula::Formula,
+    network::{Builder, Layer, Network, Wiring},
+    parallel,
+    plot::figure::{Mark, Series},
+    random::Random,
+    region::{Frame, Span},
+    train::{Init, LayerKind, Loss, Nonlinearity, Optimizer, Sampling, Train},
+};
+
+pub(super) const SEEDS: usize = 10;
+/// The paper trains and tests here.
+pub(super) const SPAN: Span = Span { low: 0.0, high: 1.0 };
+const TEST_POINTS: usize = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Contender {
+    Product,
+    Mlp,
+    SingleGate,
+    SingleGateRelu,
+    MlpIdentity,
+    ProductLm,
+    /// Clenshaw's recurrence as a network. It is built, not trained.
+    Exact,
+}
+
+/// Those that follow the paper's protocol, which is the default of [`Train`].
+pub(super) const BY_ADAM: [Contender; 5] = [
+    Contender::Mlp,
+    Contender::MlpIdentity,
+    Contender::SingleGateRelu,
+    Contender::SingleGate,
+    Contender::Product,
+];
+
+impl Contender {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Product => "product",
+            Self::Mlp => "mlp",
+            Self::SingleGate => "single-gate",
+            Self::SingleGateRelu => "single-gate relu",
+            Self::MlpIdentity => "mlp identity",
+            Self::ProductLm => "product lm",
+            Self::Exact => "exact",
+        }
+    }
+
+    fn configure(self, train: Train) -> Train {
+        match self {
+            Self::Product | Self::Exact => train,
+            Self::Mlp => train.kind(LayerKind::Mlp),
+            Self::SingleGate => train.kind(LayerKind::SingleGate),
+            Self::SingleGateRelu => {
+                train.kind(LayerKind::SingleGate).activation(Nonlinearity::Relu)
+            }
+            Self::MlpIdentity => train.kind(LayerKind::Mlp).init(Init::Identity),
+            Self::ProductLm => {
+                train.optimizer(Optimizer::Lm).points(64).sampling(Sampling::Chebyshev)
+            }
+        }
+    }
+
+    /// A curve in its own colour. Only a solid one enters the legend, and only if `is_labelled`.
+    pub fn series(self, mark: Mark, is_labelled: bool, points: Vec<(f64, f64)>) -> Series {
+        let label = if is_labelled && mark == Mark::Line { self.name() } else { "" };
+        Series { label: label.into(), mark, colour: self as usize, points }
+    }
+}
+
+pub(super) struct Run {
+    pub seed: u64,
+    pub test_mse: f64,
+    pub has_diverged: bool,
+    pub network: Network,
+    pub losses: Vec<Loss>,
+}
+
+/// The runs of one contender on T_degree.
+pub(super) struct Entry {
+    pub contender: Contender,
+    pub degree: usize,
+    pub blocks: usize,
+    pub width: usize,
+    /// From the lowest test error to the highest.
+    pub runs: Vec<Run>,
+}
+
+fn formula(degree: usize) -> String {
+    format!("chebyshev({degree}, x)")
+}
+
+/// T_degree at `points`.
+pub(super) fn polynomial(degree: usize, points: &[f64]) -> Result<Vec<f64>> {
+    Ok(Formula::parse(&formula(degree), &["x".into()])?.evaluate(points, 1))
+}
+
+impl Entry {
+    /// Trains from ten seeds in parallel.
+    pub fn train(
+        lab: &mut Lab,
+        contender: Contender,
+        degree: usize,
+        [blocks, width]: [usize; 2],
+    ) -> Result<Self> {
+        let first = lab.seed.wrapping_mul(SEEDS as u64);
+        let run = |seed: u64| {
+            let train = Train::new(Domain::new([("x", SPAN.low, SPAN.high)])?);
+            let train =
+                contender.configure(train.blocks(blocks).width(width).seed(seed).threads(1));
+            let (model, losses) = train.run_formula_with_losses(&formula(degree))?;
+            let (report, network) = (model.report(), model.network().clone());
+            let test_mse = report.test_mse.unwrap_or(f64::INFINITY);
+            Ok(Run { seed, test_mse, has_diverged: report.limit.is_some(), network, losses })
+        };
+        let mut slots: [Option<Result<Run>>; SEEDS] = Default::default();
+        let work = |_: &mut (), (index, slot): (usize, &mut Option<_>)| {
+            *slot = Some(run(first.wrapping_add(index as u64)));
+        };
+        parallel::for_each(lab.threads, slots.iter_mut().enumerate(), || (), work);
+        lab.watch.tick()?;
+        let mut runs = slots.into_iter().flatten().collect::<Result<Vec<_>>>()?;
+        runs.sort_by(|a, b| a.test_mse.total_cmp(&b.test_mse));
+        Ok(Self { contender, degree, blocks, width, runs })
+    }
+
+    /// Levenberg-Marquardt and the exact construction. Neither follows the size of the others.
+    pub fn yardsticks(lab: &mut Lab, degree: usize) -> Result<[Self; 2]> {
+        // Four blocks reach degree 16, which is enough for every polynomial here.
+        Ok([
+            Self::train(lab, Contender::ProductLm, degree, [4, 10])?,
+            Self::exact(lab.seed, degree)?,
+        ])
+    }
+
+    fn exact(seed: u64, degree: usize) -> Result<Self> {
+        let mut builder = Builder::new(vec![Frame::IDENTITY]);
+        let coefficients = vec![(0..=degree).map(|k| f64::from(k == degree)).collect()];
+        let outputs =
+            builder.push(Layer::Series { inputs: vec![0], coefficients, wiring: Wiring::Chain });
+        let (network, mut random) = (builder.finish(outputs), Random::new(seed, 0));
+        let points: Vec<f64> =
+            (0..TEST_POINTS).map(|_| random.between(SPAN.low, SPAN.high)).collect();
+        let (found, truths) = (values(&network, &points), polynomial(degree, &points)?);
+        let test_mse = rms(found.iter().zip(&truths).map(|(found, truth)| found - truth)).powi(2);
+        let runs = vec![Run { seed, test_mse, has_diverged: false, network, losses: Vec::new() }];
+        // The chain has `degree` layers, its first and last included.
+        Ok(Self { contender: Contender::Exact, degree, blocks: degree - 2, width: 3, runs })
+    }
+
+    /// The test error that this share of the runs stays below.
+    pub fn test_mse(&self, share: f64) -> f64 {
+        quantile(self.runs.iter().map(|run| run.test_mse).collect(), share)
+    }
+}
+
+pub(super) fn values(network: &Network, points: &[f64]) -> Vec<f64> {
+    Evaluator::new(network.clone(), &[SPAN]).values(points, 1)
+}
+
+/// It interpolates between neighbours, so that a share of ½ gives the usual median.
+pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let position = share * (values.len() - 1) as f64;
+    let (below, above) = (values[position as usize], values[position.ceil() as usize]);
+    below + position.fract() * (above - below)
+}
+
+/// A row for each entry, and a row for each run.
+pub(super) fn tables(entries: &[Entry]) -> [Table; 2] {
+    let mut summary = Table::new(&[
+        "degree", "model", "blocks", "width", "min", "q1", "median", "q3", "max", "diverged",
+    ]);
+    let mut all = Table::new(&["degree", "model", "blocks", "width", "seed", "test_mse"]);
+    for entry @ Entry { contender, degree, blocks, width, runs } in entries {
+        let name = &contender.name();
+        let [min, q1, median, q3, max] =
+            &[0.0, 0.25, 0.5, 0.75, 1.0].map(|share| Exact(entry.test_mse(share)));
+        let diverged = &runs.iter().filter(|run| run.has_diverged).count();
+        summary.push(&[degree, name, blocks, width, min, q1, median, q3, max, diverged]);
+        for run in runs {
+            all.push(&[degree, name, blocks, width, &run.seed, &Exact(run.test_mse)]);
+        }
+    }
+    [summary, all]
+}
