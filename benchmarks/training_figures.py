@@ -22,7 +22,8 @@ def errors(path):
     cells = {}
     for row in csv.DictReader(path.read_text().splitlines()):
         low, median, high = (f"{float(row[key]):.1e}" for key in ["min", "median", "max"])
-        cell = median if low == high else f"{low} / **{median}** / {high}"
+        last = float(row["last_epoch_median"])
+        cell = median if low == high else f"{low} / **{median}** / {high} ({last:.1e})"
         cells.setdefault(row["model"], {})[f"T_{row['degree']}"] = cell
     rows = [[model, *row.values()] for model, row in cells.items()]
     return table(["Model", *cells["product"]], rows)

@@ -50,8 +50,9 @@ def test_losses_are_written_as_a_table_and_a_picture(command, tmp_path):
     result = command("train", *T9, "--epochs", "20", "--json", "--losses", "l.csv", "l.svg")
     rows = list(csv.DictReader((tmp_path / "l.csv").read_text().splitlines()))
     assert [int(row["epoch"]) for row in rows] == list(range(21))
+    best = min(rows, key=lambda row: float(row["train_mse"]))
     for key in ["train_mse", "test_mse"]:
-        assert float(rows[-1][key]) == pytest.approx(json.loads(result.stdout)[key], rel=1e-9)
+        assert float(best[key]) == pytest.approx(json.loads(result.stdout)[key], rel=1e-9)
     assert "epoch" in "".join(ElementTree.parse(tmp_path / "l.svg").getroot().itertext())
 
 
@@ -63,8 +64,8 @@ def test_a_callable_with_two_outputs_gives_values_and_gradients():
     assert (model.report.calls, model.report.checks) == (1080, 1000)
 
 
-def test_a_failing_callable_is_reported():
-    with pytest.raises(mulnet.FunctionError):
+def test_the_exception_of_a_callable_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
         mulnet.train(lambda x: 1 / 0, UNIT)
 
 

@@ -43,8 +43,9 @@ def train(
 ) -> Model:
     """Trains a multiplicative network or a perceptron on a function or a table.
 
-    There is no tolerance: the report gives the errors at test points that training never saw. A run
-    that diverges returns its best weights, with a `RuntimeWarning` and the cause in `report.limit`.
+    There is no tolerance: the report gives the errors at test points that training never saw. The
+    model has the weights of the epoch with the lowest training loss. A run that diverges gives a
+    `RuntimeWarning`, with the cause in `report.limit`.
 
     Args:
         function: A formula, or a callable as for `fit`.

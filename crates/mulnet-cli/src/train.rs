@@ -90,7 +90,8 @@ Examples:
   mulnet train 'chebyshev(9, x)' --on x=0:1 --optimizer lm --points 64 --sampling chebyshev
   mulnet train --table runs.csv --target lift drag -o wing.json
 
-A run that diverges saves its best weights and ends with status 3.";
+The model has the weights of the epoch with the lowest training loss.
+A run that diverges saves those too, and ends with status 3.";
 
 pub(crate) fn run(mut arguments: Arguments) -> Result {
     if arguments.formula.is_none() && arguments.table.is_none() {

@@ -117,22 +117,19 @@ fn a_run_that_diverges_says_so_and_keeps_its_best_weights() {
     let folder = tempfile::tempdir().unwrap();
     let [path, losses] = ["model.json", "losses.csv"].map(|name| folder.path().join(name));
     let mut kept_a_later_epoch = false;
-    for (rate, blocks) in [(0.1, 9), (0.3, 9), (1.0, 9), (1e3, 12), (1e300, 2)] {
+    for (rate, blocks) in [(0.05, 9), (0.1, 4), (0.1, 9), (0.3, 9), (1.0, 9), (1e3, 12), (1e300, 2)]
+    {
         for seed in 0..4 {
             let train = on_unit_interval().rate(rate).blocks(blocks).seed(seed).epochs(30);
             train.losses(&losses).run_formula(T9).unwrap().save(&path).unwrap();
-            let (model, table) = (Model::load(&path).unwrap(), fs::read_to_string(&losses).unwrap());
+            let (model, table) =
+                (Model::load(&path).unwrap(), fs::read_to_string(&losses).unwrap());
             let loss = |row: &str| row.split(',').nth(1).unwrap().parse().unwrap();
             let losses: Vec<f64> = table.lines().skip(1).map(loss).collect();
             assert!(true_mse(&model, 9.0).is_finite() && !losses.iter().any(|loss| loss.is_nan()));
             let (report, last) = (model.report(), losses[losses.len() - 1]);
-            let kept = match &report.limit {
-                Some(message) => {
-                    assert!(message.contains("diverged"));
-                    losses.iter().copied().fold(f64::INFINITY, f64::min)
-                }
-                None => last,
-            };
+            let kept = losses.iter().copied().fold(f64::INFINITY, f64::min);
+            assert!(report.limit.iter().all(|message| message.contains("diverged")));
             assert!(report.limit.is_some() || (rate < 1.0 && last <= 2.0 * losses[0]));
             assert!((report.train_mse.unwrap() / kept - 1.0).abs() < 1e-9, "{rate} {seed}");
             kept_a_later_epoch |= report.limit.is_some() && kept < losses[0];

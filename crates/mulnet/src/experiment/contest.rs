@@ -84,6 +84,13 @@ pub(super) struct Run {
     pub losses: Vec<Loss>,
 }
 
+impl Run {
+    /// The error after the last epoch, whether or not its weights were the ones kept.
+    fn last_test_mse(&self) -> f64 {
+        self.losses.last().map_or(self.test_mse, |loss| loss.test)
+    }
+}
+
 /// The runs of one contender on T_degree.
 pub(super) struct Entry {
     pub contender: Contender,
@@ -171,23 +178,43 @@ pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     let position = share * (values.len() - 1) as f64;
     let (below, above) = (values[position as usize], values[position.ceil() as usize]);
-    below + position.fract() * (above - below)
+    if below == above { below } else { below + position.fract() * (above - below) }
 }
 
 /// A row for each entry, and a row for each run.
 pub(super) fn tables(entries: &[Entry]) -> [Table; 2] {
     let mut summary = Table::new(&[
-        "degree", "model", "blocks", "width", "min", "q1", "median", "q3", "max", "diverged",
+        "degree",
+        "model",
+        "blocks",
+        "width",
+        "min",
+        "q1",
+        "median",
+        "q3",
+        "max",
+        "last_epoch_median",
+        "diverged",
     ]);
-    let mut all = Table::new(&["degree", "model", "blocks", "width", "seed", "test_mse"]);
+    let mut all = Table::new(&[
+        "degree",
+        "model",
+        "blocks",
+        "width",
+        "seed",
+        "test_mse",
+        "last_epoch_test_mse",
+    ]);
     for entry @ Entry { contender, degree, blocks, width, runs } in entries {
         let name = &contender.name();
         let [min, q1, median, q3, max] =
             &[0.0, 0.25, 0.5, 0.75, 1.0].map(|share| Exact(entry.test_mse(share)));
         let diverged = &runs.iter().filter(|run| run.has_diverged).count();
-        summary.push(&[degree, name, blocks, width, min, q1, median, q3, max, diverged]);
+        let last = &Exact(quantile(runs.iter().map(Run::last_test_mse).collect(), 0.5));
+        summary.push(&[degree, name, blocks, width, min, q1, median, q3, max, last, diverged]);
         for run in runs {
-            all.push(&[degree, name, blocks, width, &run.seed, &Exact(run.test_mse)]);
+            let [kept, last] = &[run.test_mse, run.last_test_mse()].map(Exact);
+            all.push(&[degree, name, blocks, width, &run.seed, kept, last]);
         }
     }
     [summary, all]

@@ -43,7 +43,7 @@ impl Adam {
         );
     }
 
-    /// Trains until `history` wants no more epochs, and returns the last parameters.
+    /// Trains until `history` wants no more epochs.
     pub fn run(
         mut self,
         passes: &mut Passes,
@@ -51,7 +51,7 @@ impl Adam {
         batch: usize,
         mut random: Random,
         watch: &mut Watch,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<()> {
         let samples = &history.data.train;
         let mut order: Vec<usize> = (0..samples.len()).collect();
         while history.record(passes, &self.parameters, watch)? {
@@ -61,7 +61,7 @@ impl Adam {
                 watch.tick()?;
             }
         }
-        Ok(self.parameters)
+        Ok(())
     }
 }
 

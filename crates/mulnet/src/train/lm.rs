@@ -59,13 +59,13 @@ pub(super) fn doubles_needed(residuals: f64, parameters: f64) -> f64 {
     jacobian + 4.0 * residuals.min(parameters).powi(2) + 6.0 * residuals
 }
 
-/// Takes steps until none helps or `history` wants no more, and returns the last parameters.
+/// Takes steps until none helps or `history` wants no more.
 pub(super) fn run(
     start: Vec<f64>,
     passes: &mut Passes,
     history: &mut History,
     watch: &mut Watch,
-) -> Result<Vec<f64>> {
+) -> Result<()> {
     let mut problem = Errors { passes, samples: &history.data.train };
     let residuals = problem.samples.values.len() as f64;
     let options = Options { algebra: algebra(residuals, start.len() as f64), ..Options::default() };
@@ -74,5 +74,5 @@ pub(super) fn run(
         && solver.squared_error() > ROUNDING_LOSS * residuals
         && solver.step(&mut problem)
     {}
-    Ok(solver.parameters().to_vec())
+    Ok(())
 }

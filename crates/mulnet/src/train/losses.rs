@@ -37,7 +37,7 @@ pub(super) struct History<'a> {
     first: f64,
     last: f64,
     best: f64,
-    best_epoch: usize,
+    pub best_epoch: usize,
     best_parameters: Vec<f64>,
 }
 
@@ -81,15 +81,18 @@ impl<'a> History<'a> {
         Ok(epoch < self.epochs && self.last.is_finite())
     }
 
-    /// The parameters to keep, given the `last` ones, and a message if the run diverged.
-    pub fn conclude(&mut self, last: Vec<f64>) -> Result<(Vec<f64>, Option<String>)> {
+    /// The parameters with the lowest training loss, and a message if the run diverged.
+    ///
+    /// At a fixed rate Adam's loss leaps about, so that the last epoch is often far from the best.
+    pub fn conclude(&mut self) -> Result<(Vec<f64>, Option<String>)> {
         if !self.first.is_finite() {
             return Err(Error::argument(
                 "the network overflows before any training; use fewer blocks or another init",
             ));
         }
+        let parameters = std::mem::take(&mut self.best_parameters);
         if self.last <= (ABOVE_START * self.first).min(CONSTANT_LOSS.max(ABOVE_BEST * self.best)) {
-            return Ok((last, None));
+            return Ok((parameters, None));
         }
         let epoch = self.losses.len() - 1;
         let fault = match self.last.is_finite() {
@@ -104,7 +107,7 @@ impl<'a> History<'a> {
             "training diverged: the loss {fault} epoch {epoch}. The best weights were kept, \
              which are {kept}; try a lower rate"
         );
-        Ok((std::mem::take(&mut self.best_parameters), Some(message)))
+        Ok((parameters, Some(message)))
     }
 }
 

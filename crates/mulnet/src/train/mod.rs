@@ -101,7 +101,8 @@ named_choice! {
 /// The options of a training run. End with one of the `run` methods.
 ///
 /// There is no tolerance: the model's report gives the errors at test points that training never saw.
-/// If the run diverges, the model has the best weights seen, and the report's `limit` says so.
+/// The model has the weights of the epoch with the lowest training loss. If the run diverges, the
+/// report's `limit` says so.
 ///
 /// ```
 /// use mulnet::{Domain, Optimizer, Sampling, Train};

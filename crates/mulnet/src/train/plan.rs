@@ -170,14 +170,14 @@ fn run(
     let (mut passes, mut history) =
         (Passes::new(&stack, Isa::chosen()), History::new(&data, options.epochs));
     watch.progress.stage = "training";
-    let last = match options.optimizer {
+    match options.optimizer {
         Optimizer::Adam => {
             let (adam, random) = (Adam::new(start, options.rate), options.random(Stream::Batches));
             adam.run(&mut passes, &mut history, options.batch, random, watch)?
         }
         Optimizer::Lm => lm::run(start, &mut passes, &mut history, watch)?,
-    };
-    let (parameters, divergence) = history.conclude(last)?;
+    }
+    let (parameters, divergence) = history.conclude()?;
     let network = data.network(&stack, parameters);
     network.validate().map_err(|_| {
         Error::argument("the weights overflow in the units of the outputs; scale those down")
@@ -209,6 +209,10 @@ fn run(
         stack.width
     );
     let epochs = counted(history.losses.len() - 1, if is_lm { "step" } else { "epoch" });
+    let kept = match history.best_epoch {
+        best if best + 1 == history.losses.len() => String::new(),
+        best => format!(", keeping the weights of epoch {best}"),
+    };
     let report = Report {
         measure: Measure::Rms,
         per_output,
@@ -217,7 +221,7 @@ fn run(
         checks: calls.map(|_| test.len()),
         method: options.optimizer.to_string(),
         reason: Some(format!(
-            "{shape}, activation {}, init {init}; {epochs} on {}",
+            "{shape}, activation {}, init {init}; {epochs} on {}{kept}",
             stack.activation,
             counted(train.len(), "point")
         )),
@@ -228,8 +232,8 @@ fn run(
     };
     let title = format!("{}, {shape}", options.optimizer);
     options.losses.iter().try_for_each(|path| losses::write(path, &history.losses, &title))?;
-    let kept = if formula.is_some() { 0 } else { KEPT_SAMPLES.min(test.len()) };
-    let samples = (0..kept).map(|index| test.get(index)).collect();
+    let sample_count = if formula.is_some() { 0 } else { KEPT_SAMPLES.min(test.len()) };
+    let samples = (0..sample_count).map(|index| test.get(index)).collect();
     let truth = Truth { formula: formula.map(Into::into), samples };
     Ok((Model::new(domain, evaluator.network().clone(), report, truth), history.losses))
 }
