@@ -23,6 +23,7 @@ from ._errors import (
 from ._fit import fit
 from ._model import Model, Plot, load
 from ._report import OutputReport, Report
+from ._train import train
 
 __all__ = [
     "ArgumentError",
@@ -44,6 +45,7 @@ __all__ = [
     "fit",
     "instruction_set",
     "load",
+    "train",
 ]
 
 # Pickles and tracebacks name a class by its module, which must be the public one to stay valid.

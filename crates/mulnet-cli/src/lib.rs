@@ -7,6 +7,7 @@ mod failure;
 mod fit;
 mod inspect;
 mod progress;
+mod train;
 
 use std::{ffi::OsString, io::Write};
 
@@ -33,6 +34,8 @@ Exit status: 0 done, 1 failure, 2 bad usage, 3 tolerance not met, 4 waiting for 
 enum Command {
     /// Fit a formula or a program to a tolerance
     Fit(Box<fit::Arguments>),
+    /// Train a multiplicative network or a perceptron from a random start
+    Train(Box<train::Arguments>),
     /// Evaluate a model at a point, or at the rows of a table
     Eval(eval::Arguments),
     /// Describe a model
@@ -54,6 +57,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     let outcome = match cli.command {
         Command::Fit(arguments) => fit::run(*arguments),
+        Command::Train(arguments) => train::run(*arguments),
         Command::Eval(arguments) => eval::run(arguments),
         Command::Info(arguments) => inspect::info(arguments),
         Command::Plot(arguments) => inspect::plot(arguments),

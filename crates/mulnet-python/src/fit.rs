@@ -72,7 +72,7 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
 
 /// `caller(points)` is a generator of `(start, stop, values)` as results arrive. An empty range only
 /// says that it is still waiting.
-fn call(caller: &Bound<'_, PyAny>, batch: &mut Batch) -> Result<(), mulnet::Error> {
+pub(crate) fn call(caller: &Bound<'_, PyAny>, batch: &mut Batch) -> Result<(), mulnet::Error> {
     let points = PyArray1::from_slice(caller.py(), batch.points());
     let results = caller.call1((points,)).and_then(|results| results.try_iter());
     // Dropping the generator closes it, which cancels whatever it has not yet started.

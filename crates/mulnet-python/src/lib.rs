@@ -4,6 +4,7 @@ mod errors;
 mod export;
 mod fit;
 mod model;
+mod train;
 
 use std::ffi::OsString;
 
@@ -34,5 +35,6 @@ fn native_module(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(export::export, module)?)?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
+    module.add_function(wrap_pyfunction!(train::train, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)
 }

@@ -26,6 +26,7 @@ mod domain;
 mod error;
 #[allow(unsafe_code)]
 mod eval;
+mod experiment;
 mod export;
 mod files;
 mod fit;
@@ -53,12 +54,14 @@ mod sparse;
 mod table;
 mod tensor;
 mod tolerance;
+mod train;
 mod verify;
 
 pub use crate::{
     domain::Domain,
     error::{Cause, Error, ErrorKind},
     eval::{Outside, instruction_set},
+    experiment::{Experiment, Study},
     export::{Export, Target},
     fit::{Fit, Method, Outputs},
     formula::constant,
@@ -69,4 +72,5 @@ pub use crate::{
     source::{Batch, Program},
     table::TableReader,
     tolerance::Measure,
+    train::{Init, LayerKind, Nonlinearity, Optimizer, Sampling, Train},
 };

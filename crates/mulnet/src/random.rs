@@ -23,6 +23,12 @@ impl Random {
         (low + (high - low) * self.uniform()).clamp(low, high)
     }
 
+    /// Normal with mean 0 and variance 1, by the Box-Muller transform.
+    pub fn normal(&mut self) -> f64 {
+        let radius = (-2.0 * libm::log(1.0 - self.uniform())).sqrt();
+        radius * libm::cos(std::f64::consts::TAU * self.uniform())
+    }
+
     /// Uniform in `0..count`.
     pub fn below(&mut self, count: usize) -> usize {
         ((u128::from(self.0.next_u64()) * count as u128) >> 64) as usize

@@ -8,6 +8,7 @@ mod batch;
 mod isa;
 mod kernels;
 mod lanes;
+pub(crate) mod lines;
 mod locate;
 mod patches;
 #[cfg(target_arch = "x86_64")]

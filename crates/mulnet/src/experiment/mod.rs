@@ -1,8 +1,9 @@
 //! The experiments, each of which ends in tables and figures.
 
-mod barron;
+mod capacity;
+mod contest;
+mod degrees;
 mod findings;
-mod rates;
 
 use std::{fs, ops::ControlFlow, path::Path, path::PathBuf};
 
@@ -15,10 +16,10 @@ use crate::{
 named_choice! {
     /// What an [`Experiment`] looks into.
     pub enum Study("experiment") {
-        /// Depth and neurons against tolerance and dimension, for product and ReLU networks.
-        Rates = "rates",
-        /// The error of one hidden layer against its units, beside Barron's bound.
-        Barron = "barron",
+        /// Test errors of trained networks as depth and width grow together.
+        Capacity = "capacity",
+        /// Networks of depth n trained on the Chebyshev polynomial of degree n.
+        Degrees = "degrees",
     }
 }
 
@@ -27,7 +28,7 @@ named_choice! {
 /// ```no_run
 /// use mulnet::{Experiment, Study};
 ///
-/// let files = Experiment::new(Study::Rates).seed(1).run("results")?;
+/// let files = Experiment::new(Study::Capacity).seed(1).run("results")?;
 /// assert!(files.iter().any(|file| file.ends_with("rates.svg")));
 /// # Ok::<(), mulnet::Error>(())
 /// ```
@@ -76,8 +77,8 @@ impl<'a> Experiment<'a> {
         let mut lab =
             Lab { seed: self.seed, threads: self.threads, watch: Watch::new(self.progress) };
         let findings: Findings = match self.study {
-            Study::Rates => rates::run(&mut lab)?,
-            Study::Barron => barron::run(&mut lab)?,
+            Study::Capacity => capacity::run(&mut lab)?,
+            Study::Degrees => degrees::run(&mut lab)?,
         };
         findings.write(folder)
     }

@@ -55,6 +55,23 @@ impl<T: Outputs, E: Into<Cause>> Outputs for Result<T, E> {
     }
 }
 
+/// A closure of one point as one of many.
+pub(crate) fn pointwise<T: Outputs>(
+    mut function: impl FnMut(&[f64]) -> T,
+) -> impl FnMut(&mut Batch) -> Result<(), Error> {
+    let mut values = Vec::new();
+    move |batch| {
+        for (index, point) in batch.rows().enumerate() {
+            values.clear();
+            function(point)
+                .push_to(&mut values)
+                .map_err(|cause| batch.failure(Some(index), cause))?;
+            batch.set(index, &values)?;
+        }
+        Ok(())
+    }
+}
+
 /// The options of a fit. End with one of the `run` methods.
 ///
 /// ```
@@ -182,19 +199,9 @@ impl<'a> Fit<'a> {
     /// Fits a closure that takes one point.
     pub fn run<T: Outputs>(
         self,
-        mut function: impl FnMut(&[f64]) -> T + 'a,
+        function: impl FnMut(&[f64]) -> T + 'a,
     ) -> Result<Model, FitError> {
-        let mut values = Vec::new();
-        self.run_batches(move |batch| {
-            for (index, point) in batch.rows().enumerate() {
-                values.clear();
-                function(point)
-                    .push_to(&mut values)
-                    .map_err(|cause| batch.failure(Some(index), cause))?;
-                batch.set(index, &values)?;
-            }
-            Ok(())
-        })
+        self.run_batches(pointwise(function))
     }
 
     /// Fits a closure that takes many points, which it may work on in parallel.
