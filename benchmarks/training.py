@@ -18,7 +18,7 @@ import mulnet
 DEGREE, BLOCKS, WIDTH = 9, 9, 10
 POINTS, EPOCHS, BATCH, RATE = 1000, 100, 64, 1e-3
 ACTIVATIONS = {"product": "none", "single-gate": "none", "mlp": "relu"}
-SEEDS = range(3)
+SEEDS = range(5)
 
 
 def with_torch(kind, seed, epochs=EPOCHS):

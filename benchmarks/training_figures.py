@@ -18,7 +18,7 @@ FIGURES = ["capacity", "degrees", "degrees-seeds"]
 
 
 def errors(path):
-    """A row for each model, and a column for each polynomial at its largest size."""
+    """A row for each model, and a column for each polynomial."""
     cells = {}
     for row in csv.DictReader(path.read_text().splitlines()):
         low, median, high = (f"{float(row[key]):.1e}" for key in ["min", "median", "max"])
@@ -39,7 +39,7 @@ def main():
                 check=True,
             )
             costs.append(f"`{study}` takes {time.perf_counter() - start:.0f} s")
-            publish("training.md", study, errors(folder / f"{study}.csv"))
+        publish("training.md", "degrees", errors(folder / "degrees.csv"))
         (DOCS / "figures").mkdir(exist_ok=True)
         for figure in FIGURES:
             shutil.copyfile(folder / f"{figure}.svg", DOCS / "figures" / f"{figure}.svg")

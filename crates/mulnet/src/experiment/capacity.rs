@@ -2,7 +2,7 @@
 
 use super::{
     Lab,
-    contest::{self, BY_ADAM, Contender, Entry},
+    contest::{self, BY_ADAM, Contender, Entry, LOWEST_SHOWN},
     findings::Findings,
 };
 use crate::{
@@ -63,7 +63,7 @@ fn panels(entries: &[Entry], degree: usize) -> [Panel; 3] {
         ..Panel::default()
     };
     let (axis, all) = (Axis::log("test MSE"), BY_ADAM.into_iter());
-    let shared = axis.clone().within(1e-6, 1.0);
+    let shared = axis.clone().within(1e-7, 1.0);
     let medians = all.clone().map(|contender| curve(contender, 0.5, false));
     let yardsticks = [Contender::ProductLm, Contender::Exact].map(|c| curve(c, 0.5, true));
     [
@@ -77,6 +77,10 @@ fn panels(entries: &[Entry], degree: usize) -> [Panel; 3] {
             shared,
             medians.clone().chain(all.enumerate().map(dots)).collect(),
         ),
-        panel("medians beside two of fixed size", axis, medians.chain(yardsticks).collect()),
+        panel(
+            "medians beside two of fixed size",
+            axis.within(LOWEST_SHOWN, 1.0),
+            medians.chain(yardsticks).collect(),
+        ),
     ]
 }

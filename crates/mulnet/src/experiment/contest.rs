@@ -18,6 +18,8 @@ use crate::{
 pub(super) const SEEDS: usize = 10;
 /// The paper trains and tests here.
 pub(super) const SPAN: Span = Span { low: 0.0, high: 1.0 };
+/// An axis of errors that reaches this low has room for a legend under the exact construction.
+pub(super) const LOWEST_SHOWN: f64 = 1e-40;
 const TEST_POINTS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,7 +2,9 @@
 
 use super::{
     Lab,
-    contest::{self, BY_ADAM, Contender, Entry, SEEDS, SPAN, polynomial, quantile, values},
+    contest::{
+        self, BY_ADAM, Contender, Entry, LOWEST_SHOWN, SEEDS, SPAN, polynomial, quantile, values,
+    },
     findings::Findings,
 };
 use crate::{
@@ -88,17 +90,22 @@ fn seed_panels(entries: &[Entry], degree: usize) -> [Panel; 3] {
             |rank: usize| ((rank + 1) as f64, entry.test_mse(rank as f64 / (SEEDS - 1) as f64));
         entry.contender.series(Mark::Line, !is_adam(&entry), (0..SEEDS).map(point).collect())
     };
-    let panel = |title: &str, x: &str, series| Panel {
+    let panel = |title: &str, x: &str, lowest: f64, series| Panel {
         title: format!("T{degree}: {title}"),
         x: Axis::linear(x),
-        y: Axis::log("test MSE"),
+        y: Axis::log("test MSE").within(lowest, 1.0),
         series,
         ..Panel::default()
     };
     let (by_adam, rank) = (entries.iter().filter(is_adam), "seeds, from best to worst");
     [
-        panel("median during training", "epoch", by_adam.clone().map(learning).collect()),
-        panel("after Adam", rank, by_adam.map(ranked).collect()),
-        panel("beside Levenberg-Marquardt (4 blocks)", rank, entries.iter().map(ranked).collect()),
+        panel("median during training", "epoch", 1e-6, by_adam.clone().map(learning).collect()),
+        panel("after Adam", rank, 1e-6, by_adam.map(ranked).collect()),
+        panel(
+            "beside Levenberg-Marquardt (4 blocks)",
+            rank,
+            LOWEST_SHOWN,
+            entries.iter().map(ranked).collect(),
+        ),
     ]
 }

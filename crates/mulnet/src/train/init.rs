@@ -21,6 +21,9 @@ pub(super) const MAX_POINTS: usize = 2048;
 /// The ridge, for each point, of the regression of a product on its layer's inputs. Those are nearly
 /// dependent, so without it the weights would be huge.
 const RIDGE: f64 = 0.1;
+/// How far a neuron's product outweighs the input that it passes on. At 1 the highest degrees start
+/// so weak that one run of Levenberg-Marquardt in eight crawls for hundreds of steps.
+const GATE_SIZE: f64 = 3.0;
 /// Small output weights start the network near zero.
 const OUTPUT_SIZE: f64 = 0.1;
 /// A single gate cannot be normalised by its own layer, so it starts small.
@@ -103,7 +106,7 @@ fn novel_gates(stage: &Stage, inputs: &Mat<f64>, parameters: &mut [f64], random:
     let fit = least_squares(design.as_ref(), products.as_ref(), (RIDGE * count as f64).sqrt());
     let novel = products - product(design.as_ref(), fit.as_ref());
     for neuron in 0..width {
-        let gate = random.normal() / mean_and_unit(&novel, neuron).1;
+        let gate = GATE_SIZE * random.normal() / mean_and_unit(&novel, neuron).1;
         for input in 0..width {
             parameters[stage.weights.start + neuron * width + input] = -gate * fit[(input, neuron)];
         }
