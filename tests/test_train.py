@@ -85,10 +85,16 @@ def test_a_table_trains_alike_from_a_file_a_frame_and_a_dict(runs, command, tmp_
 
 
 def test_the_test_rows_of_a_table_are_not_trained_on():
-    x, noise = np.random.default_rng(1).uniform(-1, 1, (2, 25))
-    table = {"x": x, "y": noise}
-    report = mulnet.train(table=table, target="y", optimizer="lm", activation="tanh").report
-    assert report.test_mse > 10 * report.train_mse
+    x = np.linspace(-1, 1, 25)
+
+    def outcome(y):
+        model = mulnet.train(table={"x": x, "y": y}, target="y", epochs=3)
+        return model(0.3), model.report.test_mse
+
+    value, test_mse = outcome(x)
+    nudged = [outcome(x + nudge) for nudge in 0.1 * np.eye(25)]
+    # A test row moves the test error, but not the model.
+    assert [mse != test_mse for other, mse in nudged if other == value] == [True] * 5
 
 
 def test_divergence_is_announced_and_the_model_is_finite(command, tmp_path):
