@@ -2,6 +2,7 @@
 
 mod arguments;
 mod eval;
+mod experiment;
 mod export;
 mod failure;
 mod fit;
@@ -36,6 +37,8 @@ enum Command {
     Fit(Box<fit::Arguments>),
     /// Train a multiplicative network or a perceptron from a random start
     Train(Box<train::Arguments>),
+    /// Reproduce an experiment of the papers, as tables and figures
+    Experiment(experiment::Arguments),
     /// Evaluate a model at a point, or at the rows of a table
     Eval(eval::Arguments),
     /// Describe a model
@@ -58,6 +61,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match cli.command {
         Command::Fit(arguments) => fit::run(*arguments),
         Command::Train(arguments) => train::run(*arguments),
+        Command::Experiment(arguments) => experiment::run(arguments),
         Command::Eval(arguments) => eval::run(arguments),
         Command::Info(arguments) => inspect::info(arguments),
         Command::Plot(arguments) => inspect::plot(arguments),
