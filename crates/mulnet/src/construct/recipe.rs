@@ -1,0 +1,98 @@
+//! From a way to draw ridges to a judged network: what the spectral constructions share.
+
+use super::{
+    Refine,
+    job::{Draft, Job, Subject},
+    layout::warn_of_powers,
+    ridge::{Depth, Profile, Ridge, Sum},
+    sampling, search,
+    size::roughly,
+};
+use crate::{error::Result, model::Model, random::Random, report::{counted, shown}};
+
+pub(super) type Sample<'a> = &'a dyn Fn(&mut Random, usize) -> Sum;
+
+pub(super) struct Recipe<'a> {
+    pub profile: Profile,
+    pub depth: Depth,
+    /// Draw number k, from 0, of a few ridges whose mean is the function.
+    pub sample: Option<Sample<'a>>,
+    /// A ridge that may be worth a place in a fitted sum of this many.
+    pub candidate: &'a dyn Fn(&mut Random, usize) -> Ridge,
+    /// The largest magnitude of a fitted slope.
+    pub clip: f64,
+    /// The theorem's bound on the RMS error of this many terms.
+    pub promise: &'a dyn Fn(usize) -> Option<f64>,
+    /// The constants of the theorem, for the report.
+    pub constants: String,
+    pub warnings: Vec<String>,
+}
+
+/// A sum, and what is known of it before it becomes a network.
+pub(super) struct Found {
+    pub sum: Sum,
+    /// In the measure of the job.
+    pub error: f64,
+    /// Why it misses the tolerance.
+    pub limit: Option<String>,
+}
+
+/// Polynomials may add this share of the error. The two are unrelated, so the sum grows far less.
+pub(super) const POLYNOMIAL_SHARE: f64 = 0.1;
+/// A sum must leave this share of the tolerance for the step to a network.
+pub(super) const RESERVE: f64 = 1e-4;
+pub(super) const SMALLER: &str = "ask for less, or let `refine` fit the frequencies";
+
+/// Fitted sums err most in the corners, so their mean error takes more points to pin down.
+pub(super) fn check_count(job: &Job) -> usize {
+    match (job.refine, job.terms) {
+        // Checking takes time as the product of the two.
+        (Refine::None, Some(terms)) => (500_000_000 / terms).clamp(1024, 8192),
+        (Refine::None, None) => 8192,
+        _ => 16_384,
+    }
+}
+
+impl Recipe<'_> {
+    pub fn build(self, job: &mut Job, mut subject: Subject) -> Result<Model> {
+        let found = match self.sample.filter(|_| job.refine == Refine::None) {
+            Some(sample) => sampling::find(job, &self, sample, &mut subject)?,
+            None => search::find(job, &self, &mut subject)?,
+        };
+        let (spans, terms) = (subject.domain.spans().to_vec(), found.sum.ridges.len());
+        job.finish(subject, |job, witness, share| {
+            job.stage("laying out", 0.8)?;
+            let error = found.error * witness.unit();
+            let budget = share * POLYNOMIAL_SHARE * error.max(witness.allowed().unwrap_or(0.0));
+            let size = found.sum.size_of_each(job, &self.profile, self.depth, budget)?;
+            size.times(terms as f64).check(&roughly(terms as f64, "term"), SMALLER)?;
+            let laid = found.sum.lay_out(job, &spans, &self.profile, self.depth, budget)?;
+
+            let form = match laid.degree {
+                Some(degree) => format!(" of degree up to {degree}, {} wiring", job.wiring),
+                None => String::new(),
+            };
+            let fitted = match job.refine {
+                Refine::None => "as drawn",
+                Refine::Weights => "fitted weights",
+                Refine::Frequencies => "fitted weights and frequencies",
+            };
+            let reason =
+                format!("{}{form}, {} units, {fitted}{}", counted(terms, "term"), job.units, self.constants);
+            let mut warnings = self.warnings.clone();
+            warnings.extend(warn_of_powers(job, laid.rounding, witness.peak(), Some(error)));
+            if witness.doubt() > error / 2.0 && witness.doubt() > 1e-11 * witness.peak() {
+                warnings.push(format!(
+                    "the function itself could be computed only to {}, which the error includes",
+                    shown(witness.doubt())
+                ));
+            }
+            Ok(Draft {
+                bound: (self.promise)(terms).filter(|_| job.measure.is_mean()),
+                warnings,
+                limit: found.limit.clone(),
+                ..Draft::new(laid.network, reason, laid.rounding)
+            })
+        })
+    }
+}
