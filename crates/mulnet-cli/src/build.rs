@@ -191,9 +191,14 @@ fn constant(text: &str) -> std::result::Result<f64, mulnet::Error> {
 }
 
 impl Function {
-    fn start(mut self, construction: fn(&str, mulnet::Domain) -> Build<'static>) -> Result<Build<'static>> {
+    fn start(
+        mut self,
+        construction: fn(&str, mulnet::Domain) -> Build<'static>,
+    ) -> Result<Build<'static>> {
         // A formula that comes right after the ranges is read as one of them.
-        let formula = self.formula.or_else(|| self.on.pop_if(|last| !last.contains(':')).filter(|_| !self.on.is_empty()));
+        let formula = self
+            .formula
+            .or_else(|| self.on.pop_if(|last| !last.contains(':')).filter(|_| !self.on.is_empty()));
         let formula = formula.ok_or_else(|| Failure::usage("give a formula"))?;
         Ok(construction(formula.trim(), arguments::domain(&self.on)?))
     }
@@ -215,7 +220,8 @@ impl Deep {
 
 fn coefficients(list: &str) -> Result<Vec<f64>> {
     let coefficient = |(degree, text): (usize, &str)| {
-        constant(text).map_err(|error| Failure::usage(format!("the coefficient of degree {degree}: {error}")))
+        constant(text)
+            .map_err(|error| Failure::usage(format!("the coefficient of degree {degree}: {error}")))
     };
     list.trim().trim_end_matches(',').split(',').enumerate().map(coefficient).collect()
 }
@@ -228,20 +234,36 @@ impl Construction {
                 (deep.apply(build.basis(basis)), common)
             }
             Self::Analytic { function, ellipse, bound, deep, common } => {
-                let build = ellipse.into_iter().fold(function.start(build::analytic)?, Build::ellipse);
+                let build =
+                    ellipse.into_iter().fold(function.start(build::analytic)?, Build::ellipse);
                 (deep.apply(bound.into_iter().fold(build, Build::bound)), common)
             }
             Self::Bandlimited { spectrum, band, kernel, deep, common } => {
                 let build = spectrum.start(|spectrum, dim| build::bandlimited(spectrum, dim, band));
-                (deep.apply(kernel.as_deref().map(str::trim).into_iter().fold(build, Build::kernel)), common)
+                (
+                    deep.apply(
+                        kernel.as_deref().map(str::trim).into_iter().fold(build, Build::kernel),
+                    ),
+                    common,
+                )
             }
-            Self::Sobolev { spectrum, order, deep, common } => {
-                (deep.apply(spectrum.start(|spectrum, dim| build::sobolev(spectrum, dim, order))), common)
+            Self::Sobolev { spectrum, order, deep, common } => (
+                deep.apply(spectrum.start(|spectrum, dim| build::sobolev(spectrum, dim, order))),
+                common,
+            ),
+            Self::Barron { spectrum, units, common } => {
+                (spectrum.start(build::barron).units(units), common)
             }
-            Self::Barron { spectrum, units, common } => (spectrum.start(build::barron).units(units), common),
             Self::Shannon { table, target, wiring, common } => {
-                if common.delivery.output.as_ref().is_some_and(|output| is_same_file(output, &table)) {
-                    return Err(Failure::usage("the model would overwrite the table; give them different names"));
+                if common
+                    .delivery
+                    .output
+                    .as_ref()
+                    .is_some_and(|output| is_same_file(output, &table))
+                {
+                    return Err(Failure::usage(
+                        "the model would overwrite the table; give them different names",
+                    ));
                 }
                 let build = build::shannon(table).wiring(wiring);
                 (target.as_deref().into_iter().fold(build, Build::target), common)
@@ -255,7 +277,8 @@ impl Construction {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result {
-    let (build, Common { tol, measure, seed, threads, delivery }) = arguments.construction.start()?;
+    let (build, Common { tol, measure, seed, threads, delivery }) =
+        arguments.construction.start()?;
     delivery.check()?;
     let mut display = Display::new();
     let build = tol.into_iter().fold(build, Build::tol);
@@ -270,7 +293,9 @@ pub(crate) fn run(arguments: Arguments) -> Result {
         Err(FitError::Missed(model)) => Some(model.report()),
         Err(_) => None,
     };
-    if let Some(reason) = report.and_then(|report| report.reason.as_ref()).filter(|_| !delivery.json) {
+    if let Some(reason) =
+        report.and_then(|report| report.reason.as_ref()).filter(|_| !delivery.json)
+    {
         // A closed output must not keep the model from being saved.
         let _ = writeln!(io::stdout(), "built      {reason}");
     }

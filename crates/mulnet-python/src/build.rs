@@ -79,10 +79,24 @@ pub(crate) fn build(py: Python<'_>, options: Options) -> PyResult<Model> {
             ("universal", _) => constructions::universal(&formula, domain()?),
             (other, _) => return Err(PyValueError::new_err(format!("no construction `{other}`"))),
         };
-        build = options.units.as_deref().map(choice).transpose()?.into_iter().fold(build, Build::units);
-        build = options.wiring.as_deref().map(choice).transpose()?.into_iter().fold(build, Build::wiring);
-        build = options.refine.as_deref().map(choice).transpose()?.into_iter().fold(build, Build::refine);
-        build = options.basis.as_deref().map(choice).transpose()?.into_iter().fold(build, Build::basis);
+        build =
+            options.units.as_deref().map(choice).transpose()?.into_iter().fold(build, Build::units);
+        build = options
+            .wiring
+            .as_deref()
+            .map(choice)
+            .transpose()?
+            .into_iter()
+            .fold(build, Build::wiring);
+        build = options
+            .refine
+            .as_deref()
+            .map(choice)
+            .transpose()?
+            .into_iter()
+            .fold(build, Build::refine);
+        build =
+            options.basis.as_deref().map(choice).transpose()?.into_iter().fold(build, Build::basis);
         build = options.tol.into_iter().fold(build, Build::tol);
         build = options.terms.into_iter().fold(build, Build::terms);
         build = options.ellipse.into_iter().fold(build, Build::ellipse);

@@ -60,15 +60,18 @@ pub(super) fn build(
         // The theorem's degree is enough. The coefficients themselves may show that less will do.
         let (mut coefficients, budget) = (series.coefficients.clone(), share * usable(witness));
         let cut = (ellipse.degree(share * goal).ceil() as usize).saturating_add(1);
-        let mut dropped = coefficients.drain(cut.min(coefficients.len())..).map(f64::abs).sum();
+        let mut dropped: f64 =
+            coefficients.drain(cut.min(coefficients.len())..).map(f64::abs).sum();
         if given_s.is_none() {
             dropped += shorten(&mut coefficients, series_share * budget - dropped);
         }
         let term = Term::new(vec![1.0], coefficients, job.wiring)?;
         check_degree(term.degree() as f64, ADVICE)?;
         let budget = (budget - dropped).max(budget / 4.0);
-        term.size(job, budget).check("this function", "raise the tolerance, or use product units")?;
-        let (network, error) = lay_out(job, vec![span.frame()], std::slice::from_ref(&term), budget)?;
+        term.size(job, budget)
+            .check("this function", "raise the tolerance, or use product units")?;
+        let (network, error) =
+            lay_out(job, vec![span.frame()], std::slice::from_ref(&term), budget)?;
         let reason = format!(
             "{}; the ellipse {}, where |f| ≤ {}, asks for degree {asked}",
             describe(job, term.degree()),

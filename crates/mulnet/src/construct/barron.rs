@@ -26,7 +26,9 @@ const STEEPNESS: f64 = 20.0;
 pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
     let (units, profile) = (job.units, Profile::of(job.units));
     if (units, job.refine, job.terms) == (Units::Relu, Refine::None, Some(1)) {
-        return Err(Error::argument("a drawn step takes two ReLU units, so ask for two terms or more"));
+        return Err(Error::argument(
+            "a drawn step takes two ReLU units, so ask for two terms or more",
+        ));
     }
     let (tails, moment) = (Tails::new(shape)?, shape.first_moment()?);
     let (spectrum, mut subject) = unbanded(job, shape, &tails, &|band| tails.outside(band))?;
@@ -42,11 +44,15 @@ pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
     let sample = |random: &mut Random, index: usize| {
         let wave = wave(random);
         if units == Units::Cosine {
-            return Sum { constant: at_centre - wave.weight * wave.shift.cos(), ridges: vec![wave] };
+            return Sum {
+                constant: at_centre - wave.weight * wave.shift.cos(),
+                ridges: vec![wave],
+            };
         }
         // cos(z + θ) − cos θ = −∫ sin(s + θ) ds from 0 to z, and |z| is at most the reach.
         let (reach, place) = (wave.reach(), random.between(-1.0, 1.0));
-        let height = -2.0 * reach * wave.weight * (place * reach + wave.shift).sin() * place.signum();
+        let height =
+            -2.0 * reach * wave.weight * (place * reach + wave.shift).sin() * place.signum();
         let rise = STEEPNESS * (index as f64 + 1.0).sqrt() * place.signum();
         let unit = |lift: f64, weight: f64| Ridge {
             slopes: wave.slopes.iter().map(|slope| rise * slope / reach).collect(),
@@ -62,7 +68,9 @@ pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
     let candidate = |random: &mut Random, _| match (units, wave(random)) {
         (Units::Cosine, wave) => wave,
         // A sigmoid of twice the slope follows half a wave.
-        (_, wave) => through_the_cube(wave.slopes.iter().map(|slope| 2.0 * slope).collect(), random),
+        (_, wave) => {
+            through_the_cube(wave.slopes.iter().map(|slope| 2.0 * slope).collect(), random)
+        }
     };
     let radius = (shape.dimension as f64).sqrt() / 2.0;
     let promise = |terms: usize| {
@@ -76,7 +84,11 @@ pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
         candidate: &candidate,
         clip: f64::INFINITY,
         promise: &promise,
-        constants: format!("; Barron's constant is {}, and the radius {}", figure(constant), figure(radius)),
+        constants: format!(
+            "; Barron's constant is {}, and the radius {}",
+            figure(constant),
+            figure(radius)
+        ),
         warnings: Vec::new(),
     };
     recipe.build(job, subject)

@@ -73,7 +73,10 @@ impl<'a> Surveyor<'a> {
     /// The ellipse that promises `error` at the lowest degree.
     pub fn best(&mut self, error: f64, watch: &mut Watch) -> Result<Ellipse> {
         let found = self.grow(WIDEST, watch)?;
-        Ok(found.into_iter().min_by(|a, b| a.degree(error).total_cmp(&b.degree(error))).expect("there is one"))
+        Ok(found
+            .into_iter()
+            .min_by(|a, b| a.degree(error).total_cmp(&b.degree(error)))
+            .expect("there is one"))
     }
 
     /// The user's ellipse, if the function is analytic inside it and keeps to the user's bound.
@@ -127,7 +130,8 @@ impl<'a> Surveyor<'a> {
         let bound = loop {
             let (bound, asymmetry) = self.go_round(log_s, count);
             // Far from zero, the points of the ellipse are rounded by a good share of its width.
-            let jitter = f64::EPSILON * largest([self.span.low, self.span.high]) / self.span.width();
+            let jitter =
+                f64::EPSILON * largest([self.span.low, self.span.high]) / self.span.width();
             if !bound.is_finite() {
                 return None;
             } else if asymmetry <= (1e-10 + jitter * length as f64) * bound + 100.0 * noise {
@@ -148,7 +152,8 @@ impl<'a> Surveyor<'a> {
     /// gap between Laurent coefficients that should be equal.
     fn go_round(&mut self, log_s: f64, count: usize) -> (f64, f64) {
         let (centre, half) = (self.span.point(0.0), self.span.width() / 2.0);
-        let mut at = |angle: f64| self.continuation.at(centre + half * Complex::new(log_s, angle).cosh());
+        let mut at =
+            |angle: f64| self.continuation.at(centre + half * Complex::new(log_s, angle).cosh());
         // The peak tends to lie on a vertex, where a 0/0 may lie too.
         let vertices = [0.0, PI / 2.0, PI].map(|angle| at(angle).norm());
         let mut peak = vertices.into_iter().fold(0.0, f64::max);

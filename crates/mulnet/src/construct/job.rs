@@ -77,10 +77,18 @@ impl Job<'_> {
     }
 
     /// [`Self::subject`] for a formula, which is returned too.
-    pub fn formula_subject(&self, text: &str, domain: Domain, checks: usize) -> Result<(Formula, Subject<'static>)> {
+    pub fn formula_subject(
+        &self,
+        text: &str,
+        domain: Domain,
+        checks: usize,
+    ) -> Result<(Formula, Subject<'static>)> {
         let formula = parse_single(text, domain.names())?;
         let function = values_of(&formula, &domain, self.tolerance, self.threads);
-        Ok((formula, Subject { formula: Some(text.into()), ..self.subject(domain, function, checks)? }))
+        Ok((
+            formula,
+            Subject { formula: Some(text.into()), ..self.subject(domain, function, checks)? },
+        ))
     }
 
     pub fn stage(&mut self, stage: &'static str, fraction: f64) -> Result<()> {

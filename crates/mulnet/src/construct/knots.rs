@@ -79,12 +79,15 @@ pub(super) fn build(job: &mut Job, mut subject: Subject) -> Result<Model> {
         splitter.unit = unit.max(f64::MIN_POSITIVE);
         let pieces = splitter.split(job, witness, |x| {
             let place = domain.describe(&[x]);
-            let message = format!("the function is not continuous near {place}, or too steep there for this tolerance");
+            let message = format!(
+                "the function is not continuous near {place}, or too steep there for this tolerance"
+            );
             Error::new(ErrorKind::Singular, message).at(&[x])
         })?;
         witness.probe(&pieces.iter().map(|piece| piece.worst).collect::<Vec<_>>())?;
         let sum = splitter.units(&pieces);
-        let network = sum.one_layer(&[whole], if is_flat { Activation::Step } else { Activation::Relu });
+        let network =
+            sum.one_layer(&[whole], if is_flat { Activation::Step } else { Activation::Relu });
         let shape = if is_flat { "a staircase" } else { "a broken line" };
         let terms = counted(sum.ridges.len(), "term");
         let limit = job.terms.map(|_| format!("it was held to {terms}"));
@@ -107,7 +110,12 @@ fn evenly(span: Span, steps: usize) -> Vec<f64> {
 
 impl Splitter {
     /// Splits the costliest piece until there are enough. Returns them from left to right.
-    fn split(&self, job: &mut Job, witness: &mut Witness, jump: impl Fn(f64) -> Error) -> Result<Vec<Piece>> {
+    fn split(
+        &self,
+        job: &mut Job,
+        witness: &mut Witness,
+        jump: impl Fn(f64) -> Error,
+    ) -> Result<Vec<Piece>> {
         let mut pieces = BinaryHeap::from([self.piece(self.whole, witness)?]);
         // A staircase has a step between pieces, and a broken line a ReLU at the start of each.
         let wanted = job.terms.map(|terms| terms + usize::from(self.is_flat));
@@ -125,7 +133,9 @@ impl Splitter {
             }
             // From here on the error falls as the count, or as its square.
             let needed = count as f64 * if self.is_flat { excess } else { excess.sqrt() };
-            if wanted.is_none() && (count > MAX_UNITS || (count >= 8192 && needed > 4.0 * MAX_UNITS as f64)) {
+            if wanted.is_none()
+                && (count > MAX_UNITS || (count >= 8192 && needed > 4.0 * MAX_UNITS as f64))
+            {
                 return Err(too_many(needed));
             }
             let piece = pieces.pop().expect("it was just seen");
@@ -157,17 +167,22 @@ impl Splitter {
         let values = witness.values(&points)?;
         let first = self.grid.partition_point(|sample| sample.0 <= span.low);
         let inside = self.grid[first..].iter().copied().take_while(|sample| sample.0 < span.high);
-        let samples: Vec<(f64, f64)> = points.into_iter().zip(values.iter().copied()).chain(inside).collect();
+        let samples: Vec<(f64, f64)> =
+            points.into_iter().zip(values.iter().copied()).chain(inside).collect();
         let heights = || samples.iter().map(|sample| sample.1);
         let ends = match (self.is_flat, self.is_mean) {
             (false, _) => [values[0], values[STEPS]],
             (true, true) => [heights().map(|value| value / samples.len() as f64).sum(); 2],
-            (true, false) => [heights().fold(f64::MAX, f64::min).midpoint(heights().fold(f64::MIN, f64::max)); 2],
+            (true, false) => {
+                [heights().fold(f64::MAX, f64::min).midpoint(heights().fold(f64::MIN, f64::max)); 2]
+            }
         };
         let error = |&(x, value): &(f64, f64)| {
-            (ends[0] + (ends[1] - ends[0]) * ((x - span.low) / span.width()) - value).abs() / self.unit
+            (ends[0] + (ends[1] - ends[0]) * ((x - span.low) / span.width()) - value).abs()
+                / self.unit
         };
-        let worst = samples.iter().max_by(|a, b| error(a).total_cmp(&error(b))).expect("there are some");
+        let worst =
+            samples.iter().max_by(|a, b| error(a).total_cmp(&error(b))).expect("there are some");
         let cost = match self.is_mean {
             true => rms(samples.iter().map(error)).powi(2) * (span.width() / self.whole.width()),
             false => error(worst),
@@ -177,11 +192,19 @@ impl Splitter {
 
     fn units(&self, pieces: &[Piece]) -> Sum {
         let frame = self.whole.frame();
-        let slope = |piece: &Piece| (piece.ends[1] - piece.ends[0]) / (frame.apply(piece.span.high) - frame.apply(piece.span.low));
+        let slope = |piece: &Piece| {
+            (piece.ends[1] - piece.ends[0])
+                / (frame.apply(piece.span.high) - frame.apply(piece.span.low))
+        };
         let level = |piece: &Piece| if self.is_flat { piece.ends[0] } else { slope(piece) };
-        let unit = |piece: &Piece, weight| Ridge { slopes: vec![1.0], shift: -frame.apply(piece.span.low), weight };
+        let unit = |piece: &Piece, weight| Ridge {
+            slopes: vec![1.0],
+            shift: -frame.apply(piece.span.low),
+            weight,
+        };
         let start = (!self.is_flat).then(|| unit(&pieces[0], level(&pieces[0])));
-        let changes = pieces.windows(2).map(|pair| unit(&pair[1], level(&pair[1]) - level(&pair[0])));
+        let changes =
+            pieces.windows(2).map(|pair| unit(&pair[1], level(&pair[1]) - level(&pair[0])));
         Sum { ridges: start.into_iter().chain(changes).collect(), constant: pieces[0].ends[0] }
     }
 }

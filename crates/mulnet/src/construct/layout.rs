@@ -153,7 +153,8 @@ fn push_chains_of_powers(builder: &mut Builder, inputs: &[Value], all: &[&[f64]]
         let rows = unfinished.iter().map(|&j| vec![[inputs[j], powers[j]]]).collect();
         let made = builder.push(Layer::Gate { rows });
         unfinished.iter().zip(made).for_each(|(&j, power)| powers[j] = power);
-        let add = |&j: &usize| Row { weights: vec![(sums[j], 1.0), (powers[j], all[j][k])], bias: 0.0 };
+        let add =
+            |&j: &usize| Row { weights: vec![(sums[j], 1.0), (powers[j], all[j][k])], bias: 0.0 };
         let made = builder.push(Layer::Sparse { rows: unfinished.iter().map(add).collect() });
         unfinished.iter().zip(made).for_each(|(&j, sum)| sums[j] = sum);
     }
@@ -162,7 +163,12 @@ fn push_chains_of_powers(builder: &mut Builder, inputs: &[Value], all: &[&[f64]]
 
 /// A warning if the chain of powers, whose errors are of size `rounding`, spoils a function of
 /// size `peak` or the error that is `allowed`.
-pub(super) fn warn_of_powers(job: &Job, rounding: f64, peak: f64, allowed: Option<f64>) -> Vec<String> {
+pub(super) fn warn_of_powers(
+    job: &Job,
+    rounding: f64,
+    peak: f64,
+    allowed: Option<f64>,
+) -> Vec<String> {
     let harmless = allowed.map_or(1e-10 * peak, |allowed| allowed / 10.0);
     // Below this, the other wirings would round just as much.
     let is_ruined = job.wiring == Wiring::Powers && rounding > harmless.max(1e-14 * peak);

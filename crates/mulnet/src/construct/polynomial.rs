@@ -21,7 +21,12 @@ use crate::{
 
 pub(super) const CHECKS: usize = 8192;
 
-pub(super) fn build(job: &mut Job, coefficients: &[f64], basis: Basis, domain: Domain) -> Result<Model> {
+pub(super) fn build(
+    job: &mut Job,
+    coefficients: &[f64],
+    basis: Basis,
+    domain: Domain,
+) -> Result<Model> {
     let span = single_span(job, &domain)?;
     if coefficients.is_empty() {
         return Err(Error::argument("a polynomial needs at least one coefficient"));
@@ -36,14 +41,17 @@ pub(super) fn build(job: &mut Job, coefficients: &[f64], basis: Basis, domain: D
 
     let (frame, term) = match (basis, job.wiring) {
         // As in the paper, the input is not mapped and the coefficients are the user's own.
-        (Basis::Power, Wiring::Powers) => {
-            (Frame::IDENTITY, Term { direction: vec![1.0], coefficients: coefficients.clone(), range: span })
-        }
+        (Basis::Power, Wiring::Powers) => (
+            Frame::IDENTITY,
+            Term { direction: vec![1.0], coefficients: coefficients.clone(), range: span },
+        ),
         (Basis::Power, wiring) => {
             let series = wide::to_chebyshev(&coefficients, span.frame());
             (span.frame(), Term::new(vec![1.0], series, wiring)?)
         }
-        (Basis::Chebyshev, wiring) => (span.frame(), Term::new(vec![1.0], coefficients.clone(), wiring)?),
+        (Basis::Chebyshev, wiring) => {
+            (span.frame(), Term::new(vec![1.0], coefficients.clone(), wiring)?)
+        }
     };
     let threads = job.threads;
     let function = |points: &[f64]| exact_values(&coefficients, basis, span, points, threads);
@@ -52,12 +60,17 @@ pub(super) fn build(job: &mut Job, coefficients: &[f64], basis: Basis, domain: D
 
     job.finish(subject, |job, witness, share| {
         let budget = share * usable(witness);
-        term.size(job, budget).check("this polynomial", "raise the tolerance, or use product units")?;
+        term.size(job, budget)
+            .check("this polynomial", "raise the tolerance, or use product units")?;
         let (network, error) = lay_out(job, vec![frame], std::slice::from_ref(&term), budget)?;
         let (reason, rounding) = (describe(job, degree), term.rounding(job.wiring));
         let warnings = warn_of_powers(job, rounding, witness.peak(), witness.allowed());
         Ok(match job.units {
-            Units::Relu => Draft { bound: Some(MARGIN * error), warnings, ..Draft::new(network, reason, rounding) },
+            Units::Relu => Draft {
+                bound: Some(MARGIN * error),
+                warnings,
+                ..Draft::new(network, reason, rounding)
+            },
             // All of its error is rounding.
             _ => Draft { bound: Some(0.0), warnings, ..Draft::new(network, reason, f64::INFINITY) },
         })
@@ -92,16 +105,27 @@ pub(super) fn probe_each_wave(witness: &mut Witness, span: Span, degree: usize) 
     witness.probe(&chebyshev::extrema(span, 4 * degree + 5))
 }
 
-fn exact_values(coefficients: &[f64], basis: Basis, span: Span, points: &[f64], threads: usize) -> Result<Vec<f64>> {
+fn exact_values(
+    coefficients: &[f64],
+    basis: Basis,
+    span: Span,
+    points: &[f64],
+    threads: usize,
+) -> Result<Vec<f64>> {
     let mut values = points.to_vec();
-    parallel::for_each(threads, values.chunks_mut(1024), || (), |(), part| {
-        for x in part {
-            *x = match basis {
-                Basis::Power => wide::power_value(coefficients, *x),
-                Basis::Chebyshev => wide::chebyshev_value(coefficients, span.into(), *x),
-            };
-        }
-    });
+    parallel::for_each(
+        threads,
+        values.chunks_mut(1024),
+        || (),
+        |(), part| {
+            for x in part {
+                *x = match basis {
+                    Basis::Power => wide::power_value(coefficients, *x),
+                    Basis::Chebyshev => wide::chebyshev_value(coefficients, span.into(), *x),
+                };
+            }
+        },
+    );
     match points.iter().zip(&values).find(|(_, value)| !value.is_finite()) {
         None => Ok(values),
         Some((&x, _)) => {

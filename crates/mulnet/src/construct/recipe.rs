@@ -8,7 +8,12 @@ use super::{
     sampling, search,
     size::roughly,
 };
-use crate::{error::Result, model::Model, random::Random, report::{counted, shown}};
+use crate::{
+    error::Result,
+    model::Model,
+    random::Random,
+    report::{counted, shown},
+};
 
 pub(super) type Sample<'a> = &'a dyn Fn(&mut Random, usize) -> Sum;
 
@@ -77,8 +82,12 @@ impl Recipe<'_> {
                 Refine::Weights => "fitted weights",
                 Refine::Frequencies => "fitted weights and frequencies",
             };
-            let reason =
-                format!("{}{form}, {} units, {fitted}{}", counted(terms, "term"), job.units, self.constants);
+            let reason = format!(
+                "{}{form}, {} units, {fitted}{}",
+                counted(terms, "term"),
+                job.units,
+                self.constants
+            );
             let mut warnings = self.warnings.clone();
             warnings.extend(warn_of_powers(job, laid.rounding, witness.peak(), Some(error)));
             if witness.doubt() > error / 2.0 && witness.doubt() > 1e-11 * witness.peak() {

@@ -62,7 +62,13 @@ pub(super) fn weight_count(profile: &Profile) -> usize {
 
 impl<'a> Fitter<'a> {
     /// `error` is about what the fit will leave, and `height` the size of the profile's values.
-    pub fn new(profile: &'a Profile, data: Data, (error, height): (f64, f64), clip: f64, threads: usize) -> Self {
+    pub fn new(
+        profile: &'a Profile,
+        data: Data,
+        (error, height): (f64, f64),
+        clip: f64,
+        threads: usize,
+    ) -> Self {
         // A kernel takes ω·x, where x = (t + 1)/2.
         let offset = f64::from(matches!(profile, Profile::Kernel(_)));
         let length = form_length(profile, data.points.ncols() - 1);
@@ -88,12 +94,15 @@ impl<'a> Fitter<'a> {
     }
 
     pub fn forms(&self, ridges: &[Ridge]) -> Vec<f64> {
-        let form = |ridge: &'_ Ridge| [&ridge.slopes[..], &[ridge.shift]].concat().into_iter().take(self.length());
+        let form = |ridge: &'_ Ridge| {
+            [&ridge.slopes[..], &[ridge.shift]].concat().into_iter().take(self.length())
+        };
         ridges.iter().flat_map(form).collect()
     }
 
     fn arguments(&self, forms: &[f64], rows: usize) -> Mat<f64> {
-        let forms = MatRef::from_column_major_slice(forms, self.length(), forms.len() / self.length());
+        let forms =
+            MatRef::from_column_major_slice(forms, self.length(), forms.len() / self.length());
         product(self.features.subrows(0, rows), forms)
     }
 
@@ -115,7 +124,11 @@ impl<'a> Fitter<'a> {
     fn design(&self, forms: &[f64], rows: usize) -> Mat<f64> {
         let columns = self.columns(forms, rows);
         let count = columns.len() / rows;
-        Mat::from_fn(rows, count + 1, |i, j| if j < count { columns[j * rows + i] } else { self.height })
+        Mat::from_fn(
+            rows,
+            count + 1,
+            |i, j| if j < count { columns[j * rows + i] } else { self.height },
+        )
     }
 
     fn ridge_of(&self, rows: usize) -> f64 {
@@ -137,7 +150,8 @@ impl<'a> Fitter<'a> {
     /// The best sum of ridges that have these forms.
     pub fn sum(&self, forms: &[f64]) -> Sum {
         let weights = self.weights(&self.design(forms, self.rows()));
-        let (constant, weights) = weights.col_as_slice(0).split_last().expect("there is a constant");
+        let (constant, weights) =
+            weights.col_as_slice(0).split_last().expect("there is a constant");
         let ridge = |(form, weights): (&[f64], &[f64])| {
             let (slopes, shift, weight) = match (self.profile, weights) {
                 (_, &[cosine, sine]) => (form, (-sine).atan2(cosine), cosine.hypot(sine)),
@@ -158,13 +172,15 @@ impl<'a> Fitter<'a> {
         columns.extend(&self.targets[..rows]);
         // The pool and the targets, less what the forms so far explain of them.
         let basis = self.basis(&self.design(forms, rows));
-        let rest = without(&basis, MatRef::from_column_major_slice(&columns, rows, columns.len() / rows));
+        let rest =
+            without(&basis, MatRef::from_column_major_slice(&columns, rows, columns.len() / rows));
         drop(columns);
         let gram = product(rest.transpose(), rest.as_ref());
 
         // Cholesky's factors of that Gram matrix, one chosen column at a time.
         let target = gram.ncols() - 1;
-        let floors: Vec<f64> = (0..target).map(|j| 1e-13 * gram[(j, j)] + self.ridge_of(rows).powi(2)).collect();
+        let floors: Vec<f64> =
+            (0..target).map(|j| 1e-13 * gram[(j, j)] + self.ridge_of(rows).powi(2)).collect();
         let mut norms: Vec<f64> = (0..target).map(|j| gram[(j, j)]).collect();
         let mut overlaps = gram.col_as_slice(target).to_vec();
         let mut factors: Vec<Vec<f64>> = Vec::new();
@@ -198,10 +214,14 @@ impl<'a> Fitter<'a> {
     pub fn polish(&self, forms: &mut Vec<f64>, held_out: Data, watch: &mut Watch) -> Result<f64> {
         let count = forms.len() / self.length();
         let per_block = count.div_ceil(forms.len().div_ceil(BLOCK_PARAMETERS));
-        let (moved, columns) = ((per_block * self.length()) as f64, (weight_count(self.profile) * count) as f64);
+        let (moved, columns) =
+            ((per_block * self.length()) as f64, (weight_count(self.profile) * count) as f64);
         // The Gram matrix, the projection, and about four factorings, which run at a third the speed.
         let step_work = self.rows() as f64
-            * (2.0 * moved * moved + 4.0 * moved * columns + 24.0 * columns * columns + 3000.0 * columns);
+            * (2.0 * moved * moved
+                + 4.0 * moved * columns
+                + 24.0 * columns * columns
+                + 3000.0 * columns);
         let sweep_work = step_work * count.div_ceil(per_block) as f64;
         let sweeps = ((POLISH_WORK / sweep_work) as usize).min(MAX_SWEEPS);
         if sweeps == 0 || matches!(self.profile, Profile::Unit(Activation::Step)) {
@@ -211,7 +231,8 @@ impl<'a> Fitter<'a> {
             let found = self.sum(forms).values(self.profile, held_out.points, self.threads);
             rms(found.iter().zip(held_out.values).map(|(found, truth)| found - truth))
         };
-        let algebra = if forms.len() <= PRECISE_PARAMETERS { Algebra::Precise } else { Algebra::Gram };
+        let algebra =
+            if forms.len() <= PRECISE_PARAMETERS { Algebra::Precise } else { Algebra::Gram };
         let (mut current, mut least, mut damping) = (forms.clone(), error(forms), None);
         let (mut idle, mut work) = (0, 0.0);
         for _ in 0..sweeps {
@@ -272,7 +293,8 @@ impl Problem for Block<'_> {
         let (design, fitter) = (self.design(parameters), self.fitter);
         let (weights, ridge) = (fitter.weights(&design), fitter.ridge_of(fitter.rows()));
         let found = product(design.as_ref(), weights.as_ref());
-        let errors = found.col_as_slice(0).iter().zip(&fitter.targets).map(|(found, target)| found - target);
+        let errors =
+            found.col_as_slice(0).iter().zip(&fitter.targets).map(|(found, target)| found - target);
         errors.chain(weights.col_as_slice(0).iter().map(|weight| ridge * weight)).collect()
     }
 
@@ -284,9 +306,16 @@ impl Problem for Block<'_> {
             let j = self.ridges.start + index;
             let slopes: Vec<f64> = if fitter.profile.is_cosine() {
                 let waves = design.col_as_slice(2 * j).iter().zip(design.col_as_slice(2 * j + 1));
-                waves.map(|(cos, sin)| weights[(2 * j + 1, 0)] * cos - weights[(2 * j, 0)] * sin).collect()
+                waves
+                    .map(|(cos, sin)| weights[(2 * j + 1, 0)] * cos - weights[(2 * j, 0)] * sin)
+                    .collect()
             } else {
-                fitter.profile.slopes(arguments).iter().map(|slope| weights[(j, 0)] * slope).collect()
+                fitter
+                    .profile
+                    .slopes(arguments)
+                    .iter()
+                    .map(|slope| weights[(j, 0)] * slope)
+                    .collect()
             };
             for (axis, column) in room.chunks_mut(rows).enumerate() {
                 let products = fitter.features.col_as_slice(axis).iter().zip(&slopes);
@@ -294,7 +323,10 @@ impl Problem for Block<'_> {
             }
         };
         let moves = fill_columns(&fitter.arguments(parameters, rows), length, fitter.threads, fill);
-        without(&fitter.basis(&design), MatRef::from_column_major_slice(&moves, rows, parameters.len()))
+        without(
+            &fitter.basis(&design),
+            MatRef::from_column_major_slice(&moves, rows, parameters.len()),
+        )
     }
 
     fn constrain(&self, parameters: &mut [f64]) {

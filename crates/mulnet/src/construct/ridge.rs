@@ -73,11 +73,14 @@ impl Profile {
     }
 
     pub fn slopes(&self, arguments: &[f64]) -> Vec<f64> {
-        let moved = |step: f64| self.values(&arguments.iter().map(|z| z + step).collect::<Vec<_>>());
+        let moved =
+            |step: f64| self.values(&arguments.iter().map(|z| z + step).collect::<Vec<_>>());
         match self {
             Self::Unit(Activation::Cos) => moved(FRAC_PI_2),
             Self::Unit(Activation::Relu) => Self::Unit(Activation::Step).values(arguments),
-            Self::Unit(Activation::Sigmoid) => self.values(arguments).iter().map(|s| s * (1.0 - s)).collect(),
+            Self::Unit(Activation::Sigmoid) => {
+                self.values(arguments).iter().map(|s| s * (1.0 - s)).collect()
+            }
             _ => moved(1e-5).iter().zip(moved(-1e-5)).map(|(a, b)| (a - b) / 2e-5).collect(),
         }
     }
@@ -89,7 +92,10 @@ impl Profile {
         });
         fill_columns(&product(points, forms.as_ref()), 1, threads, |j, arguments, column| {
             let values = self.values(arguments);
-            column.iter_mut().zip(values).for_each(|(entry, value)| *entry = ridges[j].weight * value);
+            column
+                .iter_mut()
+                .zip(values)
+                .for_each(|(entry, value)| *entry = ridges[j].weight * value);
         })
     }
 }
@@ -104,11 +110,16 @@ pub(super) fn fill_columns(
     let room = each * arguments.nrows();
     let mut columns = vec![0.0; room * arguments.ncols()];
     let jobs = columns.chunks_mut(COLUMNS_PER_JOB * room.max(1)).enumerate();
-    parallel::for_each(threads, jobs, || (), |(), (job, part)| {
-        for (room, j) in part.chunks_mut(room).zip(job * COLUMNS_PER_JOB..) {
-            fill(j, arguments.col_as_slice(j), room);
-        }
-    });
+    parallel::for_each(
+        threads,
+        jobs,
+        || (),
+        |(), (job, part)| {
+            for (room, j) in part.chunks_mut(room).zip(job * COLUMNS_PER_JOB..) {
+                fill(j, arguments.col_as_slice(j), room);
+            }
+        },
+    );
     columns
 }
 
@@ -178,7 +189,13 @@ impl Sum {
     }
 
     /// The mean size of one ridge, judged by a few, if polynomials may add `budget` to the sum.
-    pub fn size_of_each(&self, job: &Job, profile: &Profile, depth: Depth, budget: f64) -> Result<Size> {
+    pub fn size_of_each(
+        &self,
+        job: &Job,
+        profile: &Profile,
+        depth: Depth,
+        budget: f64,
+    ) -> Result<Size> {
         if depth == Depth::Shallow {
             return Ok(Size { neurons: 1.0, weights: self.ridges[0].slopes.len() as f64 + 2.0 });
         }
@@ -187,7 +204,10 @@ impl Sum {
         let (count, mut total) = (some.len() as f64, Size::default());
         for ridge in some {
             let size = ridge.polynomial(job, profile, 0.0, for_series)?.size(job, for_products);
-            total = Size { neurons: total.neurons + size.neurons, weights: total.weights + size.weights };
+            total = Size {
+                neurons: total.neurons + size.neurons,
+                weights: total.weights + size.weights,
+            };
         }
         Ok(total.times(1.0 / count))
     }
@@ -198,7 +218,14 @@ impl Sum {
         if job.units == Units::Relu { (each / 2.0, each / 2.0) } else { (each, 0.0) }
     }
 
-    pub fn lay_out(&self, job: &mut Job, spans: &[Span], profile: &Profile, depth: Depth, budget: f64) -> Result<Laid> {
+    pub fn lay_out(
+        &self,
+        job: &mut Job,
+        spans: &[Span],
+        profile: &Profile,
+        depth: Depth,
+        budget: f64,
+    ) -> Result<Laid> {
         if let (Depth::Shallow, &Profile::Unit(unit)) = (depth, profile) {
             let network = self.one_layer(spans, unit);
             return Ok(Laid { network, degree: None, rounding: self.rounding() });

@@ -20,7 +20,12 @@ pub(super) const STREAM: u64 = 0;
 const PILOT: usize = 256;
 
 /// The terms that the job asks for, or the fewest that meet its tolerance.
-pub(super) fn find(job: &mut Job, recipe: &Recipe, sample: Sample, subject: &mut Subject) -> Result<Found> {
+pub(super) fn find(
+    job: &mut Job,
+    recipe: &Recipe,
+    sample: Sample,
+    subject: &mut Subject,
+) -> Result<Found> {
     job.stage("sampling", 0.2)?;
     let draws = || {
         let mut random = Random::new(job.seed, STREAM);
@@ -43,7 +48,8 @@ pub(super) fn find(job: &mut Job, recipe: &Recipe, sample: Sample, subject: &mut
         Size::times(size, terms).check(&roughly(terms, "sampled term"), SMALLER)
     };
     check(count)?;
-    let Some(tol) = job.tolerance.map(|tolerance| tolerance.tol).filter(|_| job.terms.is_none()) else {
+    let Some(tol) = job.tolerance.map(|tolerance| tolerance.tol).filter(|_| job.terms.is_none())
+    else {
         let sum = mean(draws.take(count as usize).collect());
         let is_few = room.is_some_and(|room| expected > room / 10.0);
         let limit = is_few.then(|| format!("it was held to {}", counted(sum.ridges.len(), "term")));
@@ -53,13 +59,15 @@ pub(super) fn find(job: &mut Job, recipe: &Recipe, sample: Sample, subject: &mut
     // The error wanders as draws are added, so every count is tried. A cheap statistic says when
     // a verdict is worth its time.
     let (spans, threads) = (subject.domain.spans(), job.threads);
-    let (points, truths) = (mapped(&witness.samples().points, spans), witness.samples().values.clone());
+    let (points, truths) =
+        (mapped(&witness.samples().points, spans), witness.samples().values.clone());
     let (mut drawn, mut totals): (Vec<Sum>, _) = (Vec::new(), vec![0.0; truths.len()]);
     let (goal, mut gate) = (tol * (1.0 - RESERVE), f64::INFINITY);
     loop {
         job.stage("sampling", 0.2 + 0.6 * (drawn.len() as f64 / count).min(1.0))?;
         // A draw may be unlucky, but not by this much unless the function's own error is in the way.
-        let is_last = check((drawn.len() + 2 * BLOCK) as f64 * 1.1).is_err() || drawn.len() as f64 > 100.0 * count;
+        let is_last = check((drawn.len() + 2 * BLOCK) as f64 * 1.1).is_err()
+            || drawn.len() as f64 > 100.0 * count;
         let block: Vec<Sum> = draws.by_ref().take(BLOCK).collect();
         let ridges: Vec<_> = block.iter().flat_map(|draw| draw.ridges.clone()).collect();
         let columns = recipe.profile.columns(&ridges, points.as_ref(), threads);
@@ -69,7 +77,8 @@ pub(super) fn find(job: &mut Job, recipe: &Recipe, sample: Sample, subject: &mut
             }
             drawn.push(draw);
             let (share, scale) = (1.0 / drawn.len() as f64, 1.0 / spread.max(f64::MIN_POSITIVE));
-            let errors = totals.iter().zip(&truths).map(|(total, truth)| scale * (share * total - truth));
+            let errors =
+                totals.iter().zip(&truths).map(|(total, truth)| scale * (share * total - truth));
             let statistic = match job.measure.is_mean() {
                 true => errors.map(|error| error * error).sum::<f64>().sqrt(),
                 false => largest(errors),
@@ -79,17 +88,25 @@ pub(super) fn find(job: &mut Job, recipe: &Recipe, sample: Sample, subject: &mut
             }
             let values: Vec<f64> = totals.iter().map(|total| share * total).collect();
             let mut model = |points: &[f64]| {
-                Ok(mean(drawn.clone()).values(&recipe.profile, mapped(points, spans).as_ref(), threads))
+                Ok(mean(drawn.clone()).values(
+                    &recipe.profile,
+                    mapped(points, spans).as_ref(),
+                    threads,
+                ))
             };
             let error = witness.judge_given(&values, &mut model, 0.0)?.report.error;
             if error <= goal || is_last {
                 let limit = (error > goal).then(|| {
-                    format!("the draws were unlucky up to {}; try another seed", counted(drawn.len() * each, "term"))
+                    format!(
+                        "the draws were unlucky up to {}; try another seed",
+                        counted(drawn.len() * each, "term")
+                    )
                 });
                 return Ok(Found { sum: mean(drawn), error, limit });
             }
             // The verdict and the statistic keep nearly in step. That of a mean is cheap to repeat.
-            let (doubt, slack) = (witness.doubt() / witness.unit(), if job.measure.is_mean() { 1.03 } else { 1.0 });
+            let (doubt, slack) =
+                (witness.doubt() / witness.unit(), if job.measure.is_mean() { 1.03 } else { 1.0 });
             gate = slack * statistic * (goal - doubt) / (error - doubt);
         }
     }

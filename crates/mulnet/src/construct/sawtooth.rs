@@ -76,7 +76,8 @@ impl Sawtooth {
             let summed = || neuron.affine.weights.iter().map(|term| term.0 as usize);
             let factors = || neuron.gate.iter().flat_map(|gate| gate.0).map(|read| read as usize);
             let earliest = summed().map(|read| stage_of[read]);
-            let stage = earliest.chain(factors().map(|read| stage_of[read] + 1)).fold(0, usize::max);
+            let stage =
+                earliest.chain(factors().map(|read| stage_of[read] + 1)).fold(0, usize::max);
             stage_of[node] = stage;
             summed().for_each(|read| last_stage[read] = last_stage[read].max(stage));
             if neuron.gate.is_some() {
@@ -182,7 +183,8 @@ impl Sawtooth {
     }
 
     pub fn neurons(&self) -> usize {
-        let of_stage = |stage: &Stage| (1..=stage.teeth).map(|tooth| self.width(stage, tooth)).sum::<usize>();
+        let of_stage =
+            |stage: &Stage| (1..=stage.teeth).map(|tooth| self.width(stage, tooth)).sum::<usize>();
         self.stages.iter().map(of_stage).sum()
     }
 
@@ -195,7 +197,9 @@ impl Sawtooth {
             let start = |&node: &usize| {
                 let [p, q] = self.neurons[node].gate?.0.map(|read| read as usize);
                 let half = |read: usize| 0.5 / self.bounds[read].max(f64::MIN_POSITIVE);
-                let mix = |sign: f64| combined([(half(p), &values[p]), (sign * half(q), &values[q])], 0.0);
+                let mix = |sign: f64| {
+                    combined([(half(p), &values[p]), (sign * half(q), &values[q])], 0.0)
+                };
                 let waves = if p == q { vec![mix(1.0)] } else { vec![mix(1.0), mix(-1.0)] };
                 Some((node, Product { waves, sum: Row::default() }))
             };
@@ -285,7 +289,8 @@ impl Product {
         for (wave, sign) in self.waves.iter_mut().zip([1.0, -1.0]) {
             let mut next = Row::default();
             for &side in sides {
-                let [rise, fall] = [0.0, -0.5].map(|bias| layer.add(combined([(side, &*wave)], bias)));
+                let [rise, fall] =
+                    [0.0, -0.5].map(|bias| layer.add(combined([(side, &*wave)], bias)));
                 next.weights.extend([(rise, 2.0), (fall, -4.0)]);
                 let rising = f64::from(tooth == 1) - 2.0 * height;
                 self.sum.weights.extend([(rise, sign * rising), (fall, sign * 4.0 * height)]);

@@ -41,13 +41,19 @@ const POINT_STREAM: u64 = 1;
 
 pub(super) fn find(job: &mut Job, recipe: &Recipe, subject: &mut Subject) -> Result<Found> {
     let mut random = Random::new(job.seed, sampling::STREAM);
-    let pilot = Sum { ridges: (0..16).map(|_| (recipe.candidate)(&mut random, 1)).collect(), constant: 0.0 };
+    let pilot = Sum {
+        ridges: (0..16).map(|_| (recipe.candidate)(&mut random, 1)).collect(),
+        constant: 0.0,
+    };
     // Fitted sums come to an error of about a thousandth or less.
     let budget = 1e-4 * subject.witness.peak();
     let size = pilot.size_of_each(job, &recipe.profile, recipe.depth, budget)?;
-    let describe = |terms: f64| format!("{} and {}", roughly(terms, "term"), roughly(terms * size.neurons, "neuron"));
+    let describe = |terms: f64| {
+        format!("{} and {}", roughly(terms, "term"), roughly(terms * size.neurons, "neuron"))
+    };
     if let Some(terms) = job.terms.filter(|&terms| terms > MAX_TERMS) {
-        let advice = if recipe.sample.is_some() { "; more can be drawn with `refine` none" } else { "" };
+        let advice =
+            if recipe.sample.is_some() { "; more can be drawn with `refine` none" } else { "" };
         return Err(Error::argument(format!(
             "the network would have {}, but at most {} can be fitted{advice}",
             describe(terms as f64),
@@ -91,9 +97,11 @@ pub(super) fn find(job: &mut Job, recipe: &Recipe, subject: &mut Subject) -> Res
         }
         let witness = &grower.subject.witness;
         let is_rounding = stage.error * witness.unit() < 1e-13 * witness.peak();
-        let least = best.take().filter(|best| best.error <= stage.error).unwrap_or_else(|| stage.clone());
+        let least =
+            best.take().filter(|best| best.error <= stage.error).unwrap_or_else(|| stage.clone());
         if is_hopeless || is_rounding || terms == MAX_TERMS {
-            let limit = if is_rounding { "the rounding of doubles is larger".into() } else { verdict };
+            let limit =
+                if is_rounding { "the rounding of doubles is larger".into() } else { verdict };
             return Ok(Found { sum: least.sum, error: least.error, limit: Some(limit) });
         }
         (below, best) = (stage, Some(least));
@@ -139,7 +147,8 @@ struct Grower<'a, 'f> {
 
 impl<'a, 'f> Grower<'a, 'f> {
     fn new(job: &Job, recipe: &'a Recipe, subject: &'a mut Subject<'f>, pilot: &[Ridge]) -> Self {
-        let arguments = pilot.iter().flat_map(|ridge| [-0.5, 0.5].map(|t| ridge.shift + t * ridge.reach()));
+        let arguments =
+            pilot.iter().flat_map(|ridge| [-0.5, 0.5].map(|t| ridge.shift + t * ridge.reach()));
         let height = rms(recipe.profile.values(&arguments.collect::<Vec<_>>()).into_iter());
         let height = if height.is_normal() { height } else { 1.0 };
         let random = Random::new(job.seed, POINT_STREAM);
@@ -154,7 +163,11 @@ impl<'a, 'f> Grower<'a, 'f> {
     fn points(&mut self, job: &Job, terms: usize) -> Result<Mat<f64>> {
         let (profile, spans) = (&self.recipe.profile, self.subject.domain.spans());
         let weights = terms * weight_count(profile);
-        let forms = if job.refine == Refine::Weights { weights } else { terms * form_length(profile, spans.len()) };
+        let forms = if job.refine == Refine::Weights {
+            weights
+        } else {
+            terms * form_length(profile, spans.len())
+        };
         let wanted = (POINTS_PER_PARAMETER * (weights + forms)).min(MAX_ENTRIES / weights);
         let rows = BATCH * (1 + (wanted / BATCH).clamp(2, MAX_BATCHES));
         while self.values.len() < rows {
@@ -184,11 +197,24 @@ impl<'a, 'f> Grower<'a, 'f> {
             (0..count).map(|_| (recipe.candidate)(&mut random, terms)).collect()
         };
         let sum = if job.refine == Refine::Weights {
-            let fitter = Fitter::new(&recipe.profile, data, (1e-8 * self.subject.witness.peak(), self.height), recipe.clip, threads);
-            self.work += 6.0 * (data.values.len() * (terms * weight_count(&recipe.profile)).pow(2)) as f64;
+            let fitter = Fitter::new(
+                &recipe.profile,
+                data,
+                (1e-8 * self.subject.witness.peak(), self.height),
+                recipe.clip,
+                threads,
+            );
+            self.work +=
+                6.0 * (data.values.len() * (terms * weight_count(&recipe.profile)).pow(2)) as f64;
             fitter.sum(&fitter.forms(&candidates(sampling::STREAM, terms)))
         } else {
-            let fitter = Fitter::new(&recipe.profile, data, (below.held_out_error, self.height), recipe.clip, threads);
+            let fitter = Fitter::new(
+                &recipe.profile,
+                data,
+                (below.held_out_error, self.height),
+                recipe.clip,
+                threads,
+            );
             let (mut forms, added) = (fitter.forms(&below.sum.ridges), terms - below.terms());
             let pool = candidates(POINT_STREAM + terms as u64, POOL.max(2 * added));
             fitter.choose(&mut forms, &fitter.forms(&pool), added);
@@ -196,9 +222,12 @@ impl<'a, 'f> Grower<'a, 'f> {
             fitter.sum(&forms)
         };
         let found = sum.values(&recipe.profile, held_out.points, threads);
-        let held_out_error = rms(found.iter().zip(held_out.values).map(|(found, truth)| found - truth));
+        let held_out_error =
+            rms(found.iter().zip(held_out.values).map(|(found, truth)| found - truth));
         let spans = self.subject.domain.spans();
-        let mut model = |points: &[f64]| Ok(sum.values(&recipe.profile, mapped(points, spans).as_ref(), threads));
+        let mut model = |points: &[f64]| {
+            Ok(sum.values(&recipe.profile, mapped(points, spans).as_ref(), threads))
+        };
         let error = self.subject.witness.judge(&mut model, sum.rounding())?.report.error;
         Ok(Stage { sum, error, held_out_error })
     }

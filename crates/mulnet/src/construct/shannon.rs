@@ -48,7 +48,8 @@ pub(super) fn build(job: &mut Job, input: Input, target: Option<&str>) -> Result
             let (mut table, mut rows) = (TableReader::open(&path)?, Vec::new());
             let count = table.read(MAX_SAMPLES + 1, &mut rows)?;
             let width = rows.len() / count.max(1);
-            let unnamed = || (1..width).map(|axis| format!("x{axis}")).chain(["f".into()]).collect();
+            let unnamed =
+                || (1..width).map(|axis| format!("x{axis}")).chain(["f".into()]).collect();
             let columns = table.header().map_or_else(unnamed, <[String]>::to_vec);
             Grid::new(columns, &rows, target).map_err(|error| error.within(path.display()))?
         }
@@ -72,28 +73,37 @@ pub(super) fn build(job: &mut Job, input: Input, target: Option<&str>) -> Result
         // Without a tolerance, the polynomials go on to rounding level.
         let budget = share * witness.allowed().map_or(1e-13 * peak, |allowed| allowed / 3.0);
         let rounding = 16.0 * f64::EPSILON * peak * (longest * longest) as f64;
-        let (network, degree, mut warnings) = match job.wiring.of_series().filter(|_| spans.len() > 1) {
-            Some(wiring) => {
-                let (network, degree) = contraction(&values, &spans, wiring, budget / peak)?;
-                (network, degree, Vec::new())
-            }
-            None => {
-                let nodes = chebyshev::nodes(UNIT, node_count(longest));
-                let at_nodes = Tensor::new(vec![nodes.len()], sinc_series(&values, &[UNIT], &nodes, threads));
-                let mut series = chebyshev::interpolate(&at_nodes, 0, UNIT, &nodes).data;
-                shorten(&mut series, budget);
-                let term = Term::new(vec![1.0], series, job.wiring)?;
-                let warnings = warn_of_powers(job, term.rounding(job.wiring), peak, witness.allowed());
-                let degree = term.degree();
-                (lay_out(job, vec![spans[0].frame()], &[term], 0.0)?.0, degree, warnings)
-            }
-        };
+        let (network, degree, mut warnings) =
+            match job.wiring.of_series().filter(|_| spans.len() > 1) {
+                Some(wiring) => {
+                    let (network, degree) = contraction(&values, &spans, wiring, budget / peak)?;
+                    (network, degree, Vec::new())
+                }
+                None => {
+                    let nodes = chebyshev::nodes(UNIT, node_count(longest));
+                    let at_nodes = Tensor::new(
+                        vec![nodes.len()],
+                        sinc_series(&values, &[UNIT], &nodes, threads),
+                    );
+                    let mut series = chebyshev::interpolate(&at_nodes, 0, UNIT, &nodes).data;
+                    shorten(&mut series, budget);
+                    let term = Term::new(vec![1.0], series, job.wiring)?;
+                    let warnings =
+                        warn_of_powers(job, term.rounding(job.wiring), peak, witness.allowed());
+                    let degree = term.degree();
+                    (lay_out(job, vec![spans[0].frame()], &[term], 0.0)?.0, degree, warnings)
+                }
+            };
         warnings.push(
             "the error is against the sinc series of these samples, which is the sampled function \
              only if that is bandlimited and is 0 at all grid points beyond the table"
                 .into(),
         );
-        let reason = format!("the sinc series of {} samples, degree {degree}, {} wiring", grid.join(" × "), job.wiring);
+        let reason = format!(
+            "the sinc series of {} samples, degree {degree}, {} wiring",
+            grid.join(" × "),
+            job.wiring
+        );
         Ok(Draft { warnings, ..Draft::new(network, reason, rounding) })
     })
 }
@@ -110,7 +120,8 @@ fn sincs(side: usize, t: f64) -> impl Iterator<Item = f64> {
     let position = (t + 1.0) / 2.0 * (side - 1) as f64;
     let nearest = position.round();
     // All of them share one sine, up to its sign.
-    let sine = (PI * (position - nearest)).sin() / PI * if nearest % 2.0 == 0.0 { 1.0 } else { -1.0 };
+    let sine =
+        (PI * (position - nearest)).sin() / PI * if nearest % 2.0 == 0.0 { 1.0 } else { -1.0 };
     (0..side).map(move |k| match position - k as f64 {
         0.0 => 1.0,
         distance if k % 2 == 0 => sine / distance,
@@ -122,47 +133,72 @@ fn sinc_series(samples: &Tensor, spans: &[Span], points: &[f64], threads: usize)
     const JOB: usize = 64;
     let mut values = vec![0.0; points.len() / spans.len()];
     let jobs = points.chunks(JOB * spans.len()).zip(values.chunks_mut(JOB));
-    parallel::for_each(threads, jobs, || (), |(), (points, values)| {
-        for (point, value) in points.chunks(spans.len()).zip(values) {
-            let mut rest: Option<Vec<f64>> = None;
-            for ((&side, span), &x) in samples.shape.iter().zip(spans).zip(point) {
-                let slices = rest.as_deref().unwrap_or(&samples.data);
-                let mut sum = vec![0.0; slices.len() / side];
-                for (slice, sinc) in slices.chunks(sum.len()).zip(sincs(side, span.frame().apply(x))) {
-                    sum.iter_mut().zip(slice).for_each(|(sum, sample)| *sum += sinc * sample);
+    parallel::for_each(
+        threads,
+        jobs,
+        || (),
+        |(), (points, values)| {
+            for (point, value) in points.chunks(spans.len()).zip(values) {
+                let mut rest: Option<Vec<f64>> = None;
+                for ((&side, span), &x) in samples.shape.iter().zip(spans).zip(point) {
+                    let slices = rest.as_deref().unwrap_or(&samples.data);
+                    let mut sum = vec![0.0; slices.len() / side];
+                    for (slice, sinc) in
+                        slices.chunks(sum.len()).zip(sincs(side, span.frame().apply(x)))
+                    {
+                        sum.iter_mut().zip(slice).for_each(|(sum, sample)| *sum += sinc * sample);
+                    }
+                    rest = Some(sum);
                 }
-                rest = Some(sum);
+                *value = rest.map_or(0.0, |rest| rest[0]);
             }
-            *value = rest.map_or(0.0, |rest| rest[0]);
-        }
-    });
+        },
+    );
     values
 }
 
 /// The series summed along one input after another, off by at most `budget` times the largest
 /// sample. Also returns the highest degree.
-fn contraction(samples: &Tensor, spans: &[Span], wiring: Wiring, budget: f64) -> Result<(Network, usize)> {
-    let weights = samples.shape.iter().map(|&side| side * node_count(side)).sum::<usize>() + samples.data.len();
-    Size { neurons: samples.data.len() as f64, weights: weights as f64 }.check("this table", "use a part of it")?;
+fn contraction(
+    samples: &Tensor,
+    spans: &[Span],
+    wiring: Wiring,
+    budget: f64,
+) -> Result<(Network, usize)> {
+    let weights = samples.shape.iter().map(|&side| side * node_count(side)).sum::<usize>()
+        + samples.data.len();
+    Size { neurons: samples.data.len() as f64, weights: weights as f64 }
+        .check("this table", "use a part of it")?;
     // The sincs of a side sum to at most about this in magnitude, and so magnify the others' errors.
     let gain: f64 = samples.shape.iter().map(|&side| 1.0 + (side as f64).ln() * 2.0 / PI).product();
     let (mut builder, mut highest) = (Builder::on(spans), 0);
     let mut sums: Vec<Value> = Vec::new();
     for (input, &side) in samples.shape.iter().enumerate().rev() {
         let nodes = chebyshev::nodes(UNIT, node_count(side));
-        let at_nodes = Tensor::new(vec![nodes.len(), side], nodes.iter().flat_map(|&t| sincs(side, t)).collect());
+        let at_nodes = Tensor::new(
+            vec![nodes.len(), side],
+            nodes.iter().flat_map(|&t| sincs(side, t)).collect(),
+        );
         let series = chebyshev::interpolate(&at_nodes, 0, UNIT, &nodes).data;
-        let mut sizes: Vec<f64> = series.chunks(side).map(|row| row.iter().map(|c| c.abs()).sum()).collect();
+        let mut sizes: Vec<f64> =
+            series.chunks(side).map(|row| row.iter().map(|c| c.abs()).sum()).collect();
         shorten(&mut sizes, budget / (gain * spans.len() as f64));
         let degree = sizes.len().max(2) - 1;
         highest = highest.max(degree);
         let inputs = builder.push(Layer::Basis { input: input as Value, degree, wiring }).collect();
-        let weights = (0..side * degree).map(|at| series[(at % degree + 1) * side + at / degree]).collect();
-        let sincs: Vec<Value> = builder.push(Layer::Dense { inputs, weights, bias: series[..side].to_vec() }).collect();
+        let weights =
+            (0..side * degree).map(|at| series[(at % degree + 1) * side + at / degree]).collect();
+        let sincs: Vec<Value> =
+            builder.push(Layer::Dense { inputs, weights, bias: series[..side].to_vec() }).collect();
         let layer = if sums.is_empty() {
-            Layer::Dense { inputs: sincs, weights: samples.data.clone(), bias: vec![0.0; samples.data.len() / side] }
+            Layer::Dense {
+                inputs: sincs,
+                weights: samples.data.clone(),
+                bias: vec![0.0; samples.data.len() / side],
+            }
         } else {
-            let row = |line: &[Value]| line.iter().zip(&sincs).map(|(&sum, &sinc)| [sum, sinc]).collect();
+            let row =
+                |line: &[Value]| line.iter().zip(&sincs).map(|(&sum, &sinc)| [sum, sinc]).collect();
             Layer::Gate { rows: sums.chunks(side).map(row).collect() }
         };
         sums = builder.push(layer).collect();
@@ -175,16 +211,23 @@ impl Grid {
     fn new(mut columns: Vec<String>, rows: &[f64], target: Option<&str>) -> Result<Self> {
         let width = columns.len();
         if width < 2 || rows.is_empty() || !rows.len().is_multiple_of(width) {
-            return Err(Error::format("the table needs whole rows, with a column for each input and one for the value"));
+            return Err(Error::format(
+                "the table needs whole rows, with a column for each input and one for the value",
+            ));
         }
         check_names("input or output", &columns)?;
         let count = rows.len() / width;
         if count > MAX_SAMPLES {
-            return Err(Error::argument(format!("the table has more than {}", counted(MAX_SAMPLES, "row"))));
+            return Err(Error::argument(format!(
+                "the table has more than {}",
+                counted(MAX_SAMPLES, "row")
+            )));
         }
         if let Some(at) = rows.iter().position(|cell| !cell.is_finite()) {
             let (row, name) = (at / width + 1, &columns[at % width]);
-            return Err(Error::format(format!("`{name}` is blank or not finite in row {row} of the data")));
+            return Err(Error::format(format!(
+                "`{name}` is blank or not finite in row {row} of the data"
+            )));
         }
         let output = target.map_or(Ok(width - 1), |name| {
             columns.iter().position(|column| column == name).ok_or_else(|| {
@@ -196,7 +239,10 @@ impl Grid {
         let (mut inputs, mut sides, mut places) = (Vec::new(), Vec::new(), vec![0usize; count]);
         for index in (0..width).filter(|&index| index != output) {
             let (span, side) = even_steps(column(index).collect()).map_err(|fault| {
-                Error::format(format!("the samples are not on a regular grid: `{}` {fault}", columns[index]))
+                Error::format(format!(
+                    "the samples are not on a regular grid: `{}` {fault}",
+                    columns[index]
+                ))
             })?;
             sides.push(side);
             for (place, x) in places.iter_mut().zip(column(index)) {
@@ -231,9 +277,14 @@ fn even_steps(mut coordinates: Vec<f64>) -> Result<(Span, usize), String> {
     }
     coordinates.dedup_by(|next, kept| *next - *kept <= SLACK * widest);
     let steps = coordinates.len() - 1;
-    let is_astray = |&(k, &x): &(usize, &f64)| (span.lattice_position(steps, x) - k as f64).abs() > SLACK;
+    let is_astray =
+        |&(k, &x): &(usize, &f64)| (span.lattice_position(steps, x) - k as f64).abs() > SLACK;
     match coordinates.iter().enumerate().find(is_astray) {
-        Some((_, &x)) => Err(format!("takes {} values that are not evenly spaced, such as {}", steps + 1, Exact(x))),
+        Some((_, &x)) => Err(format!(
+            "takes {} values that are not evenly spaced, such as {}",
+            steps + 1,
+            Exact(x)
+        )),
         None => Ok((span, steps + 1)),
     }
 }

@@ -23,7 +23,12 @@ use crate::{
 /// Beyond this order, the powers of the highest frequencies that are looked at overflow.
 const MAX_ORDER: usize = 30;
 
-pub(super) fn bandlimited(job: &mut Job, shape: &Shape, band: f64, kernel: Option<&str>) -> Result<Model> {
+pub(super) fn bandlimited(
+    job: &mut Job,
+    shape: &Shape,
+    band: f64,
+    kernel: Option<&str>,
+) -> Result<Model> {
     let widest = shape.widest_band();
     if !(1e-9..=widest).contains(&band) {
         return Err(Error::argument(format!(
@@ -31,7 +36,8 @@ pub(super) fn bandlimited(job: &mut Job, shape: &Shape, band: f64, kernel: Optio
         )));
     }
     let (profile, kernel) = match kernel {
-        Some(text) => real_kernel(job, text, band * shape.dimension as f64).map_err(|error| error.within("the kernel"))?,
+        Some(text) => real_kernel(job, text, band * shape.dimension as f64)
+            .map_err(|error| error.within("the kernel"))?,
         None => (Profile::of(Units::Cosine), Kernel::fourier()),
     };
     let spectrum = Spectrum::new(shape, band, kernel.reach())?;
@@ -47,20 +53,28 @@ pub(super) fn bandlimited(job: &mut Job, shape: &Shape, band: f64, kernel: Optio
 
 pub(super) fn sobolev(job: &mut Job, shape: &Shape, order: usize) -> Result<Model> {
     if !(1..=MAX_ORDER).contains(&order) {
-        return Err(Error::argument(format!("the order must be from 1 to {MAX_ORDER}, not {order}")));
+        return Err(Error::argument(format!(
+            "the order must be from 1 to {MAX_ORDER}, not {order}"
+        )));
     }
     let tails = Tails::new(shape)?;
     let smoothness = shape.smoothness_norm(order)?;
     // The L2 norm of what a band leaves out: by the paper's estimate, or by the mass left out.
     let left_out = |band: f64| (smoothness * band.powi(-(order as i32))).min(tails.outside(band));
     let is_mean = job.measure.is_mean();
-    let (whole, subject) = unbanded(job, shape, &tails, &|band| if is_mean { left_out(band) } else { tails.outside(band) })?;
+    let (whole, subject) = unbanded(job, shape, &tails, &|band| {
+        if is_mean { left_out(band) } else { tails.outside(band) }
+    })?;
 
     // The paper's band leaves out half the error. One that leaves out far less may be narrower.
     let sampling_error = job.terms.map(|terms| tails.mass / (terms as f64).sqrt());
     let error = subject.witness.allowed().or(sampling_error).unwrap_or(0.0);
-    let papers = if is_mean { (2.0 * smoothness / error).powf(1.0 / order as f64) } else { f64::INFINITY };
-    let band = papers.max(tails.band_for(tails.mass / 2.0)).min(tails.band_for(error.min(tails.mass) / 10.0)).min(whole.band);
+    let papers =
+        if is_mean { (2.0 * smoothness / error).powf(1.0 / order as f64) } else { f64::INFINITY };
+    let band = papers
+        .max(tails.band_for(tails.mass / 2.0))
+        .min(tails.band_for(error.min(tails.mass) / 10.0))
+        .min(whole.band);
     let spectrum = Spectrum::new(shape, band, 1.0)?;
 
     let scale = tails.mass.max(smoothness);
@@ -81,7 +95,15 @@ pub(super) fn sobolev(job: &mut Job, shape: &Shape, order: usize) -> Result<Mode
     let promise = |terms: usize| Some(spectrum.mass / (terms as f64).sqrt() + left_out(band));
     // Fitting does better if it may leave the band.
     let clip = if job.refine == Refine::Frequencies { whole.band } else { band };
-    maurey(job, subject, &spectrum, Profile::of(Units::Cosine), clip, &promise, (constants, warnings))
+    maurey(
+        job,
+        subject,
+        &spectrum,
+        Profile::of(Units::Cosine),
+        clip,
+        &promise,
+        (constants, warnings),
+    )
 }
 
 /// A spectrum without a band, on one so wide that the rest does not matter, and its function.
@@ -93,7 +115,9 @@ pub(super) fn unbanded<'a>(
     left_out: &dyn Fn(f64) -> f64,
 ) -> Result<(Spectrum<'a>, Subject<'static>)> {
     let negligible = match job.tolerance {
-        Some(tolerance) if matches!(job.measure, Measure::Absolute | Measure::L2) => tolerance.tol.min(tails.mass) / 1000.0,
+        Some(tolerance) if matches!(job.measure, Measure::Absolute | Measure::L2) => {
+            tolerance.tol.min(tails.mass) / 1000.0
+        }
         _ => 1e-13 * tails.mass,
     };
     let band = tails.band_for(negligible).min(shape.widest_band());
@@ -103,12 +127,19 @@ pub(super) fn unbanded<'a>(
 }
 
 /// The function of `spectrum` on the unit cube, which may be off by `doubt` before any quadrature.
-fn subject(job: &mut Job, shape: &Shape, spectrum: &Spectrum, kernel: &Kernel, doubt: f64) -> Result<Subject<'static>> {
+fn subject(
+    job: &mut Job,
+    shape: &Shape,
+    spectrum: &Spectrum,
+    kernel: &Kernel,
+    doubt: f64,
+) -> Result<Subject<'static>> {
     job.stage("integrating", 0.0)?;
     let transform = Transform::new(spectrum, kernel, &mut job.watch)?;
     let doubt = doubt + transform.doubt;
     let domain = Domain::new((1..=shape.dimension).map(|axis| (format!("x{axis}"), 0.0, 1.0)))?;
-    let subject = job.subject(domain, move |points| Ok(transform.values(points)), check_count(job))?;
+    let subject =
+        job.subject(domain, move |points| Ok(transform.values(points)), check_count(job))?;
     if subject.witness.allowed().is_some_and(|allowed| allowed <= 1.01 * doubt) {
         return Err(Error::argument(format!(
             "the function of this spectrum can itself be computed only to {}, so no network can \
@@ -153,7 +184,8 @@ fn maurey(
 ) -> Result<Model> {
     let sampler = Sampler::new(spectrum);
     let candidate = |random: &mut Random, _| ridge(&profile, &sampler.draw(random), spectrum.mass);
-    let sample = |random: &mut Random, index| Sum { ridges: vec![candidate(random, index)], constant: 0.0 };
+    let sample =
+        |random: &mut Random, index| Sum { ridges: vec![candidate(random, index)], constant: 0.0 };
     let recipe = Recipe {
         profile: profile.clone(),
         depth: Depth::Deep,

@@ -23,7 +23,9 @@ const MAX_INPUTS: usize = 100;
 pub(super) fn build(job: &mut Job, text: &str, domain: Domain) -> Result<Model> {
     let inputs = domain.dimension();
     if inputs > MAX_INPUTS {
-        return Err(Error::argument(format!("`universal` takes up to {MAX_INPUTS} inputs, not {inputs}")));
+        return Err(Error::argument(format!(
+            "`universal` takes up to {MAX_INPUTS} inputs, not {inputs}"
+        )));
     }
     let (_, subject) = job.formula_subject(text, domain, CHECKS)?;
     if inputs == 1 && matches!(job.units, Units::Relu | Units::Step) {
@@ -35,7 +37,8 @@ pub(super) fn build(job: &mut Job, text: &str, domain: Domain) -> Result<Model> 
         let length = steepest.powf(random.uniform()) * random.between(0.5, 1.0);
         // Formulas tend to have parts that depend on few inputs.
         let (kept, share) = (random.below(inputs), random.uniform());
-        let mut entry = |axis| random.between(-1.0, 1.0) * f64::from(axis == kept || random.uniform() < share);
+        let mut entry =
+            |axis| random.between(-1.0, 1.0) * f64::from(axis == kept || random.uniform() < share);
         let direction: Vec<f64> = (0..inputs).map(&mut entry).collect();
         let norm = direction.iter().map(|x| x * x).sum::<f64>().sqrt().max(f64::MIN_POSITIVE);
         through_the_cube(direction.iter().map(|x| length * (x / norm)).collect(), random)

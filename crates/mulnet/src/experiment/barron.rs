@@ -27,14 +27,24 @@ struct Curve {
 }
 
 impl Curve {
-    fn measure(lab: &mut Lab, table: &mut Table, dim: usize, units: Units, refine: Refine) -> Result<Self> {
+    fn measure(
+        lab: &mut Lab,
+        table: &mut Table,
+        dim: usize,
+        units: Units,
+        refine: Refine,
+    ) -> Result<Self> {
         // That of exp(−4.5·‖x − centre‖²/d), whose values are alike in all dimensions.
         let spectrum = format!("exp(-{dim}*w^2/18)*sqrt({dim}/(18*pi))");
-        let (counts, draws) = if refine == Refine::None { (DRAWN_UNITS, DRAWS) } else { (FITTED_UNITS, 1) };
+        let (counts, draws) =
+            if refine == Refine::None { (DRAWN_UNITS, DRAWS) } else { (FITTED_UNITS, 1) };
         let mut curve = Self { errors: Vec::new(), bounds: Vec::new() };
         for &count in counts {
-            let build = || build::barron(&spectrum, dim).phase("-w/2").units(units).refine(refine).terms(count);
-            let reports: Vec<_> = (0..draws).map(|draw| lab.build(build(), draw)).collect::<Result<_>>()?;
+            let build = || {
+                build::barron(&spectrum, dim).phase("-w/2").units(units).refine(refine).terms(count)
+            };
+            let reports: Vec<_> =
+                (0..draws).map(|draw| lab.build(build(), draw)).collect::<Result<_>>()?;
             let error = rms(reports.iter().map(|report| report.per_output[0].rmse));
             let bound = reports[0].bound.unwrap_or(f64::NAN);
             table.push(&[&dim, &units, &refine, &count, &draws, &Exact(error), &Exact(bound)]);
@@ -57,8 +67,10 @@ impl Curve {
 
 pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
     lab.watch.progress.stage = "building";
-    let mut errors = Table::new(&["dimension", "units", "refine", "neurons", "draws", "rmse", "bound"]);
-    let titles = ["drawn units, 8 inputs", "drawn cosines, with their bounds", "fitted units, 8 inputs"];
+    let mut errors =
+        Table::new(&["dimension", "units", "refine", "neurons", "draws", "rmse", "bound"]);
+    let titles =
+        ["drawn units, 8 inputs", "drawn cosines, with their bounds", "fitted units, 8 inputs"];
     let [mut drawn, mut by_dimension, mut fitted] = titles.map(|title| Panel {
         title: title.into(),
         x: Axis::log("units"),
@@ -67,7 +79,9 @@ pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
     });
     for (colour, dim) in [2, 8, 64].into_iter().enumerate() {
         let curve = Curve::measure(lab, &mut errors, dim, Units::Cosine, Refine::None)?;
-        by_dimension.series.extend([curve.line(format!("{dim} inputs"), colour), curve.bound("", colour)]);
+        by_dimension
+            .series
+            .extend([curve.line(format!("{dim} inputs"), colour), curve.bound("", colour)]);
         if dim == 8 {
             drawn.series.extend([curve.line(Units::Cosine, 0), curve.bound("rC/√N", 0)]);
         }
@@ -77,7 +91,9 @@ pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
         drawn.series.push(curve.line(units, colour));
         drawn.series.extend((units == Units::Relu).then(|| curve.bound("2rC/√N", 6)));
     }
-    for (colour, units) in [Units::Cosine, Units::Step, Units::Sigmoid, Units::Relu].into_iter().enumerate() {
+    for (colour, units) in
+        [Units::Cosine, Units::Step, Units::Sigmoid, Units::Relu].into_iter().enumerate()
+    {
         let curve = Curve::measure(lab, &mut errors, 8, units, Refine::Frequencies)?;
         fitted.series.push(curve.line(units, colour));
     }
@@ -109,10 +125,24 @@ fn directions(lab: &mut Lab) -> Result<(Table, Panel)> {
     let bounds = points.iter().map(|&(dim, _)| (dim, promised(dim))).collect();
     let series = vec![
         Series { label: "median of 15 trials".into(), mark: Mark::Line, colour: 0, points },
-        Series { label: "2^(d/12), by the union bound".into(), mark: Mark::Dashes, colour: 6, points: bounds },
+        Series {
+            label: "2^(d/12), by the union bound".into(),
+            mark: Mark::Dashes,
+            colour: 6,
+            points: bounds,
+        },
     ];
     let title = "random directions, all over 60° apart".into();
-    Ok((table, Panel { title, x: Axis::linear("dimension"), y: Axis::log("directions"), series, map: None }))
+    Ok((
+        table,
+        Panel {
+            title,
+            x: Axis::linear("dimension"),
+            y: Axis::log("directions"),
+            series,
+            map: None,
+        },
+    ))
 }
 
 /// How many random directions come before the first that is within 60° of an earlier one.

@@ -94,10 +94,25 @@ const SWEEPS: [Sweep; 4] = [
 ];
 
 pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
-    let mut sizes =
-        Table::new(&["construction", "units", "wiring", "dimension", "tol", "error", "depth", "neurons"]);
-    let mut slopes =
-        Table::new(&["construction", "units", "wiring", "quantity", "against", "slope", "paper_slope"]);
+    let mut sizes = Table::new(&[
+        "construction",
+        "units",
+        "wiring",
+        "dimension",
+        "tol",
+        "error",
+        "depth",
+        "neurons",
+    ]);
+    let mut slopes = Table::new(&[
+        "construction",
+        "units",
+        "wiring",
+        "quantity",
+        "against",
+        "slope",
+        "paper_slope",
+    ]);
     let mut panels = Vec::new();
     for (index, sweep) in SWEEPS.iter().enumerate() {
         let mut pair = [0, 1].map(|side| Panel {
@@ -107,10 +122,15 @@ pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
             ..Panel::default()
         });
         for (colour, (units, wiring)) in NETWORKS.into_iter().enumerate() {
-            let fraction = (index * NETWORKS.len() + colour) as f64 / (SWEEPS.len() * NETWORKS.len()) as f64;
+            let fraction =
+                (index * NETWORKS.len() + colour) as f64 / (SWEEPS.len() * NETWORKS.len()) as f64;
             (lab.watch.progress.stage, lab.watch.progress.fraction) = (sweep.name, fraction);
             let mut curves = [Vec::new(), Vec::new()];
-            for (&tol, &dim) in sweep.tolerances.iter().flat_map(|tol| sweep.dimensions.iter().map(move |dim| (tol, dim))) {
+            for (&tol, &dim) in sweep
+                .tolerances
+                .iter()
+                .flat_map(|tol| sweep.dimensions.iter().map(move |dim| (tol, dim)))
+            {
                 let mut build = (sweep.build)(dim)?.units(units).wiring(wiring).tol(tol);
                 if sweep.name != "analytic" {
                     build = build.refine(Refine::None).terms(tol.powi(-2).round() as usize);
@@ -118,14 +138,38 @@ pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
                 let report = lab.build(build, 0)?;
                 let counts = [report.depth, report.neurons].map(Option::unwrap_or_default);
                 let (error, [depth, neurons]) = (Exact(report.error), counts);
-                sizes.push(&[&sweep.name, &units, &wiring, &dim, &Exact(tol), &error, &depth, &neurons]);
-                for ((curve, count), (variable, _)) in curves.iter_mut().zip(counts).zip(sweep.rates) {
+                sizes.push(&[
+                    &sweep.name,
+                    &units,
+                    &wiring,
+                    &dim,
+                    &Exact(tol),
+                    &error,
+                    &depth,
+                    &neurons,
+                ]);
+                for ((curve, count), (variable, _)) in
+                    curves.iter_mut().zip(counts).zip(sweep.rates)
+                {
                     curve.push((variable.of(tol, dim), count as f64));
                 }
             }
-            for ((panel, points), (variable, powers)) in pair.iter_mut().zip(curves).zip(sweep.rates) {
-                let (slope, paper) = (format!("{:.2}", log_slope(&points)), powers[usize::from(units == Units::Relu)]);
-                slopes.push(&[&sweep.name, &units, &wiring, &panel.y.label, &variable.name(), &slope, &paper]);
+            for ((panel, points), (variable, powers)) in
+                pair.iter_mut().zip(curves).zip(sweep.rates)
+            {
+                let (slope, paper) = (
+                    format!("{:.2}", log_slope(&points)),
+                    powers[usize::from(units == Units::Relu)],
+                );
+                slopes.push(&[
+                    &sweep.name,
+                    &units,
+                    &wiring,
+                    &panel.y.label,
+                    &variable.name(),
+                    &slope,
+                    &paper,
+                ]);
                 let (mark, beside) = match wiring {
                     Wiring::Chain => (Mark::Line, format!(" (paper {paper})")),
                     _ => (Mark::Dashes, String::new()),

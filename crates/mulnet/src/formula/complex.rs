@@ -33,7 +33,8 @@ impl Formula {
                 "min" | "max" => row(a).iter().zip(row(b)).map(|(a, b)| a - b).collect(),
                 _ => continue,
             };
-            *is_below = match (gaps.iter().any(|&gap| gap < 0.0), gaps.iter().any(|&gap| gap > 0.0)) {
+            *is_below = match (gaps.iter().any(|&gap| gap < 0.0), gaps.iter().any(|&gap| gap > 0.0))
+            {
                 (true, true) => return Err(function.name),
                 (false, false) => None,
                 (below, _) => Some(below),

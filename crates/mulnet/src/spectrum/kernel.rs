@@ -74,8 +74,10 @@ fn faded_waves(values: Values, range: f64, margin: f64) -> Option<Vec<(f64, Comp
     let mut count = 512;
     while count <= MAX_SAMPLES {
         let start = period * (0.5 / count as f64 - 0.5);
-        let points: Vec<f64> = (0..count).map(|j| start + period * j as f64 / count as f64).collect();
-        let faded: Vec<f64> = values(&points).iter().zip(&points).map(|(k, &t)| k * window(t)).collect();
+        let points: Vec<f64> =
+            (0..count).map(|j| start + period * j as f64 / count as f64).collect();
+        let faded: Vec<f64> =
+            values(&points).iter().zip(&points).map(|(k, &t)| k * window(t)).collect();
         let floor = f64::EPSILON * largest(faded.iter().copied());
         if !floor.is_finite() {
             return None;
@@ -89,7 +91,9 @@ fn faded_waves(values: Values, range: f64, margin: f64) -> Option<Vec<(f64, Comp
             (TAU * k as f64 / period, sum * if k == 0 { 1.0 } else { 2.0 } / count as f64)
         };
         if (count / 2 - 16..count / 2).all(|k| wave(k).1.norm() <= 16.0 * floor) {
-            return Some((0..count / 2).map(wave).filter(|wave| wave.1.norm() > 4.0 * floor).collect());
+            return Some(
+                (0..count / 2).map(wave).filter(|wave| wave.1.norm() > 4.0 * floor).collect(),
+            );
         }
         count *= 2;
     }

@@ -55,9 +55,8 @@ struct Part {
 impl Part {
     fn parse(noun: &str, text: &str, dimension: usize) -> Result<Self> {
         let names: Vec<String> = (1..=dimension).map(|axis| format!("w{axis}")).collect();
-        let is_numbered = |word: &str| {
-            word.strip_prefix('w').is_some_and(|rest| rest.parse::<usize>().is_ok())
-        };
+        let is_numbered =
+            |word: &str| word.strip_prefix('w').is_some_and(|rest| rest.parse::<usize>().is_ok());
         let per_axis = Formula::parse(text, &["w".into()]);
         let is_per_axis = per_axis.is_ok()
             || !text.split(|c: char| !c.is_alphanumeric() && c != '_').any(is_numbered);
@@ -71,7 +70,13 @@ impl Part {
     }
 
     /// Its values at points of this many variables. `join` combines those of the axes.
-    fn at(&self, points: &[f64], variables: usize, threads: usize, join: fn(f64, f64) -> f64) -> Vec<f64> {
+    fn at(
+        &self,
+        points: &[f64],
+        variables: usize,
+        threads: usize,
+        join: fn(f64, f64) -> f64,
+    ) -> Vec<f64> {
         let values = self.formula.evaluate(points, threads);
         if !self.is_per_axis {
             return values;
@@ -81,7 +86,12 @@ impl Part {
 }
 
 impl Shape {
-    pub fn parse(amplitude: &str, phase: Option<&str>, dimension: usize, threads: usize) -> Result<Self> {
+    pub fn parse(
+        amplitude: &str,
+        phase: Option<&str>,
+        dimension: usize,
+        threads: usize,
+    ) -> Result<Self> {
         if !(1..=MAX_DIMENSION).contains(&dimension) {
             return Err(Error::argument(format!(
                 "the dimension must be from 1 to {MAX_DIMENSION}, not {dimension}"

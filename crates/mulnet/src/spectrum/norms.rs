@@ -47,7 +47,8 @@ impl Shape {
                 Err(error) => return Err(error),
             });
         }
-        let sum_from_end = |skip: usize| -> f64 { shells.iter().rev().skip(skip).take(TREND_SHELLS).sum() };
+        let sum_from_end =
+            |skip: usize| -> f64 { shells.iter().rev().skip(skip).take(TREND_SHELLS).sum() };
         let (last, before) = (sum_from_end(0), sum_from_end(TREND_SHELLS));
         if last > 0.9 * before {
             return Ok(None);
@@ -78,7 +79,8 @@ impl Shape {
                 stretched.map(|(u, weight)| (u.sinh(), weight * u.cosh())).unzip();
             for normal in 0..self.variables {
                 let faces = |across: &[f64], along: &[f64]| {
-                    let axes = (0..self.variables).map(|axis| if axis == normal { across } else { along });
+                    let axes =
+                        (0..self.variables).map(|axis| if axis == normal { across } else { along });
                     grid_points(&axes.collect::<Vec<_>>())
                 };
                 let areas = faces(&[*thickness; 2], &weights);
@@ -100,7 +102,9 @@ impl Shape {
     /// A lower bound on Barron's constant ∫‖ω‖·|F| that is exact unless F has several factors.
     pub fn first_moment(&self) -> Result<f64> {
         let moment = self.integral(&|size, norm| size * norm)?.ok_or_else(|| {
-            singular("falls too slowly: ‖ω‖·|F| is not integrable, so Barron's constant is infinite")
+            singular(
+                "falls too slowly: ‖ω‖·|F| is not integrable, so Barron's constant is infinite",
+            )
         })?;
         Ok(if self.factors() == 1 { moment } else { 0.0 })
     }
@@ -145,8 +149,9 @@ pub(crate) struct Tails {
 
 impl Tails {
     pub fn new(shape: &Shape) -> Result<Self> {
-        let shells = (shape.shells(&|size, _| size)?)
-            .ok_or_else(|| singular("is not integrable: it falls too slowly at high frequencies"))?;
+        let shells = (shape.shells(&|size, _| size)?).ok_or_else(|| {
+            singular("is not integrable: it falls too slowly at high frequencies")
+        })?;
         let of_one: f64 = shells.iter().sum();
         if of_one == 0.0 {
             return Err(singular("is zero everywhere, or too narrow a peak to be found"));

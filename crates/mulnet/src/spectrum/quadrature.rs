@@ -45,7 +45,8 @@ impl Rule {
             let angle = PI * index as f64 / LAST as f64;
             let twice_unless = |is_end: bool| if is_end { 1.0 } else { 2.0 };
             let wave = |k: usize| {
-                twice_unless(2 * k == LAST) * (2.0 * k as f64 * angle).cos() / (4 * k * k - 1) as f64
+                twice_unless(2 * k == LAST) * (2.0 * k as f64 * angle).cos()
+                    / (4 * k * k - 1) as f64
             };
             let sum = 1.0 - (1..=LAST / 2).map(wave).sum::<f64>();
             let x = (-angle.cos()).clamp(1e-13 - 1.0, 1.0 - 1e-13);

@@ -5,14 +5,8 @@ use num_complex::Complex64 as Complex;
 
 use super::{Check, Grid, Kernel, Spectrum};
 use crate::{
-    chebyshev,
-    error::Result,
-    float::largest,
-    parallel,
-    polynomial::Polynomial,
-    progress::Watch,
-    region::Span,
-    tensor::Tensor,
+    chebyshev, error::Result, float::largest, parallel, polynomial::Polynomial, progress::Watch,
+    region::Span, tensor::Tensor,
 };
 
 const UNIT: Span = Span { low: 0.0, high: 1.0 };
@@ -28,7 +22,11 @@ pub(crate) struct Transform {
 
 enum Form {
     /// Re Σ amplitude·Π_i g(rate·x_i), where g is the transform of one axis's factor.
-    Product { waves: Vec<(f64, Complex)>, factor: Table, negligible: f64 },
+    Product {
+        waves: Vec<(f64, Complex)>,
+        factor: Table,
+        negligible: f64,
+    },
     Series(Polynomial),
 }
 
@@ -42,7 +40,8 @@ impl Transform {
                 let mut waves: Vec<(f64, Complex)> = scaled.collect();
                 if kernel.is_real && shape.phase.is_some() {
                     // With F complex, the real part of each wave must be taken before that of all.
-                    let halves = |&(rate, a): &(f64, Complex)| [(rate, a / 2.0), (-rate, a.conj() / 2.0)];
+                    let halves =
+                        |&(rate, a): &(f64, Complex)| [(rate, a / 2.0), (-rate, a.conj() / 2.0)];
                     waves = waves.iter().flat_map(halves).collect();
                 }
                 let low = waves.iter().fold(0.0, |low, wave| wave.0.min(low));
@@ -66,23 +65,28 @@ impl Transform {
         const JOB: usize = 64;
         let mut values = vec![0.0; points.len() / self.dimension];
         let jobs = points.chunks(JOB * self.dimension).zip(values.chunks_mut(JOB));
-        parallel::for_each(self.threads, jobs, || (), |(), (points, values)| match &self.form {
-            Form::Series(series) => values.copy_from_slice(&series.evaluate(points)),
-            Form::Product { waves, factor, negligible } => {
-                for (point, value) in points.chunks(self.dimension).zip(values) {
-                    for &(rate, mut term) in waves {
-                        // |g| is at most 1, so a term that has become negligible stays so.
-                        for x in point {
-                            term *= factor.at(rate * x);
-                            if term.l1_norm() < *negligible {
-                                break;
+        parallel::for_each(
+            self.threads,
+            jobs,
+            || (),
+            |(), (points, values)| match &self.form {
+                Form::Series(series) => values.copy_from_slice(&series.evaluate(points)),
+                Form::Product { waves, factor, negligible } => {
+                    for (point, value) in points.chunks(self.dimension).zip(values) {
+                        for &(rate, mut term) in waves {
+                            // |g| is at most 1, so a term that has become negligible stays so.
+                            for x in point {
+                                term *= factor.at(rate * x);
+                                if term.l1_norm() < *negligible {
+                                    break;
+                                }
                             }
+                            *value += term.re;
                         }
-                        *value += term.re;
                     }
                 }
-            }
-        });
+            },
+        );
         values
     }
 }
@@ -128,7 +132,8 @@ impl Table {
         let position = self.span.lattice_position(self.cells, y);
         let cell = (position as usize).min(self.cells - 1);
         let t = 2.0 * (position - cell as f64) - 1.0;
-        let (re, im) = self.powers[2 * CELL_LENGTH * cell..][..2 * CELL_LENGTH].split_at(CELL_LENGTH);
+        let (re, im) =
+            self.powers[2 * CELL_LENGTH * cell..][..2 * CELL_LENGTH].split_at(CELL_LENGTH);
         re.iter().zip(im).rfold(Complex::ZERO, |sum, (&re, &im)| sum * t + Complex::new(re, im))
     }
 }

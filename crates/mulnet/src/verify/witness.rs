@@ -2,8 +2,8 @@
 
 use super::{
     Comparison,
-    climb::{Climber, climb, highest_apart},
     checks::latin_hypercube,
+    climb::{Climber, climb, highest_apart},
     is_met,
 };
 use crate::{
@@ -146,7 +146,12 @@ impl<'a> Witness<'a> {
     }
 
     /// [`Self::judge`], for a model whose values at [`Self::samples`] have been `found` already.
-    pub fn judge_given(&mut self, found: &[f64], model: &mut Values, rounding: f64) -> Result<Verdict> {
+    pub fn judge_given(
+        &mut self,
+        found: &[f64],
+        model: &mut Values,
+        rounding: f64,
+    ) -> Result<Verdict> {
         let comparison = Comparison { samples: &self.samples, found, uniform: 0..self.uniform };
         let mut report = comparison.report(0, self.measure, self.size);
         if !self.measure.is_mean() {
