@@ -394,7 +394,7 @@ def test_the_model_does_not_depend_on_the_threads():
 def test_a_million_neurons_take_under_a_gigabyte():
     script = """if True:
         import resource, mulnet
-        model = mulnet.build.bandlimited("1/6", 4, 3, terms=3000, refine="none", units="relu")
+        model = mulnet.build.bandlimited("1/6", 4, 3, terms=6500, refine="none", units="relu")
         model.eval([[0.5] * 4] * 100)
         print(model.report.neurons, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     """

@@ -66,8 +66,13 @@ def polynomial(
     numbers = as_reals(coefficients, "the coefficients")
     if numbers.ndim > 1:
         raise ArgumentError(f"the coefficients must be one list, not of shape {numbers.shape}")
-    own = {"numbers": numbers.ravel().tolist(), "on": as_domain({"x": (-1, 1)} if on is None else on)}
-    return _run("polynomial", own, tol, measure, seed, threads, basis=basis, units=units, wiring=wiring)
+    own = {
+        "numbers": numbers.ravel().tolist(),
+        "on": as_domain({"x": (-1, 1)} if on is None else on),
+    }
+    return _run(
+        "polynomial", own, tol, measure, seed, threads, basis=basis, units=units, wiring=wiring
+    )
 
 
 def analytic(
@@ -124,7 +129,9 @@ def bandlimited(
         "band": float(band),
         "kernel": None if kernel is None else _formula(kernel),
     }
-    return _run("bandlimited", own, tol, measure, seed, threads, refine=refine, units=units, wiring=wiring)
+    return _run(
+        "bandlimited", own, tol, measure, seed, threads, refine=refine, units=units, wiring=wiring
+    )
 
 
 def sobolev(
@@ -148,7 +155,9 @@ def sobolev(
     of this `order`. The model stands for f itself either way.
     """
     own = _spectral(spectrum, phase, dim, terms) | {"order": as_count(order, "order")}
-    return _run("sobolev", own, tol, measure, seed, threads, refine=refine, units=units, wiring=wiring)
+    return _run(
+        "sobolev", own, tol, measure, seed, threads, refine=refine, units=units, wiring=wiring
+    )
 
 
 def barron(
@@ -223,7 +232,9 @@ def universal(
 
 def _formula(text: object) -> str:
     if not isinstance(text, str):
-        raise TypeError(f'a construction needs a formula such as "cos(x)", not {type(text).__name__}')
+        raise TypeError(
+            f'a construction needs a formula such as "cos(x)", not {type(text).__name__}'
+        )
     return text
 
 

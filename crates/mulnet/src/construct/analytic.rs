@@ -80,7 +80,7 @@ pub(super) fn build(
         );
         let rounding = term.rounding(job.wiring);
         Ok(Draft {
-            bound: Some(ellipse.promise(asked).max(MARGIN * dropped) + MARGIN * error),
+            bound: Some(ellipse.promise(asked).max(MARGIN * (dropped + error))),
             warnings: warn_of_powers(job, rounding, witness.peak(), witness.allowed()),
             ..Draft::new(network, reason, rounding)
         })

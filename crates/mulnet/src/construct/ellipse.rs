@@ -104,7 +104,7 @@ impl<'a> Surveyor<'a> {
     fn grow(&mut self, limit: f64, watch: &mut Watch) -> Result<Vec<Ellipse>> {
         let mut good = THINNEST.min(limit);
         let mut found = vec![self.measure(good).ok_or_else(|| {
-            not_analytic("it has a singularity on the interval or very near to it".into())
+            not_analytic("it has a singularity there or very near, or swings too fast".into())
         })?];
         let mut bad: Option<f64> = None;
         // The best ellipse lies about one part in the degree inside a singularity.
@@ -143,7 +143,8 @@ impl<'a> Surveyor<'a> {
         };
         // Cauchy's estimate catches a weak pole that is lost beside large values on the ellipse.
         let obeys = |(k, c): (usize, &f64)| {
-            c.abs() <= 2.1 * (bound.ln() - k as f64 * log_s).exp() + 8.0 * noise
+            // It has the factor 2, which aliasing may double.
+            c.abs() <= 4.2 * (bound.ln() - k as f64 * log_s).exp() + 8.0 * noise
         };
         coefficients.iter().enumerate().all(obeys).then_some(Ellipse { s: log_s.exp(), bound })
     }

@@ -8,7 +8,7 @@ pub(super) const UNIT: Span = Span { low: -1.0, high: 1.0 };
 pub(super) struct Series {
     /// Those that are lost in the noise are 0, so that an even function has no odd ones.
     pub coefficients: Vec<f64>,
-    /// The size of the coefficients that are only noise or aliasing.
+    /// The size of the coefficients that are only noise.
     pub noise: f64,
     /// Whether the coefficients died out before the limit of the degree.
     pub is_resolved: bool,
@@ -31,10 +31,11 @@ impl Series {
             let (last, before) = (quarters.next().unwrap_or(0.0), quarters.next().unwrap_or(0.0));
             // A formula may round far worse than one operation does, which shows as a plateau.
             let is_resolved = last <= 4.0 * f64::EPSILON * peak
-                || (last <= 1e-9 * peak && before <= 3.0 * last)
+                || (last <= 1e-11 * peak && before <= 3.0 * last)
                 || nodes.len() < count;
             if is_resolved || count > 2 * MAX_DEGREE {
-                let noise = (2.0 * last).max(f64::EPSILON * peak / 2.0);
+                let noise =
+                    (if is_resolved { 2.0 * last } else { 0.0 }).max(f64::EPSILON * peak / 2.0);
                 if is_resolved && nodes.len() == count {
                     coefficients.iter_mut().filter(|c| c.abs() <= noise).for_each(|c| *c = 0.0);
                 }
