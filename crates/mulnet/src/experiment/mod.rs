@@ -1,9 +1,11 @@
 //! The experiments, each of which ends in tables and figures.
 
+mod barron;
 mod capacity;
 mod contest;
 mod degrees;
 mod findings;
+mod rates;
 
 use std::{fs, ops::ControlFlow, path::Path, path::PathBuf};
 
@@ -20,6 +22,10 @@ named_choice! {
         Capacity = "capacity",
         /// Networks of depth n trained on the Chebyshev polynomial of degree n.
         Degrees = "degrees",
+        /// Depth and neurons against tolerance and dimension, for product and ReLU networks.
+        Rates = "rates",
+        /// The error of one hidden layer against its units, beside Barron's bound.
+        Barron = "barron",
     }
 }
 
@@ -79,6 +85,8 @@ impl<'a> Experiment<'a> {
         let findings: Findings = match self.study {
             Study::Capacity => capacity::run(&mut lab)?,
             Study::Degrees => degrees::run(&mut lab)?,
+            Study::Rates => rates::run(&mut lab)?,
+            Study::Barron => barron::run(&mut lab)?,
         };
         findings.write(folder)
     }
