@@ -6,6 +6,7 @@
 -0.04838378
 """
 
+from . import build
 from ._core import __version__, instruction_set
 from ._errors import (
     ArgumentError,
@@ -42,6 +43,7 @@ __all__ = [
     "ToleranceError",
     "Waiting",
     "__version__",
+    "build",
     "fit",
     "instruction_set",
     "load",

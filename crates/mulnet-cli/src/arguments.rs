@@ -117,7 +117,7 @@ pub(crate) struct Delivery {
     pub output: Option<PathBuf>,
     /// Print the report as one JSON object
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 impl Delivery {

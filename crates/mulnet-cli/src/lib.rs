@@ -1,6 +1,7 @@
 //! The `mulnet` command as a function, so that the Python package can ship it too.
 
 mod arguments;
+mod build;
 mod eval;
 mod experiment;
 mod export;
@@ -47,6 +48,10 @@ enum Command {
     Plot(inspect::Plot),
     /// Write a model as C, Rust, Python, ONNX or plain layers
     Export(export::Arguments),
+    /// Build the network of an approximation theorem
+    Build(Box<build::Arguments>),
+    /// Run an experiment, and write its tables and figures
+    Experiment(experiment::Arguments),
 }
 
 /// Runs the command with these arguments, the first being its name, and returns its exit status.
@@ -66,6 +71,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Info(arguments) => inspect::info(arguments),
         Command::Plot(arguments) => inspect::plot(arguments),
         Command::Export(arguments) => export::run(arguments),
+        Command::Build(arguments) => build::run(*arguments),
+        Command::Experiment(arguments) => experiment::run(arguments),
     };
     outcome.and_then(|()| Ok(std::io::stdout().flush()?)).map_or_else(Failure::report, |()| 0)
 }

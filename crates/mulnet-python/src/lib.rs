@@ -1,5 +1,6 @@
 //! The native part of the Python package. Whatever reads better in Python is in python/mulnet.
 
+mod build;
 mod errors;
 mod export;
 mod fit;
@@ -31,6 +32,7 @@ fn constant(formula: &str) -> PyResult<f64> {
 fn native_module(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<model::Model>()?;
+    module.add_function(wrap_pyfunction!(build::build, module)?)?;
     module.add_function(wrap_pyfunction!(constant, module)?)?;
     module.add_function(wrap_pyfunction!(export::export, module)?)?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;

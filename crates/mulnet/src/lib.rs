@@ -19,6 +19,8 @@
 
 #![deny(unsafe_code)]
 
+#[path = "construct/mod.rs"]
+pub mod build;
 mod change;
 mod chebyshev;
 mod decay;
@@ -51,6 +53,7 @@ mod samples;
 mod shape;
 mod source;
 mod sparse;
+mod spectrum;
 mod table;
 mod tensor;
 mod tolerance;

@@ -1,11 +1,13 @@
 //! The formula language: parsed once into a list of steps, then evaluated in batches.
 
+mod complex;
 mod functions;
 mod parse;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
+pub(crate) use self::complex::Continuation;
 use self::functions::{Body, Function};
 use crate::{
     error::{Error, ErrorKind, Result},

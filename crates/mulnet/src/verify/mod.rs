@@ -8,10 +8,12 @@ mod checks;
 mod climb;
 mod dense;
 mod errors;
+mod witness;
 
 pub(crate) use self::{
-    checks::{Checks, Effort},
+    checks::{Checks, Effort, latin_hypercube},
     errors::{Comparison, is_met},
+    witness::{Verdict, Witness},
 };
 use crate::{
     error::{ErrorKind, Result},
