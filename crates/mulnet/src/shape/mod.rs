@@ -4,9 +4,12 @@
 //! clock, so the result is repeatable.
 
 mod cost;
+mod depth;
 mod intervals;
+mod levels;
 mod patches;
 mod piecewise;
+mod remez;
 mod single;
 
 use self::{cost::Cost, piecewise::Piecewise};
@@ -14,8 +17,10 @@ use crate::{
     error::{Result, named_choice},
     eval::{Isa, pickable_cells},
     network::Network,
+    precision::Precision,
     progress::Watch,
     reference::{Leaf, Reference},
+    verify::{Rounding, probes},
 };
 
 named_choice! {
@@ -27,6 +32,8 @@ named_choice! {
         Speed = "speed",
         /// The fewest parameters.
         Size = "size",
+        /// Only sums and products, in chains as short as can be, for homomorphic encryption.
+        Depth = "depth",
     }
 }
 
@@ -50,13 +57,42 @@ pub(crate) struct Request<'a> {
     pub is_relative: bool,
     pub goal: Goal,
     pub is_smooth: bool,
+    pub precision: Precision,
+    pub max_levels: Option<usize>,
 }
 
 impl Request<'_> {
     /// The error that the network may add to `output` in `leaf`, where its magnitude is `floor` or more.
     fn budget(&self, leaf: &Leaf, output: usize, floor: f64) -> f64 {
         let gain = if self.is_relative { (floor / leaf.floor[output]).max(1.0) } else { 1.0 };
-        self.share * leaf.allowed[output] * gain
+        let budget = self.share * leaf.allowed[output] * gain;
+        if self.precision == Precision::F64 {
+            return budget;
+        }
+        // An error far below the rounding of the result would cost size and gain nothing.
+        let peak = self.reference.sizes[output].peak;
+        let size = if self.is_relative { floor.max(leaf.floor[output]) } else { peak };
+        budget.max(size * self.precision.epsilon() / 4.0)
+    }
+
+    /// The error that the network may add to `output` anywhere.
+    fn least_budget(&self, output: usize) -> f64 {
+        let budgets = self.reference.leaves.iter().map(|leaf| self.budget(leaf, output, 0.0));
+        budgets.fold(f64::INFINITY, f64::min)
+    }
+
+    /// Whether its rounding is within the budget. One long polynomial rounds far more than pieces do.
+    fn rounds_well(&self, network: &Network) -> bool {
+        const PROBES: usize = 200;
+        let (reference, bounds) = (self.reference, self.reference.bounds());
+        self.precision == Precision::F64 || {
+            let mut rounding = Rounding::new(network, bounds);
+            probes(bounds, PROBES).chunks(bounds.len()).all(|point| {
+                let leaf = &reference.leaves[reference.tree.cell_of(point)];
+                let mut outputs = rounding.at(point).into_iter().enumerate();
+                outputs.all(|(output, at)| at.bound <= self.budget(leaf, output, at.value.abs()))
+            })
+        }
     }
 
     fn cost(&self) -> Cost {
@@ -64,14 +100,17 @@ impl Request<'_> {
     }
 
     pub fn shape(self, watch: &mut Watch) -> Result<Shaped> {
+        if self.goal == Goal::Depth {
+            return depth::shape(&self, watch);
+        }
         let single = single::shape(&self, watch)?;
         if self.is_smooth {
             return Ok(single.shaped);
         }
         // Pieces must be clearly faster to make up for the jumps in their derivatives.
         let handicap = if self.goal == Goal::Speed { 0.75 } else { 0.0 };
-        let to_beat =
-            if single.shaped.limit.is_none() { single.cost - handicap } else { f64::INFINITY };
+        let is_usable = single.shaped.limit.is_none() && self.rounds_well(&single.shaped.network);
+        let to_beat = if is_usable { single.cost - handicap } else { f64::INFINITY };
         if let Some(pieces) = self.best_pieces(to_beat, watch)? {
             return Ok(pieces.into_shaped());
         }

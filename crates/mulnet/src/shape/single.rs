@@ -22,18 +22,8 @@ const INTERPOLATION: f64 = 0.3;
 
 pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Single> {
     let reference = request.reference;
-    let least = |output| {
-        reference
-            .leaves
-            .iter()
-            .map(|leaf| request.budget(leaf, output, 0.0))
-            .fold(f64::INFINITY, f64::min)
-    };
-    let budget: Vec<f64> = (0..reference.outputs()).map(least).collect();
-    let (mut polynomial, errors) = match &reference.leaves[..] {
-        [leaf] => (leaf.polynomial.clone(), vec![0.0; budget.len()]),
-        _ => resample(request, &budget, watch)?,
-    };
+    let budget: Vec<f64> = (0..reference.outputs()).map(|o| request.least_budget(o)).collect();
+    let (mut polynomial, errors) = interpolant(request, watch)?;
     let left: Vec<f64> = budget.iter().zip(&errors).map(|(budget, error)| budget - error).collect();
     let limit = left.iter().any(|&left| left < 0.0).then(|| {
         let degrees = describe_degrees(&polynomial.lengths().iter().map(|length| length - 1).collect::<Vec<_>>());
@@ -55,18 +45,19 @@ pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Single> {
     })
 }
 
-/// Interpolates a reference of several cells on ever larger grids. Returns each output's error too.
-fn resample(
-    request: &Request,
-    budget: &[f64],
-    watch: &mut Watch,
-) -> Result<(Polynomial, Vec<f64>)> {
+/// The reference as one polynomial, with each output's error. Several cells are interpolated on ever
+/// larger grids.
+pub(super) fn interpolant(request: &Request, watch: &mut Watch) -> Result<(Polynomial, Vec<f64>)> {
     let reference = request.reference;
+    let budget: Vec<f64> = (0..reference.outputs()).map(|o| request.least_budget(o)).collect();
+    if let [leaf] = &reference.leaves[..] {
+        return Ok((leaf.polynomial.clone(), vec![0.0; budget.len()]));
+    }
     let (region, outputs) = (reference.bounds(), 0..budget.len());
     // The most nodes along an axis and in all. Unless it is the only choice, a polynomial is worth
     // only the effort up to where it could still win.
     let (max_nodes, max_grid) = match (request.is_smooth, request.goal) {
-        (true, _) => (if region.len() == 1 { 16_385 } else { 1025 }, 1_200_000),
+        (true, _) | (_, Goal::Depth) => (if region.len() == 1 { 16_385 } else { 1025 }, 1_200_000),
         (false, Goal::Size) => (if region.len() == 1 { 4097 } else { 257 }, 300_000),
         (false, Goal::Speed) => (65, 5000),
     };
@@ -80,7 +71,7 @@ fn resample(
         let polynomial = Polynomial { region: region.to_vec(), coefficients };
         // The reference jumps a little at its borders, which keeps coefficients from falling further.
         // So they only choose the axes, and the error is measured.
-        let errors = distance(&polynomial, reference);
+        let errors = distance(&polynomial, reference, |_, error, _| error);
         if outputs.clone().all(|output| errors[output] <= INTERPOLATION * budget[output]) {
             return Ok((polynomial, errors));
         }
@@ -106,7 +97,12 @@ fn resample(
 }
 
 /// The largest difference in each output on a grid in every leaf, which is where features hide.
-fn distance(polynomial: &Polynomial, reference: &Reference) -> Vec<f64> {
+/// `weigh` gets the output, the size of the difference and the reference's value.
+pub(super) fn distance(
+    polynomial: &Polynomial,
+    reference: &Reference,
+    weigh: impl Fn(usize, f64, f64) -> f64,
+) -> Vec<f64> {
     let outputs = reference.outputs();
     let mut errors = vec![0.0; outputs];
     // Each leaf costs a pass over all the coefficients, so of very many only some are visited.
@@ -117,14 +113,15 @@ fn distance(polynomial: &Polynomial, reference: &Reference) -> Vec<f64> {
             axes.map(|(&span, &length)| chebyshev::extrema(span, length + 3)).collect();
         let (found, truth) = (polynomial.on_grid(&axes), leaf.on_grid(&axes));
         for (index, (found, truth)) in found.data.iter().zip(&truth.data).enumerate() {
-            errors[index % outputs] = worse(errors[index % outputs], (found - truth).abs());
+            let output = index % outputs;
+            errors[output] = worse(errors[output], weigh(output, (found - truth).abs(), *truth));
         }
     }
     errors
 }
 
 /// Sets the smallest coefficients of `output` to zero, for as long as their sum is within `budget`.
-fn prune(polynomial: &mut Polynomial, output: usize, mut budget: f64) {
+pub(super) fn prune(polynomial: &mut Polynomial, output: usize, mut budget: f64) {
     let outputs = polynomial.outputs();
     let data = &mut polynomial.coefficients.data;
     let mut order: Vec<usize> = (output + outputs..data.len()).step_by(outputs).collect();
