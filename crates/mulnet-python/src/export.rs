@@ -14,6 +14,9 @@ use crate::{
 #[pyo3(from_item_all)]
 pub(crate) struct Options {
     to: Option<String>,
+    name: Option<String>,
+    gradient: bool,
+    outside: Option<String>,
 }
 
 #[pyfunction]
@@ -23,7 +26,10 @@ pub(crate) fn export(
     path: PathBuf,
     options: Options,
 ) -> PyResult<()> {
-    let mut export = model.inner.exporter();
+    let mut export = model.inner.exporter().gradient(options.gradient);
+    export = options.name.into_iter().fold(export, Export::name);
+    let outside = options.outside.as_deref().map(choice).transpose()?;
+    export = outside.into_iter().fold(export, Export::outside);
     export = options.to.as_deref().map(choice).transpose()?.into_iter().fold(export, Export::to);
     py.detach(|| export.write(path)).map_err(raise)
 }
