@@ -1,0 +1,166 @@
+"""Building and running exports with the real compilers and runtimes.
+
+Each runner takes a model and a folder, and returns a function from an (n, inputs) array to an
+(n, outputs) array.
+"""
+
+import ctypes
+import importlib.util
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
+CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
+
+
+def run(*command, folder=None):
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, (result.stdout + result.stderr)[:3000]
+    return result.stdout
+
+
+def real_type(model):
+    return np.float32 if model.report.precision == "f32" else np.float64
+
+
+class Library:
+    """The C interface of an export named `f`."""
+
+    def __init__(self, model, path):
+        self.library = ctypes.CDLL(str(path))
+        self.real, self.outputs = real_type(model), len(model.outputs)
+
+    def __call__(self, points):
+        points = np.ascontiguousarray(points, self.real)
+        values = np.full((len(points), self.outputs), 7.0, self.real)
+        self.library.f_batch(points.ctypes, values.ctypes, ctypes.c_size_t(len(points)))
+        return values
+
+    def eval(self, point):
+        values = np.empty(self.outputs, self.real)
+        self.library.f_eval(np.array(point, self.real).ctypes, values.ctypes)
+        return values
+
+    def scalar(self, point):
+        kind = self.library.f.restype = np.ctypeslib.as_ctypes_type(self.real)
+        return self.library.f(*map(kind, point))
+
+    def gradient(self, point):
+        values = np.empty(self.outputs, self.real)
+        jacobian = np.empty((self.outputs, len(point)), self.real)
+        self.library.f_gradient(np.array(point, self.real).ctypes, values.ctypes, jacobian.ctypes)
+        return values, jacobian
+
+
+def compiled(model, folder, compiler, flags, options):
+    model.export(folder / "f.c", name="f", **{"gradient": True, **options})
+    # With the header read first, a declaration that differs from the source is an error.
+    flags = [*STRICT, *flags, "-include", "f.h", "-shared", "-fPIC"]
+    run(compiler, *flags, "f.c", "-o", "f.so", "-lm", folder=folder)
+    return Library(model, folder / "f.so")
+
+
+def gcc(model, folder, **options):
+    """Vectorised, and with fused multiply-adds where the processor has them."""
+    flags = ["-std=c99", "-O3", "-march=native", "-Wconversion", "-Wshadow", "-Wdouble-promotion"]
+    return compiled(model, folder, "gcc", flags, options)
+
+
+def gxx(model, folder, **options):
+    return compiled(model, folder, "g++", ["-x", "c++", "-std=c++11", "-O0"], options)
+
+
+RUST_WRAPPER = """
+include!("f.rs");
+#[export_name = "f_batch"]
+unsafe extern "C" fn batch(x: *const {T}, y: *mut {T}, n: usize) {{
+    use core::slice::{{from_raw_parts, from_raw_parts_mut}};
+    f_batch(from_raw_parts(x, n * {I}), from_raw_parts_mut(y, n * {O}));
+}}
+#[export_name = "f_eval"]
+extern "C" fn eval(x: &[{T}; {I}], y: &mut [{T}; {O}]) {{ *y = f_eval(x); }}
+#[export_name = "f_gradient"]
+extern "C" fn gradient(x: &[{T}; {I}], y: &mut [{T}; {O}], slopes: &mut [[{T}; {I}]; {O}]) {{
+    (*y, *slopes) = f_gradient(x);
+}}
+"""
+RUST_SCALAR = '#[export_name = "f"] extern "C" fn scalar({0}) -> {T} {{ f({1}) }}'
+
+
+def rustc(model, folder, **options):
+    model.export(folder / "f.rs", name="f", gradient=True, **options)
+    real, names = model.report.precision, [f"a{index}" for index in range(len(model.inputs))]
+    wrapper = RUST_WRAPPER.format(T=real, I=len(names), O=len(model.outputs))
+    if len(model.outputs) == 1:
+        typed = ", ".join(f"{name}: {real}" for name in names)
+        wrapper += RUST_SCALAR.format(typed, ", ".join(names), T=real)
+    (folder / "wrapper.rs").write_text(wrapper)
+    flags = ["--edition=2021", "-Dwarnings", "--crate-type=cdylib"]
+    run("rustc", *flags, "wrapper.rs", "-o", "f.so", folder=folder)
+    return Library(model, folder / "f.so")
+
+
+def imported(path, name="f"):
+    specification = importlib.util.spec_from_file_location("exported_module", path)
+    module = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return getattr(module, name)
+
+
+def python(model, folder, **options):
+    model.export(folder / "f.py", name="f", **options)
+    function = imported(folder / "f.py")
+
+    def evaluate(points):
+        values = function(*points.astype(real_type(model)).T)
+        return np.stack(values if len(model.outputs) > 1 else [values], axis=1)
+
+    return evaluate
+
+
+def onnx_runtime(model, folder, **options):
+    model.export(folder / "f.onnx", **options)
+    onnx.checker.check_model(folder / "f.onnx", full_check=True)
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(folder / "f.onnx", settings)
+    return lambda points: session.run(["values"], {"points": points.astype(real_type(model))})[0]
+
+
+RUNNERS = [gcc, gxx, rustc, python, onnx_runtime]
+
+
+def for_cortex_m4(model, folder):
+    """The symbols that the C needs from elsewhere."""
+    if not shutil.which("arm-none-eabi-gcc"):
+        pytest.skip("arm-none-eabi-gcc is not installed")
+    model.export(folder / "f.c", name="f", gradient=True)
+    flags = [*STRICT, "-std=c99", "-Os", "-Wdouble-promotion", *CORTEX_M4]
+    run("arm-none-eabi-gcc", *flags, "-c", "f.c", folder=folder)
+    return set(run("arm-none-eabi-nm", "-u", "-j", "f.o", folder=folder).split())
+
+
+def points_in(model, count=4000, seed=0):
+    """Random points, of which a third have coordinates on or very near the faces."""
+    random = np.random.default_rng(seed)
+    low, high = np.array(list(model.domain.values())).T
+    shares = random.random((count, len(low)))
+    near = 0.1 ** random.uniform(0, 18, shares.shape)
+    shares[::3] = np.choose(random.integers(3, size=shares.shape), [shares, near, 1 - near])[::3]
+    return np.clip(np.vstack([low, high, low + shares * (high - low)]), low, high)
+
+
+def error_of(model, values, truth):
+    """The error of the worst output, in the measure of the model's report."""
+    truth = np.reshape(truth, values.shape)
+    errors, measure = np.abs(values - truth), model.report.measure
+    if measure in ("rms", "l2"):
+        # Only two points in three are spread evenly.
+        errors, truth = (np.sqrt(np.mean(all[3::3] ** 2, 0)) for all in (errors, truth))
+    peak = np.maximum(np.abs(truth).max(0), 1e-300)
+    return np.max(errors / {"scaled": peak, "relative": abs(truth), "rms": truth}.get(measure, 1))

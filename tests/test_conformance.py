@@ -1,0 +1,215 @@
+"""Models of every method, and networks of every layer, through every compiler and runtime."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+from exported import RUNNERS, Library, error_of, for_cortex_m4, points_in, python, real_type, run
+from scipy import special
+
+import mulnet
+
+UNIT, SQUARE = {"x": (-1, 1)}, {"x": (-1, 1), "y": (0.1, 0.7)}
+CUBE = {"x": (-1, 1), "y": (-1, 1), "z": (-1, 1)}
+
+
+def runge(x):
+    return 1 / (1 + 25 * x**2)
+
+
+def ripple(x, y):
+    return np.sin(9 * x * y) / y
+
+
+def pair(x, y):
+    return np.abs(x - 0.3) * y, np.exp(x + y)
+
+
+def cloud(x, y, z):
+    return np.exp(-(x**2) - y**2 - z**2) * np.cos(3 * x * y + z)
+
+
+def fitted(function, domain, **options):
+    return lambda: (mulnet.fit(function, domain, **options), function)
+
+
+def trained(**options):
+    return lambda: (mulnet.train("sin(3*x)*y", SQUARE, blocks=3, width=6, epochs=3, **options), None)
+
+
+# Each gives a model, and the function that it promises to follow, if it has a tolerance.
+MODELS = {
+    "pieces": fitted(special.j0, {"x": (0, 100)}, tol=1e-10),
+    "deep pieces": fitted(np.sqrt, {"x": (0, 1)}, tol=1e-9),
+    "far domain": fitted(lambda x: np.sin(x - 1e9), {"x": (1e9, 1e9 + 1)}),
+    "patches": fitted(pair, SQUARE, tol=1e-9),
+    "boxes": fitted(cloud, CUBE, goal="size", tol=1e-3),
+    "many boxes": fitted(cloud, CUBE, tol=1e-7),
+    "series": fitted(runge, UNIT, smooth=True, tol=1e-12),
+    "tensor": fitted(cloud, CUBE, smooth=True, tol=1e-12),
+    "zero": fitted(lambda x: 0 * x, UNIT),
+    "constant": fitted(lambda x, y, z: 7.25 + 0 * x, CUBE, tol=1e-14),
+    "relu for encryption": fitted(lambda x: np.maximum(x, 0), {"x": (-8, 8)}, tol=2e-3, goal="depth"),
+    "depth of two inputs": fitted(ripple, SQUARE, goal="depth"),
+    "f32 pieces": fitted(special.j0, {"x": (0, 100)}, precision="f32"),
+    "f32 relative": fitted(np.exp, {"x": (-60, 0.1)}, tol=1e-5, measure="relative", precision="f32"),
+    "f32 patches": fitted(pair, SQUARE, precision="f32"),
+    "f32 boxes": fitted(cloud, CUBE, precision="f32"),
+    "f32 series": fitted(runge, UNIT, smooth=True, precision="f32"),
+    "f32 tensor": fitted(ripple, SQUARE, tol=1e-5, smooth=True, precision="f32"),
+    "f32 depth": fitted(special.expit, {"x": (-8, 8)}, tol=2e-6, goal="depth", precision="f32"),
+    "trained products": trained(),
+    "trained single gates": trained(kind="single-gate", activation="tanh"),
+    "trained perceptron": trained(kind="mlp"),
+}
+
+
+@cache
+def built(name):
+    return MODELS[name]()
+
+
+def library_values(model, points, **options):
+    return model.eval(points, **options).reshape(len(points), -1)
+
+
+def assert_close(found, expected, share):
+    limit = share * np.abs(expected[~np.isnan(expected)]).max(initial=0)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=limit)
+
+
+def assert_entries_agree(model, export, points):
+    """The other functions of C and Rust, against the batch and the library's gradient."""
+    real = real_type(model)
+    share = 1e-4 if real is np.float32 else 1e-9
+    values = export(points)
+    assert_close(np.array([export.eval(point) for point in points]), values, share / 100)
+    if len(model.outputs) == 1:
+        assert_close(np.array([[export.scalar(point)] for point in points]), values, share / 100)
+    again, slopes = map(np.array, zip(*map(export.gradient, points), strict=True))
+    assert_close(again, values, share / 100)
+    assert_close(slopes, model.gradient(*points.T).reshape(slopes.shape), share)
+
+
+def strays(model):
+    """Points that are outside in one input only, or NaN in it."""
+    low, high = np.array(list(model.domain.values())).T
+    points = np.tile((low + high) / 2, (4 * len(low), 1))
+    for axis, (a, b) in enumerate(zip(low, high, strict=True)):
+        points[4 * axis : 4 * axis + 4, axis] = a - (b - a) * 1e-4, 2 * b - a, -np.inf, np.nan
+    return points
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize("name", MODELS)
+def test_export_meets_the_tolerance(name, runner, tmp_path):
+    model, function = built(name)
+    export, points = runner(model, tmp_path), points_in(model)
+    values = export(points)
+    assert values.dtype == real_type(model) and values.shape == (len(points), len(model.outputs))
+    if function:
+        assert error_of(model, values, np.transpose(function(*points.T))) <= model.report.tol
+    if model.report.precision == "f64":
+        assert_close(values, library_values(model, points), 1e-11)
+    assert export(points[:0]).shape == (0, len(model.outputs))
+    assert_close(export(points[5:6]), values[5:6], 1e-6)
+    if isinstance(export, Library):
+        assert_entries_agree(model, export, points[3:150:3])
+    if not (runner is python and model.report.pure):
+        mixed = export(np.vstack([strays(model), points[:70]]))
+        assert np.isnan(mixed[:-70]).all() and not np.isnan(mixed[-70:]).any()
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("f32")])
+def test_floats_compile_for_a_cortex_m4_without_doubles(name, tmp_path):
+    # This processor has no instructions for doubles, so any use of one would call a routine.
+    assert for_cortex_m4(built(name)[0], tmp_path) <= {"memcpy", "memset", "expf", "logf", "sqrtf"}
+    assert "double" not in (tmp_path / "f.c").read_text()
+
+
+@pytest.mark.parametrize("name", ["patches", "tensor", "f32 series", "trained perceptron"])
+def test_rust_needs_no_standard_library(name, tmp_path):
+    built(name)[0].export(tmp_path / "f.rs", gradient=True)
+    (tmp_path / "lib.rs").write_text("#![no_std]\n#![forbid(unsafe_code)]\npub mod f;")
+    flags = ["--edition=2024", "-Dwarnings", "--crate-type=lib", "--emit=metadata"]
+    run("rustc", *flags, "lib.rs", folder=tmp_path)
+
+
+def random_pieces(random, inputs):
+    def cuts(box, depth):
+        if depth == 0 or random.random() < 0.2:
+            return [None]
+        axis = int(random.integers(len(box)))
+        at, low, high = random.uniform(*box[axis]), [*box], [*box]
+        low[axis], high[axis] = [box[axis][0], at], [at, box[axis][1]]
+        return [[axis, at], *cuts(low, depth - 1), *cuts(high, depth - 1)]
+
+    bounds = [[-1, 1]] * len(inputs)
+    tree, lengths = cuts(bounds, 4), [*random.integers(1, 6, len(inputs)), 1, 1][:3]
+    powers = [list(term) for term in np.ndindex(*lengths) if sum(term) <= 4]
+    count = 2 * len(powers) * tree.count(None)
+    return {
+        "inputs": inputs,
+        "outputs": 2,
+        "partition": {"bounds": bounds, "cuts": tree},
+        "powers": powers,
+        "coefficients": (random.uniform(-1, 1, count) / len(powers)).tolist(),
+    }
+
+
+def random_network(random, rounds):
+    """Every kind of layer and activation. All values stay within [-1, 1] or near it."""
+    layers, count, outputs = [], 2, [0]
+
+    def add(kind, width, **fields):
+        nonlocal count
+        layers.append({kind: fields})
+        count += width
+        outputs.extend(range(count - width, count))
+        return list(range(count - width, count))
+
+    def some(length):
+        return random.integers(count, size=length).tolist()
+
+    def weights(length, terms):
+        return (random.uniform(-1, 1, length) / (terms + 1)).tolist()
+
+    def row(length, bias=0.0):
+        return {"weights": list(zip(some(length), weights(length, length), strict=True)), "bias": bias}
+
+    for _ in range(rounds):
+        add("dense", 3, inputs=some(4), weights=weights(12, 4), bias=weights(3, 4))
+        add("sparse", 5, rows=[row(length, 0.1) for length in (3, 0, 1, 3, 7)])
+        add("gate", 4, rows=[[some(2) for _ in range(length)] for length in (1, 0, 2, 1)])
+        small = add("sparse", 3, rows=[row(3) for _ in range(3)])
+        add("basis", 5, input=small[0], degree=5, wiring="tree")
+        series = [weights(length, length) for length in (6, 1, 2)]
+        add("series", 3, inputs=small, coefficients=series, wiring="chain")
+        add("pieces", 2, **random_pieces(random, small[: random.integers(1, 4)]))
+        (positive,) = add("sparse", 1, rows=[{"weights": [[small[1], 0.2]], "bias": 1.0}])
+        for function in ["relu", "sigmoid", "tanh", "step", "cos", "sin", "exp", "sqrt"]:
+            add("activation", 1, inputs=[small[2]], function=function)
+        for function in ["log", "reciprocal"]:
+            add("activation", 1, inputs=[positive], function=function)
+    return layers, outputs
+
+
+def with_network(layers, outputs, folder):
+    formula = ",".join(["x"] * len(outputs))
+    mulnet.fit(formula, SQUARE, smooth=True, checks=10).save(folder / "model.json")
+    contents = json.loads((folder / "model.json").read_text())
+    contents["network"].update(layers=layers, outputs=outputs)
+    (folder / "model.json").write_text(json.dumps(contents))
+    return mulnet.load(folder / "model.json")
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize("rounds", [1, 3])
+def test_every_layer_agrees_with_the_library_when_clamped(rounds, runner, tmp_path):
+    model = with_network(*random_network(np.random.default_rng(rounds), rounds), tmp_path)
+    export = runner(model, tmp_path, outside="clamp")
+    points = np.vstack([strays(model), points_in(model, 300)])
+    assert_close(export(points), library_values(model, points, outside="clamp"), 1e-12)
+    if isinstance(export, Library):
+        assert_entries_agree(model, export, points[11:60:3])
