@@ -35,7 +35,10 @@ def fitted(function, domain, **options):
 
 
 def trained(**options):
-    return lambda: (mulnet.train("sin(3*x)*y", SQUARE, blocks=3, width=6, epochs=3, **options), None)
+    return lambda: (
+        mulnet.train("sin(3*x)*y", SQUARE, blocks=3, width=6, epochs=3, **options),
+        None,
+    )
 
 
 # Each gives a model, and the function that it promises to follow, if it has a tolerance.
@@ -50,10 +53,14 @@ MODELS = {
     "tensor": fitted(cloud, CUBE, smooth=True, tol=1e-12),
     "zero": fitted(lambda x: 0 * x, UNIT),
     "constant": fitted(lambda x, y, z: 7.25 + 0 * x, CUBE, tol=1e-14),
-    "relu for encryption": fitted(lambda x: np.maximum(x, 0), {"x": (-8, 8)}, tol=2e-3, goal="depth"),
+    "relu for encryption": fitted(
+        lambda x: np.maximum(x, 0), {"x": (-8, 8)}, tol=2e-3, goal="depth"
+    ),
     "depth of two inputs": fitted(ripple, SQUARE, goal="depth"),
     "f32 pieces": fitted(special.j0, {"x": (0, 100)}, precision="f32"),
-    "f32 relative": fitted(np.exp, {"x": (-60, 0.1)}, tol=1e-5, measure="relative", precision="f32"),
+    "f32 relative": fitted(
+        np.exp, {"x": (-60, 0.1)}, tol=1e-5, measure="relative", precision="f32"
+    ),
     "f32 patches": fitted(pair, SQUARE, precision="f32"),
     "f32 boxes": fitted(cloud, CUBE, precision="f32"),
     "f32 series": fitted(runge, UNIT, smooth=True, precision="f32"),
@@ -176,7 +183,10 @@ def random_network(random, rounds):
         return (random.uniform(-1, 1, length) / (terms + 1)).tolist()
 
     def row(length, bias=0.0):
-        return {"weights": list(zip(some(length), weights(length, length), strict=True)), "bias": bias}
+        return {
+            "weights": list(zip(some(length), weights(length, length), strict=True)),
+            "bias": bias,
+        }
 
     for _ in range(rounds):
         add("dense", 3, inputs=some(4), weights=weights(12, 4), bias=weights(3, 4))

@@ -1,11 +1,10 @@
-//! C99 that is also C++. It allocates nothing, and needs no header but <stddef.h>, and <math.h> where
-//! an activation does.
+//! C99 that is also C++. It allocates nothing, and needs libm only for activations.
 
 use std::{fmt::Display, fs, path::Path};
 
 use super::{
     Job, c_pieces,
-    steps::{Kernel, MAX_CALLS, Routine, needs_library},
+    steps::{Kernel, MAX_CALLS, Routine},
     text::{comment, fill, heading, joined, number, quoted, section, wrapped},
 };
 use crate::{
@@ -39,10 +38,6 @@ pub(super) fn source_and_header(job: &Job) -> Result<[String; 2]> {
 
     // The source repeats the declarations, so that it compiles alone and under any file name.
     let mut parts = vec![opening.clone(), declarations.clone()];
-    let mut kernels = values.kernels.iter().chain(slopes.iter().flat_map(|slopes| &slopes.kernels));
-    if kernels.any(|kernel| matches!(kernel, Kernel::Activation(f) if needs_library(*f))) {
-        parts.push("#include <math.h>\n".into());
-    }
     parts.push(section(TEMPLATE, "macros"));
     let domain =
         job.inputs().flat_map(|(span, frame)| [span.low, span.high, frame.centre, frame.scale]);
@@ -255,14 +250,14 @@ fn calls(routine: &Routine) -> String {
 fn formula(function: Activation) -> &'static str {
     match function {
         Activation::Relu => "x[p] < 0 ? 0 : x[p]",
-        Activation::Sigmoid => "1 / (1 + exp$f(-x[p]))",
-        Activation::Tanh => "tanh$f(x[p])",
+        Activation::Sigmoid => "1 / (1 + MULNET_CALL(exp)(-x[p]))",
+        Activation::Tanh => "MULNET_CALL(tanh)(x[p])",
         Activation::Step => "x[p] > 0 ? 1.0$f : 0.0$f",
-        Activation::Cos => "cos$f(x[p])",
-        Activation::Sin => "sin$f(x[p])",
-        Activation::Log => "log$f(x[p])",
-        Activation::Exp => "exp$f(x[p])",
+        Activation::Cos => "MULNET_CALL(cos)(x[p])",
+        Activation::Sin => "MULNET_CALL(sin)(x[p])",
+        Activation::Log => "MULNET_CALL(log)(x[p])",
+        Activation::Exp => "MULNET_CALL(exp)(x[p])",
         Activation::Reciprocal => "1 / x[p]",
-        Activation::Sqrt => "sqrt$f(x[p] < 0 ? 0 : x[p])",
+        Activation::Sqrt => "MULNET_CALL(sqrt)(x[p] < 0 ? 0 : x[p])",
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::{
     Job,
     cells::Cells,
-    steps::{Kernel, MAX_CALLS, Routine, needs_library},
+    steps::{Kernel, MAX_CALLS, Routine},
     text::{comment, fill, heading, joined, number, section, wrapped},
 };
 use crate::{error::Result, network::Activation, precision::Precision};
@@ -49,7 +49,7 @@ pub(super) fn module(job: &Job) -> Result<String> {
 
     let mut lines = heading(job, true);
     lines.push(String::from(
-        match kernels().any(|k| matches!(k, Kernel::Activation(f) if needs_library(f))) {
+        match kernels().any(|k| matches!(k, Kernel::Activation(f) if needs_std(f))) {
             true => "Its activations need `std`.",
             false => "It needs only `core`, so it builds in a #![no_std] crate.",
         },
@@ -67,6 +67,11 @@ pub(super) fn module(job: &Job) -> Result<String> {
         ],
     );
     Ok(format!("{}\n{code}", comment(&lines, "//")))
+}
+
+/// Whether `function` takes more than comparing and dividing.
+fn needs_std(function: Activation) -> bool {
+    !matches!(function, Activation::Relu | Activation::Step | Activation::Reciprocal)
 }
 
 fn indented(text: &str) -> String {

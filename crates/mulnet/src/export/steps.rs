@@ -165,8 +165,3 @@ impl Routine {
         }
     }
 }
-
-/// Whether `function` takes more than comparing and dividing.
-pub(super) fn needs_library(function: Activation) -> bool {
-    !matches!(function, Activation::Relu | Activation::Step | Activation::Reciprocal)
-}

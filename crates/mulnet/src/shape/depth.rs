@@ -12,7 +12,7 @@ use crate::{
     network::{Builder, Value, factor_levels},
     polynomial::Polynomial,
     progress::Watch,
-    region::Span,
+    region::{Frame, Span},
     report::counted,
     samples::column,
     sparse::{SparsePolynomial, Term},
@@ -25,16 +25,17 @@ const MAX_DEGREE: usize = 4095;
 const MAX_FEATURES: usize = 50_000;
 
 /// The highest total degree that `max_levels` allow on `bounds`, if they set a limit.
-pub(crate) fn affordable_degree(bounds: &[Span], max_levels: Option<usize>) -> Option<usize> {
+fn affordable_degree(bounds: &[Span], max_levels: Option<usize>) -> Option<usize> {
     let mapping = bounds.iter().map(|span| factor_levels(span.frame().scale)).max().unwrap_or(0);
-    max_levels.map(|levels| (1 << levels.saturating_sub(mapping).min(30)) - 1)
+    // A line takes one level on any bounds, since its factors can take in those of the map.
+    max_levels.map(|levels| (1 << levels.saturating_sub(mapping).clamp(levels.min(1), 30)) - 1)
 }
 
 pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Shaped> {
     let bounds = request.reference.bounds();
     let affordable = affordable_degree(bounds, request.max_levels);
     let most = affordable.unwrap_or(MAX_DEGREE).min(MAX_DEGREE);
-    let (polynomial, shortfall) = match bounds.len() {
+    let (mut polynomial, shortfall) = match bounds.len() {
         1 => minimax(request, most, watch)?,
         _ => truncated(request, most, watch)?,
     };
@@ -56,10 +57,24 @@ pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Shaped> {
         1 => format!("the minimax polynomial of degree {degree}"),
         _ => format!("one polynomial of total degree {degree}"),
     };
-    let mut builder = Builder::on(bounds);
+    let mut frames: Vec<Frame> = bounds.iter().map(|span| span.frame()).collect();
+    if degree == 1 {
+        absorb_scales(&mut polynomial, &mut frames);
+    }
+    let mut builder = Builder::new(frames);
     let inputs: Vec<Value> = (0..bounds.len() as Value).collect();
     let outputs = polynomial.append_in_fewest_levels(&mut builder, &inputs);
     Ok(Shaped { network: builder.finish(outputs), degrees, reason, limit })
+}
+
+/// Moves the scales of the map into the coefficients of a line, which saves a level.
+fn absorb_scales(line: &mut SparsePolynomial, frames: &mut [Frame]) {
+    for (term, row) in line.terms.iter().zip(line.coefficients.chunks_mut(line.outputs)) {
+        if let [(input, 1)] = term[..] {
+            let scale = std::mem::replace(&mut frames[input].scale, 1.0);
+            row.iter_mut().for_each(|c| *c = (*c * scale).clamp(f64::MIN, f64::MAX));
+        }
+    }
 }
 
 /// The least degree up to `most` that `passes`, which must hold for all higher ones too.
@@ -115,7 +130,8 @@ fn minimax(
         shortfall = shortfall.or(degree.is_none().then_some(most));
         let best = target.minimax(degree.unwrap_or(most), None, watch)?;
         // The reference is symmetric only to within its own error.
-        let slack = (1.0 - best.error).clamp(0.0, 0.1).max(1e-3 * best.error);
+        let slack =
+            if degree.is_some() { (1.0 - best.error).clamp(0.0, 0.05) } else { 1e-3 * best.error };
         let Minimax { coefficients, .. } = target.symmetrised(best, slack);
         all.push(coefficients.into_iter().map(|c| c * peak).collect::<Vec<_>>());
     }

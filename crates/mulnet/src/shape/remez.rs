@@ -82,9 +82,14 @@ impl Target<'_> {
     /// This makes the coefficients that it lacks exactly zero, which saves products.
     pub fn symmetrised(&self, found: Minimax, slack: f64) -> Minimax {
         let grid = self.grid(found.coefficients.len());
+        let (low, high) = (grid[0], grid[grid.len() - 1]);
         let without = |first: usize| {
             let mut coefficients = found.coefficients.clone();
             coefficients.iter_mut().skip(first).step_by(2).for_each(|c| *c = 0.0);
+            if let Some(kept) = first.checked_sub(2) {
+                // That half of the function is then a constant or a line, which its ends give exactly.
+                coefficients[kept] = high.value / 2.0 + alternating(kept) * low.value / 2.0;
+            }
             self.measured(coefficients, &grid)
         };
         let mut lacking = (0..found.coefficients.len().min(4)).map(without);

@@ -81,6 +81,7 @@ impl InFloats<'_> {
                 })?;
                 report.error += MARGIN * largest(climbers.iter().map(|top| top.height));
             }
+            let mut cause = highest.map(|at| self.cause(at));
             for (at, &index) in found().skip(count).zip(&known) {
                 let truth = self.samples.values_at(index)[output];
                 report.max_abs_error = worse(report.max_abs_error, (at.value - truth).abs());
@@ -88,15 +89,30 @@ impl InFloats<'_> {
                 if !self.measure.is_mean() && error > report.error {
                     (report.error, report.worst_point) =
                         (error, self.samples.point(index).to_vec());
+                    let place = self.domain.describe(&report.worst_point);
+                    cause = Some(format!(
+                        "the function changes too fast near {place} for floats to follow"
+                    ));
                 }
             }
-            let cause = highest.filter(|_| report.error > 1.5 * before);
-            verdicts.push((report.error, cause.map(|at| self.explain(at, size, report.error))));
+            let cause = cause.filter(|_| report.error > 1.5 * before);
+            verdicts
+                .push((report.error, cause.map(|cause| self.advice(cause, size, report.error))));
         }
         Ok(verdicts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).and_then(|worst| worst.1))
     }
 
-    fn explain(&self, highest: &Rounded, size: Size, error: f64) -> String {
+    fn cause(&self, highest: &Rounded) -> String {
+        let (input, shift) = highest.by_input;
+        if shift > highest.bound / 2.0 {
+            let name = self.domain.names()[input].escape_debug();
+            format!("rounding `{name}` to a float moves the value by up to {}", shown(shift))
+        } else {
+            "the rounding of floats limits the accuracy".into()
+        }
+    }
+
+    fn advice(&self, cause: String, size: Size, error: f64) -> String {
         // Below this, what floats flush to zero is no longer negligible.
         let is_tiny = size.peak < f64::from(f32::MIN_POSITIVE / f32::EPSILON);
         if error.is_infinite() && self.measure != Measure::Relative || is_tiny {
@@ -104,13 +120,6 @@ impl InFloats<'_> {
                     change the units, or use the precision `f64`"
                 .into();
         }
-        let (input, shift) = highest.by_input;
-        let cause = if shift > highest.bound / 2.0 {
-            let name = self.domain.names()[input].escape_debug();
-            format!("rounding `{name}` to a float moves the value by up to {}", shown(shift))
-        } else {
-            "the rounding of floats limits the accuracy".into()
-        };
         if error > 0.1 && !matches!(self.measure, Measure::Absolute | Measure::L2) {
             return format!("{cause}; no useful tolerance is reachable in the precision `f32`");
         }
