@@ -205,21 +205,30 @@ def random_network(random, rounds):
     return layers, outputs
 
 
-def with_network(layers, outputs, folder):
+def with_network(layers, outputs, precision, folder):
     formula = ",".join(["x"] * len(outputs))
     mulnet.fit(formula, SQUARE, smooth=True, checks=10).save(folder / "model.json")
     contents = json.loads((folder / "model.json").read_text())
     contents["network"].update(layers=layers, outputs=outputs)
+    contents["report"]["precision"] = precision
     (folder / "model.json").write_text(json.dumps(contents))
     return mulnet.load(folder / "model.json")
 
 
 @pytest.mark.parametrize("runner", RUNNERS)
-@pytest.mark.parametrize("rounds", [1, 3])
-def test_every_layer_agrees_with_the_library_when_clamped(rounds, runner, tmp_path):
-    model = with_network(*random_network(np.random.default_rng(rounds), rounds), tmp_path)
+@pytest.mark.parametrize("rounds, precision", [(1, "f32"), (3, "f64")])
+def test_every_layer_agrees_with_the_library_when_clamped(rounds, precision, runner, tmp_path):
+    network = random_network(np.random.default_rng(rounds), rounds)
+    model = with_network(*network, precision, tmp_path)
     export = runner(model, tmp_path, outside="clamp")
     points = np.vstack([strays(model), points_in(model, 300)])
-    assert_close(export(points), library_values(model, points, outside="clamp"), 1e-12)
+    expected = library_values(model, points, outside="clamp")
+    assert_close(export(points), expected, 1e-6 if precision == "f32" else 1e-12)
     if isinstance(export, Library):
         assert_entries_agree(model, export, points[11:60:3])
+
+
+def test_activations_need_only_the_float_functions_on_a_cortex_m4(tmp_path):
+    model = with_network(*random_network(np.random.default_rng(0), 1), "f32", tmp_path)
+    functions = {"expf", "logf", "sqrtf", "tanhf", "sinf", "cosf"}
+    assert for_cortex_m4(model, tmp_path) - {"memcpy", "memset"} == functions

@@ -28,8 +28,8 @@ def grid(model, count=200_001):
     return np.clip(low + (high - low) * (1 + np.cos(np.linspace(0, np.pi, count))) / 2, low, high)
 
 
-# The least errors are those of `remez` and `dirtyinfnorm` in Sollya 8.0, at 200 bits. The degrees are
-# 7, 31, 15, 31, 15 and 15, since mapping another interval to [-1, 1] takes a level.
+# The least errors are those of `remez` and `dirtyinfnorm` in Sollya 8.0, at 200 bits. The degrees
+# are 7, 31, 15, 31, 15 and 15, since mapping another interval to [-1, 1] takes a level.
 @pytest.mark.parametrize(
     "formula, function, bounds, levels, measure, least",
     [

@@ -12,7 +12,7 @@ UNIT = {"x": (-1, 1)}
 
 
 def random_case(seed):
-    """A function with a random offset, size and roughness, on a box that floats do not hold exactly."""
+    """A function of random offset, size and roughness, on a box whose bounds are not floats."""
     random = np.random.default_rng(seed)
     inputs = 1 + seed % 2
     low, width = random.uniform(-3, 3, inputs), random.uniform(0.5, 4, inputs)

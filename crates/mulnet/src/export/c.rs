@@ -209,14 +209,18 @@ impl Writer<'_> {
 
 /// Takes the loops over the points of a block out of `code`.
 fn for_one_point(code: &str) -> String {
-    let of_blocks = [
-        "for (size_t p = 0; p < $LANES; p++) ",
-        "[p]",
-        "[$LANES]",
-        "p * $X_STRIDE + ",
-        "p * $Y_STRIDE + ",
-    ];
-    of_blocks.iter().fold(code.into(), |code, part| code.replace(part, ""))
+    let (mut text, mut closing) = (String::new(), None);
+    for line in code.lines() {
+        let indent = &line[..line.len() - line.trim_start().len()];
+        if line.trim_start() == c_pieces::EACH_POINT {
+            closing = Some(format!("{indent}}}"));
+        } else if closing.take_if(|closing| closing == line).is_none() {
+            text.extend([if closing.is_some() { &line[4..] } else { line }, "\n"]);
+        }
+    }
+    let each = c_pieces::EACH_POINT.trim_end_matches('{');
+    let of_blocks = [each, "[p]", "[$LANES]", "p * $X_STRIDE + ", "p * $Y_STRIDE + "];
+    of_blocks.iter().fold(text, |text, part| text.replace(part, ""))
 }
 
 fn calls(routine: &Routine) -> String {
@@ -250,14 +254,14 @@ fn calls(routine: &Routine) -> String {
 fn formula(function: Activation) -> &'static str {
     match function {
         Activation::Relu => "x[p] < 0 ? 0 : x[p]",
-        Activation::Sigmoid => "1 / (1 + MULNET_CALL(exp)(-x[p]))",
-        Activation::Tanh => "MULNET_CALL(tanh)(x[p])",
+        Activation::Sigmoid => "1 / (1 + MULNET_CALL(exp$f)(-x[p]))",
+        Activation::Tanh => "MULNET_CALL(tanh$f)(x[p])",
         Activation::Step => "x[p] > 0 ? 1.0$f : 0.0$f",
-        Activation::Cos => "MULNET_CALL(cos)(x[p])",
-        Activation::Sin => "MULNET_CALL(sin)(x[p])",
-        Activation::Log => "MULNET_CALL(log)(x[p])",
-        Activation::Exp => "MULNET_CALL(exp)(x[p])",
+        Activation::Cos => "MULNET_CALL(cos$f)(x[p])",
+        Activation::Sin => "MULNET_CALL(sin$f)(x[p])",
+        Activation::Log => "MULNET_CALL(log$f)(x[p])",
+        Activation::Exp => "MULNET_CALL(exp$f)(x[p])",
         Activation::Reciprocal => "1 / x[p]",
-        Activation::Sqrt => "MULNET_CALL(sqrt)(x[p] < 0 ? 0 : x[p])",
+        Activation::Sqrt => "MULNET_CALL(sqrt$f)(x[p] < 0 ? 0 : x[p])",
     }
 }

@@ -7,7 +7,7 @@ use super::{
     text::{fill, joined, section},
 };
 
-const EACH_POINT: &str = "for (size_t p = 0; p < $LANES; p++) {";
+pub(super) const EACH_POINT: &str = "for (size_t p = 0; p < $LANES; p++) {";
 
 pub(super) fn tables(writer: &Writer, cells: &Cells, name: &str) -> String {
     let targets: Vec<usize> = cells.targets.iter().map(|&slot| slot as usize).collect();
@@ -130,7 +130,7 @@ fn horner(cells: &Cells) -> Vec<String> {
     let has_third = cells.runs.iter().flatten().any(|&length| length > 1);
     let mut lines = vec![
         "const $T *c = cell[p] + start + lane;".into(),
-        format!("$T sum{};", if has_third { ", inner" } else { "" }),
+        format!("$T row{};", if has_third { ", inner" } else { "" }),
     ];
     let mut rows = (0..).map(|row| format!("c[{}]", row * cells.lanes));
     for (vector, runs) in (0..cells.runs.len()).rev().zip(&cells.runs) {
@@ -141,11 +141,11 @@ fn horner(cells: &Cells) -> Vec<String> {
                 inner = "inner".into();
             }
             lines.push(match run {
-                0 => format!("sum = {inner};"),
-                _ => format!("sum = MULNET_MAD(sum, t2[p], {inner});"),
+                0 => format!("row = {inner};"),
+                _ => format!("row = MULNET_MAD(row, t2[p], {inner});"),
             });
         }
-        lines.push(format!("first[p][{} + lane] = sum;", vector * cells.lanes));
+        lines.push(format!("first[p][{} + lane] = row;", vector * cells.lanes));
     }
     let each_lane =
         format!("MULNET_VECTOR for (size_t lane = 0; lane < {}; lane++) {{", cells.lanes);

@@ -1,4 +1,4 @@
-//! The plain form as JSON. docs/papers.md describes the format.
+//! The plain form as JSON. docs/export.md describes the format.
 
 use std::io::{self, Write};
 

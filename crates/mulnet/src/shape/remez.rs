@@ -17,7 +17,7 @@ const OVERSAMPLING: usize = 6;
 /// Each halving of the step around a peak takes three quarters off what the grid missed of it.
 const HALVINGS: usize = 5;
 
-/// A point with the function's value there, and the error that counts as 1.
+/// A point with the function's value there, which is at most 1 in size, and the error that counts as 1.
 #[derive(Clone, Copy)]
 pub(super) struct Site {
     pub t: f64,
@@ -101,9 +101,7 @@ impl Target<'_> {
         grid.extend(&self.features);
         grid.sort_by(|a, b| a.t.total_cmp(&b.t));
         // Neighbours that all but coincide would leave no room to search between them.
-        grid.dedup_by(|a, b| {
-            (a.t - b.t).abs() < 1e-14 && (a.value - b.value).abs() < 1e-3 * a.unit
-        });
+        grid.dedup_by(|a, b| (a.t - b.t).abs() < 1e-12 && (a.value - b.value).abs() < 1e-6);
         grid
     }
 
@@ -137,7 +135,10 @@ impl Target<'_> {
             let top = stretch.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
             let &(at, error) = top.expect("no stretch is empty");
             peaks.push((grid[at], error));
-            gaps.push([grid[at.saturating_sub(1)].t, grid[(at + 1).min(grid.len() - 1)].t]);
+            // Which of two close neighbours is higher is a matter of chance, so the longer step counts.
+            let (t, beside) = (grid[at].t, [at.saturating_sub(1), (at + 1).min(grid.len() - 1)]);
+            let step = largest(beside.map(|other| grid[other].t - t));
+            gaps.push([t - step, t + step].map(|end| UNIT.clamp(end)));
         }
         for _ in 0..HALVINGS {
             let middles =
