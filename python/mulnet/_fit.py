@@ -20,8 +20,10 @@ def fit(
     *,
     tol: float = 1e-6,
     measure: Literal["scaled", "absolute", "relative", "rms", "l2"] = "scaled",
-    goal: Literal["speed", "size"] = "speed",
+    goal: Literal["speed", "size", "depth"] = "speed",
     smooth: bool = False,
+    precision: Literal["f64", "f32"] = "f64",
+    max_levels: int | None = None,
     method: Literal["chebyshev"] | None = None,
     outputs: str | Sequence[str] | None = None,
     vectorized: bool = True,
@@ -48,8 +50,11 @@ def fit(
         measure: "scaled" is the largest error over max|f|, "absolute" the largest error, "relative"
             the largest over |f| at each point, "rms" the RMS error over the RMS of f, and "l2" the
             RMS error itself.
-        goal: "speed" for the fastest network, or "size" for the fewest parameters.
+        goal: "speed" for the fastest network, "size" for the fewest parameters, or "depth" for only
+            sums and products, in the fewest levels of homomorphic encryption.
         smooth: Use no pieces, so that derivatives have no jumps.
+        precision: With "f32", the tolerance holds in single precision, which exports then use.
+        max_levels: The most levels, at the cost of accuracy. It implies the goal "depth".
         method: Overrides the automatic choice.
         outputs: Their names; by default `f`, or `f1`, `f2`, ...
         vectorized: False if the callable takes one float for each input.
@@ -93,6 +98,8 @@ def fit(
         "measure": str(measure),
         "goal": str(goal),
         "smooth": bool(smooth),
+        "precision": str(precision),
+        "max_levels": as_count(max_levels, "max_levels"),
         "method": method,
         "outputs": as_names(outputs),
         "checks": as_count(checks, "checks"),

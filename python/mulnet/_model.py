@@ -133,9 +133,28 @@ class Model(_core.Model):
         """Writes the model file, replacing any old one atomically."""
         self._save(path)
 
-    def export(self, path: Path, *, to: Literal["layers"] | None = None) -> None:
-        """Writes the model in the form that `to`, or else the file's extension, names."""
-        _core.export(self, path, {"to": to})
+    def export(
+        self,
+        path: Path,
+        *,
+        to: Literal["c", "rust", "python", "onnx", "layers"] | None = None,
+        name: str | None = None,
+        gradient: bool = False,
+        outside: Outside | None = None,
+    ) -> None:
+        """Writes the model as code or a graph that runs without mulnet.
+
+        Args:
+            path: Its extension picks the target: .c (with a header beside it), .rs, .py, .onnx, or
+                .json for plain layers.
+            to: The target, whatever the file is called.
+            name: Of the function; by default `mulnet_` and the stem of the file.
+            gradient: Adds a function for the gradient, in C and Rust.
+            outside: For points outside the domain; "error" is for Python only. By default they give
+                NaN, but the Python of a pure network checks no domain.
+        """
+        options = {"to": to, "name": name, "gradient": bool(gradient), "outside": outside}
+        _core.export(self, path, options)
 
     def plot(self, path: Path | None = None) -> Plot:
         """Draws each output and its error, and writes that to an SVG file if one is named."""

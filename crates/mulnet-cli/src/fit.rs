@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use mulnet::{Fit, Goal, Measure, Method, Program};
+use mulnet::{Fit, Goal, Measure, Method, Precision, Program};
 
 use crate::{
     arguments::{self, Delivery, count, is_same_file},
@@ -25,12 +25,18 @@ pub(crate) struct Arguments {
     /// scaled: largest error over max|f|; absolute; relative: over |f| at each point; rms: RMS error over RMS f
     #[arg(long, default_value_t)]
     measure: Measure,
-    /// speed: fastest to evaluate; size: fewest parameters
+    /// speed: fastest to evaluate; size: fewest parameters; depth: only sums and products, in the fewest levels
     #[arg(long, default_value_t)]
     goal: Goal,
     /// Use no pieces, so that derivatives have no jumps
     #[arg(long)]
     smooth: bool,
+    /// f64, or f32: the tolerance must hold in single precision, which exports then use
+    #[arg(long, default_value_t)]
+    precision: Precision,
+    /// The most levels under encryption, at the cost of accuracy. Implies --goal depth
+    #[arg(long, value_name = "N", value_parser = count)]
+    max_levels: Option<usize>,
     /// Override the automatic choice of method: chebyshev
     #[arg(long)]
     method: Option<Method>,
@@ -108,6 +114,7 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
         .measure(arguments.measure)
         .goal(arguments.goal)
         .smooth(arguments.smooth)
+        .precision(arguments.precision)
         .seed(arguments.seed)
         .threads(arguments.threads.unwrap_or(0))
         .trust_journal(arguments.trust_journal)
@@ -116,6 +123,7 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     fit = arguments.outputs.into_iter().fold(fit, Fit::outputs);
     fit = arguments.checks.into_iter().fold(fit, Fit::checks);
     fit = arguments.max_calls.into_iter().fold(fit, Fit::max_calls);
+    fit = arguments.max_levels.into_iter().fold(fit, Fit::max_levels);
     fit = arguments.max_seconds.into_iter().fold(fit, Fit::max_seconds);
     fit = arguments.journal.into_iter().fold(fit, Fit::journal);
     arguments.delivery.deliver(match (arguments.formula, arguments.command) {

@@ -19,6 +19,8 @@ pub(crate) struct Options {
     measure: String,
     goal: String,
     smooth: bool,
+    precision: String,
+    max_levels: Option<usize>,
     method: Option<String>,
     outputs: Option<Vec<String>>,
     checks: Option<usize>,
@@ -45,6 +47,7 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
             .measure(choice(&options.measure)?)
             .goal(choice(&options.goal)?)
             .smooth(options.smooth)
+            .precision(choice(&options.precision)?)
             .seed(options.seed)
             .threads(options.threads)
             .trust_journal(options.trust_journal)
@@ -53,6 +56,7 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
         fit = options.outputs.into_iter().fold(fit, Fit::outputs);
         fit = options.checks.into_iter().fold(fit, Fit::checks);
         fit = options.max_calls.into_iter().fold(fit, Fit::max_calls);
+        fit = options.max_levels.into_iter().fold(fit, Fit::max_levels);
         fit = options.max_seconds.into_iter().fold(fit, Fit::max_seconds);
         fit = options.journal.into_iter().fold(fit, Fit::journal);
         let outcome = match (&options.formula, &options.caller, options.command) {

@@ -43,6 +43,7 @@ mod parallel;
 mod partition;
 mod plot;
 mod polynomial;
+mod precision;
 mod progress;
 mod random;
 mod reference;
@@ -69,6 +70,7 @@ pub use crate::{
     fit::{Fit, Method, Outputs},
     formula::constant,
     model::{Evaluation, FitError, Model},
+    precision::Precision,
     progress::Progress,
     report::{Evidence, OutputReport, Report},
     shape::Goal,

@@ -134,6 +134,11 @@ impl Link {
         Self(index | Self::CELL)
     }
 
+    /// Its place in one list of all `forks` of the tree, followed by all cells.
+    pub fn number(self, forks: usize) -> usize {
+        self.as_cell().map_or(self.0 as usize, |cell| forks + cell)
+    }
+
     #[inline(always)]
     pub fn as_cell(self) -> Option<usize> {
         (self.0 & Self::CELL != 0).then_some((self.0 & !Self::CELL) as usize)
@@ -142,8 +147,8 @@ impl Link {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Fork {
-    cut: Cut,
-    sides: [Link; 2],
+    pub cut: Cut,
+    pub sides: [Link; 2],
 }
 
 /// A [`Partition`] linked for searching.

@@ -9,6 +9,7 @@ use crate::{
     error::named_choice,
     float::{Exact, rounded_up},
     network::Network,
+    precision::Precision,
     tolerance::Measure,
 };
 
@@ -51,7 +52,7 @@ pub struct Report {
     /// What the method chose, and why.
     pub reason: Option<String>,
     /// The arithmetic in which `error` holds.
-    pub precision: String,
+    pub precision: Precision,
     /// The names of the inputs.
     pub inputs: Vec<String>,
     /// The names of the outputs.
@@ -124,7 +125,6 @@ impl Report {
         let (counts, pure) = (network.counts(), network.is_pure());
         Self {
             error: self.per_output.iter().map(|output| output.error).fold(0.0, f64::max),
-            precision: "f64".into(),
             inputs: domain.names().to_vec(),
             outputs: self.per_output.iter().map(|output| output.name.clone()).collect(),
             pure,
@@ -178,7 +178,8 @@ impl fmt::Display for Report {
         if let Some(limit) = &self.limit {
             writeln!(f, "limit      {limit}")?;
         }
-        write!(f, "error      {error} ({measure}, {evidence})")?;
+        let arithmetic = if self.precision == Precision::F32 { ", in f32" } else { "" };
+        write!(f, "error      {error} ({measure}, {evidence}{arithmetic})")?;
         if let Some(bound) = self.bound {
             write!(f, "; the theorem promises {}", shown(bound))?;
         }
@@ -218,6 +219,12 @@ impl fmt::Display for Report {
         }
         if let (Some(depth), Some(neurons)) = (self.depth, self.neurons) {
             write!(f, "; depth {depth}, {}", counted(neurons, "neuron"))?;
+        }
+        if let (Some(levels), Some(depth), Some(products)) =
+            (self.levels, self.product_depth, self.products)
+        {
+            let (products, levels) = (counted(products, "product"), counted(levels, "level"));
+            write!(f, "\n           {products}, {depth} deep; {levels}")?;
         }
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning    {warning}"))
     }

@@ -90,7 +90,7 @@ impl Locator {
 }
 
 /// Doubles the lattice along the axis with the most border that is still off it, within the limits.
-fn lattice_counts(partition: &Partition, least_room: usize) -> Vec<usize> {
+pub(crate) fn lattice_counts(partition: &Partition, least_room: usize) -> Vec<usize> {
     let cells = partition.cells();
     // For each axis, the lower faces of cells: the least lattice that holds each, and its area.
     let faces: Vec<Vec<(usize, f64)>> = (partition.bounds.iter().enumerate())

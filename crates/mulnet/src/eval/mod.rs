@@ -35,7 +35,12 @@ use self::{
     shortcut::Shortcut,
     tile::{Aligned, MAX_TILE},
 };
-pub(crate) use self::{batch::Points, isa::Isa};
+pub(crate) use self::{
+    batch::Points,
+    isa::Isa,
+    locate::lattice_counts,
+    patches::{Runs, horner_order},
+};
 use crate::{
     error::named_choice,
     network::Network,

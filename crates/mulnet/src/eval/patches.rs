@@ -17,10 +17,10 @@ use crate::{
 /// The terms of a polynomial in the order of Horner's rule, highest first, `lanes` powers of the
 /// first input at a time. For each such block and power of the second input, it gives the number of
 /// powers of the third.
-pub(super) type Runs = Vec<Vec<usize>>;
+pub(crate) type Runs = Vec<Vec<usize>>;
 
 /// The first term of each row of `lanes` coefficients, in the order of evaluation, and their runs.
-pub(super) fn horner_order(powers: &[Powers], lanes: usize) -> (Vec<Powers>, Runs) {
+pub(crate) fn horner_order(powers: &[Powers], lanes: usize) -> (Vec<Powers>, Runs) {
     let rows: Vec<Powers> =
         powers.iter().rev().filter(|term| usize::from(term[0]) % lanes == 0).copied().collect();
     let runs_of = |block: &[Powers]| block.chunk_by(|a, b| a[1] == b[1]).map(<[_]>::len).collect();

@@ -5,10 +5,9 @@ use super::{
     patches::Patches,
     tile::Slot,
 };
-use crate::network::{Activation, Layer, Network, Row};
+use crate::network::{Activation, Layer, Network, Placed, Row};
 
-/// Inputs take the first slots. Slots are reused once their value has been read for the last time,
-/// which keeps the scratch memory in cache.
+/// Its slots are those of [`Network::placed`].
 #[derive(Debug)]
 pub(super) struct Plan {
     pub steps: Vec<Step>,
@@ -43,35 +42,9 @@ pub(super) enum Operation {
 impl Plan {
     /// `network` must be valid. A plan of 8 `lanes` is for AVX-512 only.
     pub fn new(network: &Network, lanes: usize) -> Self {
-        // The last layer that reads or makes each value.
-        let mut last_use = vec![0; network.value_count()];
-        for (index, (layer, values)) in network.numbered_layers().enumerate() {
-            layer
-                .reads()
-                .into_iter()
-                .chain(values)
-                .for_each(|value| last_use[value as usize] = index);
-        }
-        network.outputs.iter().for_each(|&value| last_use[value as usize] = usize::MAX);
-
-        let mut slot_of: Vec<Slot> = (0..network.frames.len() as Slot).collect();
-        let (mut slots, mut free, mut steps) = (slot_of.len(), Vec::new(), Vec::new());
-        for (index, (layer, values)) in network.numbered_layers().enumerate() {
-            let mut placed = layer.clone();
-            placed.for_each_read(|value| *value = slot_of[*value as usize]);
-            let fresh = |slots: &mut usize| std::mem::replace(slots, *slots + 1) as Slot;
-            let targets: Vec<Slot> =
-                values.clone().map(|_| free.pop().unwrap_or_else(|| fresh(&mut slots))).collect();
-            slot_of.extend(&targets);
-            for value in layer.reads().into_iter().chain(values).map(|value| value as usize) {
-                if last_use[value] == index {
-                    last_use[value] = usize::MAX;
-                    free.push(slot_of[value]);
-                }
-            }
-            steps.push(Step { operation: Operation::new(placed, lanes), targets });
-        }
-        let outputs = network.outputs.iter().map(|&value| slot_of[value as usize]).collect();
+        let Placed { layers, outputs, slots } = network.placed();
+        let step = |(layer, targets)| Step { operation: Operation::new(layer, lanes), targets };
+        let steps = layers.into_iter().map(step).collect();
         Self { steps, outputs, slots }
     }
 

@@ -9,6 +9,7 @@ use crate::{
     error::{Cause, Error, named_choice},
     formula::Formula,
     model::{FitError, Model},
+    precision::Precision,
     progress::{Callback, Progress},
     shape::Goal,
     source::{Batch, Function, Program},
@@ -90,6 +91,8 @@ pub struct Fit<'a> {
     measure: Measure,
     goal: Goal,
     smooth: bool,
+    precision: Precision,
+    max_levels: Option<usize>,
     method: Option<Method>,
     outputs: Option<Vec<String>>,
     checks: Option<usize>,
@@ -111,6 +114,8 @@ impl<'a> Fit<'a> {
             measure: Measure::Scaled,
             goal: Goal::Speed,
             smooth: false,
+            precision: Precision::F64,
+            max_levels: None,
             method: None,
             outputs: None,
             checks: None,
@@ -142,6 +147,16 @@ impl<'a> Fit<'a> {
     /// Forbids pieces, whose borders make derivatives jump.
     pub fn smooth(self, smooth: bool) -> Self {
         Self { smooth, ..self }
+    }
+
+    /// The arithmetic in which the tolerance must hold. Exports then use it.
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// The most levels that the network may take under encryption. It implies [`Goal::Depth`].
+    pub fn max_levels(self, max_levels: usize) -> Self {
+        Self { max_levels: Some(max_levels), ..self }
     }
 
     /// Overrides the automatic choice of method.

@@ -14,13 +14,14 @@ use crate::{
     learn::chebyshev::Learner,
     model::{Model, Truth},
     network::{MAX_PIECE_INPUTS, Network},
+    precision::Precision,
     progress::Watch,
     reference::Reference,
     report::{OutputReport, Report, counted, default_output_names},
-    shape::Request,
+    shape::{Goal, Request},
     source::{Function, Source},
     tolerance::{Measure, Tolerance},
-    verify::{Checks, Effort, is_met},
+    verify::{Checks, Effort, InFloats, is_met},
 };
 
 const DEFAULT_MAX_CALLS: usize = 1_000_000;
@@ -42,6 +43,9 @@ pub(super) fn run<'a>(
     formula: Option<&str>,
 ) -> Result<Model> {
     let tolerance = Tolerance::new(options.tol, options.measure)?;
+    if options.max_levels.is_some() {
+        options.goal = Goal::Depth;
+    }
     let budget = Budget::new(&options, &function)?;
     let named = options.outputs.as_ref().map(Vec::len);
     if let Some(names) = &options.outputs {
@@ -54,8 +58,8 @@ pub(super) fn run<'a>(
         return Err(Error::argument(format!("the formula has {found}, but got {named} for them")));
     }
     let watch = Watch::new(options.progress.take());
-    let mut source =
-        Source::new(function, options.domain.clone(), named, tolerance, budget.calls, watch);
+    let aim = options.precision.worth_learning(tolerance);
+    let mut source = Source::new(function, options.domain.clone(), named, aim, budget.calls, watch);
     source.threads = options.threads;
     if let Some(path) = &options.journal {
         source.keep_journal(path, options.outputs.as_deref(), options.trust_journal)?;
@@ -75,6 +79,7 @@ pub(super) fn run<'a>(
         limit: (!met).then(|| {
             unfinished
                 .or(best.limit)
+                .or(best.rounding)
                 .unwrap_or_else(|| floor_message(&per_output, &reference, tolerance))
         }),
         per_output,
@@ -82,6 +87,7 @@ pub(super) fn run<'a>(
         checks: Some(checks.calls),
         method: options.method.unwrap_or(Method::Chebyshev).to_string(),
         reason: Some(reason),
+        precision: options.precision,
         warnings: source.warning().into_iter().collect(),
         ..Report::default()
     };
@@ -155,6 +161,12 @@ fn reserve(calls: usize, checks: usize) -> usize {
     checks + calls / 8
 }
 
+/// Whether the network will be the best polynomial of its degree. Any error that learning or a margin
+/// adds to that may cost a whole level.
+fn is_minimax(options: &Fit) -> bool {
+    options.goal == Goal::Depth && options.domain.dimension() == 1
+}
+
 /// A reference, its checks, and why the search stopped short if it did.
 fn learn(
     source: &mut Source,
@@ -165,6 +177,8 @@ fn learn(
     // the network can have the rest. A mean lies well below the largest error, which this bounds.
     let share = match (options.measure.is_mean(), budget.is_lavish) {
         (true, _) => 0.5,
+        (false, true) if is_minimax(options) => 0.002,
+        (false, false) if is_minimax(options) => 0.02,
         (false, true) => 0.08,
         (false, false) => 0.25,
     };
@@ -219,6 +233,8 @@ struct Judged {
     network: Arc<Network>,
     reason: String,
     limit: Option<String>,
+    /// What to say of a miss, if single precision would be its cause.
+    rounding: Option<String>,
     per_output: Vec<OutputReport>,
     error: f64,
 }
@@ -234,6 +250,7 @@ fn shape(
     const LEAST_SHARE: f64 = 0.03;
     source.progress().stage = "shaping";
     source.progress().fraction = 0.9;
+    checks.is_fine = is_minimax(options);
     let left = checks.share_left(reference, source);
     let is_unresolved =
         reference.leaves.iter().any(|leaf| largest(leaf.unresolved.iter().copied()) > 0.0);
@@ -247,19 +264,40 @@ fn shape(
         left
     };
     let is_relative = options.measure == Measure::Relative;
-    let mut request =
-        Request { reference, share, is_relative, goal: options.goal, is_smooth: options.smooth };
+    let mut request = Request {
+        reference,
+        share,
+        is_relative,
+        goal: options.goal,
+        is_smooth: options.smooth,
+        precision: options.precision,
+        max_levels: options.max_levels,
+    };
     let mut attempt = |request: Request| -> Result<Judged> {
         let shaped = request.shape(source.watch())?;
         let network = Arc::new(shaped.network);
-        let per_output = checks.judge(
+        let mut per_output = checks.judge(
             &Evaluator::new(network.clone(), reference.bounds()),
             &shaped.degrees,
             reference,
             source,
         )?;
+        let mut rounding = None;
+        if options.precision == Precision::F32 {
+            let (domain, samples, sizes) = (&options.domain, &checks.samples, &reference.sizes);
+            let floats =
+                InFloats { network: &network, domain, samples, measure: options.measure, sizes };
+            rounding = floats.judge(&mut per_output, source.watch())?;
+        }
         let error = largest(per_output.iter().map(|output| output.error));
-        Ok(Judged { network, reason: shaped.reason, limit: shaped.limit, per_output, error })
+        Ok(Judged {
+            network,
+            reason: shaped.reason,
+            limit: shaped.limit,
+            rounding,
+            per_output,
+            error,
+        })
     };
     let mut best = attempt(request)?;
     for factor in [0.7, 0.4, 0.2] {

@@ -32,7 +32,7 @@ impl Neuron {
         Self { affine: Row { weights: vec![(node, 1.0)], bias: 0.0 }, ..Self::default() }
     }
 
-    fn reads(&self) -> impl Iterator<Item = usize> + '_ {
+    pub(super) fn reads(&self) -> impl Iterator<Item = usize> + '_ {
         let factors = self.gate.into_iter().flat_map(|gate| gate.0);
         self.affine.weights.iter().map(|term| term.0).chain(factors).map(|node| node as usize)
     }
@@ -41,8 +41,8 @@ impl Neuron {
 /// Each neuron reads only earlier ones. The first `inputs` of them stand for the mapped inputs.
 pub(super) struct Circuit {
     inputs: usize,
-    neurons: Vec<Neuron>,
-    outputs: Vec<Node>,
+    pub neurons: Vec<Neuron>,
+    pub outputs: Vec<Node>,
 }
 
 /// The size of a network in the terms of the papers and of homomorphic encryption.
@@ -96,7 +96,7 @@ impl Network {
 }
 
 /// A small integer factor is a few additions; any other costs a level.
-fn factor_levels(factor: f64) -> usize {
+pub(crate) fn factor_levels(factor: f64) -> usize {
     usize::from(factor.fract() != 0.0 || factor.abs() > 16.0)
 }
 
@@ -110,7 +110,7 @@ impl Circuit {
         self.neurons.iter().filter(|neuron| neuron.gate.is_some()).count()
     }
 
-    fn new(network: &Network) -> Option<Self> {
+    pub fn new(network: &Network) -> Option<Self> {
         let inputs = network.frames.len();
         let mut uses = vec![0u32; network.value_count()];
         for value in network.layers.iter().flat_map(Layer::reads).chain(network.outputs.clone()) {
@@ -182,7 +182,7 @@ impl Circuit {
     }
 
     /// The neurons that some output depends on, in order, without the inputs.
-    fn needed(&self) -> Vec<usize> {
+    pub fn needed(&self) -> Vec<usize> {
         let mut needed = vec![false; self.neurons.len()];
         self.outputs.iter().for_each(|&node| needed[node as usize] = true);
         for (node, neuron) in self.neurons.iter().enumerate().rev() {

@@ -3,10 +3,13 @@
 //! Values are numbered in the order of their making: first the mapped inputs, then the outputs of
 //! each layer. A layer may read any earlier value.
 
+mod arithmetic;
 mod circuit;
 mod derivative;
 mod layer;
 mod pieces;
+mod rounded;
+mod slots;
 mod wiring;
 
 use std::ops::Range;
@@ -14,9 +17,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
-    circuit::Neuron,
+    arithmetic::{Arithmetic, Operation},
+    circuit::{Neuron, factor_levels},
     layer::{Activation, Layer, Row},
     pieces::{MAX_PIECE_INPUTS, Pieces, Powers},
+    slots::Placed,
     wiring::Wiring,
 };
 use crate::region::{Frame, Span};

@@ -37,7 +37,9 @@ pub(super) fn candidates(request: &Request, pickable: usize) -> Vec<Piecewise> {
         found
     };
     match request.goal {
-        Goal::Size => with_degrees(&[0, 1, 2, 3, 4, 6, 8, 11, 15, 20, MAX_DEGREE], MAX_PIECES),
+        Goal::Size | Goal::Depth => {
+            with_degrees(&[0, 1, 2, 3, 4, 6, 8, 11, 15, 20, MAX_DEGREE], MAX_PIECES)
+        }
         Goal::Speed if pickable == 0 => with_degrees(&[3, 7, 11, 15], 16),
         Goal::Speed => {
             // The least degree that fits the registers, and any that were passed on the way to it.
@@ -146,7 +148,7 @@ fn fit(request: &Request, degree: usize, span: Span) -> Option<Polynomial> {
                 .skip(1)
                 .map(|(k, c)| c.abs() * growth(k))
                 .sum::<f64>()
-                * f64::EPSILON
+                * request.precision.epsilon()
         })
         .collect();
     let piece = Polynomial {

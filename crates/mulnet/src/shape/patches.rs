@@ -149,7 +149,8 @@ impl<'a> Builder<'a> {
             axes.get(entry).and_then(|&axis| longest(axis)).unwrap_or(1)
         }));
         let rounding = |term: &Powers| {
-            f64::EPSILON * term.iter().map(|&power| growth(power.into())).product::<f64>()
+            request.precision.epsilon()
+                * term.iter().map(|&power| growth(power.into())).product::<f64>()
         };
         // The constant rounds no worse than the function's own value does.
         let rounding = std::iter::once(0.0).chain(powers[1..].iter().map(rounding)).collect();

@@ -43,6 +43,8 @@ pub(crate) struct Checks {
     pub calls: usize,
     /// The multiply-adds spent on the reference.
     pub work: f64,
+    /// Whether to search a network of one input so finely that next to no margin is needed.
+    pub is_fine: bool,
     /// For each sample, its leaf and its error as a share of what is allowed there.
     strains: Vec<(usize, f64)>,
     effort: Effort,
@@ -60,6 +62,7 @@ impl Checks {
             shortfall: None,
             calls: 0,
             work: 0.0,
+            is_fine: false,
             strains: Vec::new(),
             effort,
         };

@@ -14,6 +14,8 @@ use crate::{
 
 /// Grid points for each degree along an axis, by the number of inputs.
 const OVERSAMPLING: [f64; 3] = [8.0, 4.0, 2.0];
+/// The same for a fine search along one input.
+const FINE_OVERSAMPLING: f64 = 48.0;
 /// Beyond this many points in all, the grids are thinned.
 const MAX_POINTS: f64 = 4e6;
 /// The same for multiply-adds in a network without pieces.
@@ -36,6 +38,7 @@ pub(super) fn distances(
     degrees: &[usize],
     reference: &Reference,
     measure: Measure,
+    is_fine: bool,
     watch: &mut Watch,
 ) -> Result<Vec<Distance>> {
     let (inputs, outputs) = (degrees.len(), reference.outputs());
@@ -72,7 +75,8 @@ pub(super) fn distances(
     } else {
         MAX_POINTS.min(MAX_WORK / network.parameters() as f64)
     };
-    let oversampling = OVERSAMPLING[inputs - 1].min((most / waves).powf(1.0 / inputs as f64));
+    let wanted = if is_fine { FINE_OVERSAMPLING } else { OVERSAMPLING[inputs - 1] };
+    let oversampling = wanted.min((most / waves).powf(1.0 / inputs as f64));
 
     let height = |output: usize, found: f64, expected: f64| {
         in_units(found - expected, measure.unit(reference.sizes[output], expected))

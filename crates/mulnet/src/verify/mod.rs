@@ -8,11 +8,15 @@ mod checks;
 mod climb;
 mod dense;
 mod errors;
+mod floats;
+mod rounding;
 mod witness;
 
 pub(crate) use self::{
     checks::{Checks, Effort, latin_hypercube},
     errors::{Comparison, is_met},
+    floats::{InFloats, probes},
+    rounding::Rounding,
     witness::{Verdict, Witness},
 };
 use crate::{
@@ -28,8 +32,14 @@ use crate::{
 
 /// For the peaks of the network's error that the dense grids and their climbs fell just short of.
 const DENSE_MARGIN: f64 = 1.04;
+/// The same for a fine grid, which misses a peak by 0.06% at most.
+const FINE_MARGIN: f64 = 1.002;
 
 impl Checks {
+    fn dense_margin(&self) -> f64 {
+        if self.is_fine { FINE_MARGIN } else { DENSE_MARGIN }
+    }
+
     /// The factor by which the true largest error may exceed the largest that the checks saw.
     fn margin(&self) -> f64 {
         if self.is_lavish() { 1.3 } else { 2.0 }
@@ -65,7 +75,8 @@ impl Checks {
         let errors = (0..reference.outputs()).map(|output| {
             self.error_of(&self.expected, output, reference, source.tolerance.measure)
         });
-        (0.98 - largest(errors) / source.tolerance.tol) / DENSE_MARGIN
+        let usable = if self.is_fine { 0.999 } else { 0.98 };
+        (usable - largest(errors) / source.tolerance.tol) / self.dense_margin()
     }
 
     /// The errors of the finished network, through the evaluator that users get. `degrees` are its
@@ -78,7 +89,8 @@ impl Checks {
         source: &mut Source,
     ) -> Result<Vec<OutputReport>> {
         let measure = source.tolerance.measure;
-        let distances = dense::distances(evaluator, degrees, reference, measure, source.watch())?;
+        let distances =
+            dense::distances(evaluator, degrees, reference, measure, self.is_fine, source.watch())?;
         // The function itself is asked where the network is furthest from the reference.
         let per_output = if self.is_lavish() { usize::MAX } else { 1 };
         let peaks = distances.iter().flat_map(|distance| distance.peaks.iter().take(per_output));
@@ -103,7 +115,7 @@ impl Checks {
                 } else {
                     0.0
                 };
-                DENSE_MARGIN * distance.error
+                self.dense_margin() * distance.error
                     + self.error_of(&self.expected, output, reference, measure)
                     + rounding
             };
