@@ -37,7 +37,7 @@ pub(crate) struct Arguments {
     /// The most levels under encryption, at the cost of accuracy. Implies --goal depth
     #[arg(long, value_name = "N", value_parser = count)]
     max_levels: Option<usize>,
-    /// Override the automatic choice of method: chebyshev
+    /// Override the automatic choice of method: chebyshev, sparse, tensor-train, ridge or grown
     #[arg(long)]
     method: Option<Method>,
     /// The names of the outputs [default: f, or f1 f2 ...]

@@ -50,8 +50,6 @@ enum Command {
     Export(export::Arguments),
     /// Build the network of an approximation theorem
     Build(Box<build::Arguments>),
-    /// Run an experiment, and write its tables and figures
-    Experiment(experiment::Arguments),
 }
 
 /// Runs the command with these arguments, the first being its name, and returns its exit status.
@@ -72,7 +70,6 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Plot(arguments) => inspect::plot(arguments),
         Command::Export(arguments) => export::run(arguments),
         Command::Build(arguments) => build::run(*arguments),
-        Command::Experiment(arguments) => experiment::run(arguments),
     };
     outcome.and_then(|()| Ok(std::io::stdout().flush()?)).map_or_else(Failure::report, |()| 0)
 }

@@ -132,6 +132,10 @@ impl Change {
         }
     }
 
+    pub fn spans(&self) -> Vec<Span> {
+        self.inputs.iter().map(|input| input.span).collect()
+    }
+
     /// Points of the domain, row by row, as points of [-1, 1]^d.
     pub fn apply_to_points(&self, points: &[f64]) -> Vec<f64> {
         points.iter().zip(self.inputs.iter().cycle()).map(|(&x, input)| input.apply(x)).collect()

@@ -142,6 +142,19 @@ pub(crate) fn to_powers(count: usize) -> Vec<f64> {
     recurrence_matrix(count, |powers, j| if j == 0 { 0.0 } else { powers[j - 1] })
 }
 
+/// The matrix that takes `count` coefficients to those in a basis that is orthonormal: under the
+/// uniform measure if `is_uniform`, which makes it Legendre's, and otherwise under Chebyshev's.
+pub(crate) fn to_orthonormal(count: usize, is_uniform: bool) -> Vec<f64> {
+    // t·p_j = b(j+1)·p_(j+1) + b(j)·p_(j-1)
+    let b = |j: usize| match j {
+        0 => 0.0,
+        _ if is_uniform => j as f64 / ((4 * j * j - 1) as f64).sqrt(),
+        1 => 0.5f64.sqrt(),
+        _ => 0.5,
+    };
+    recurrence_matrix(count, |p, j| b(j) * p[j.saturating_sub(1)] + b(j + 1) * p[j + 1])
+}
+
 /// Column k holds T_k in another basis, where `times_t(p, j)` is coefficient j of t·p.
 fn recurrence_matrix(count: usize, times_t: impl Fn(&[f64], usize) -> f64) -> Vec<f64> {
     let mut matrix = vec![0.0; count * count];

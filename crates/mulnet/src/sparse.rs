@@ -1,8 +1,11 @@
 //! A polynomial of many inputs that lists its terms, each a product of Chebyshev polynomials.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use crate::network::{Builder, Layer, Row, Value, Wiring};
+use crate::{
+    chebyshev,
+    network::{Builder, Layer, Row, Value, Wiring},
+};
 
 /// The input and degree of each factor, by ascending input. No degree is 0, so the constant is empty.
 pub(crate) type Term = Vec<(usize, usize)>;
@@ -34,28 +37,26 @@ impl SparsePolynomial {
         roots.into_iter().map(|root| values[root]).collect()
     }
 
-    /// Like [`Self::append`], but multiplies each term in a balanced tree, for the least depth.
-    pub fn append_shallow(&self, builder: &mut Builder, inputs: &[Value]) -> Vec<Value> {
-        let mut outputs = self.products(builder, inputs);
-        while outputs.iter().flatten().any(|(factors, _)| factors.len() > 1) {
-            let (first, mut known, mut rows) = (builder.next(), HashMap::new(), Vec::new());
-            for (factors, _) in outputs.iter_mut().flatten() {
-                let paired = factors.chunks(2).map(|pair| match *pair {
-                    [left, right] => *known.entry([left, right]).or_insert_with(|| {
-                        rows.push(vec![[left, right]]);
-                        first + rows.len() as Value - 1
-                    }),
-                    _ => pair[0],
-                });
-                *factors = paired.collect();
-            }
-            builder.push(Layer::Gate { rows });
+    /// The outputs at one point of [-1, 1]^d.
+    pub fn values(&self, point: &[f64]) -> Vec<f64> {
+        let count = self.terms.iter().flatten().map(|factor| factor.1 + 1).max().unwrap_or(0);
+        let (mut bases, mut values) = (Vec::new(), vec![0.0; self.outputs]);
+        point.iter().for_each(|&t| chebyshev::push_basis(t, count, &mut bases));
+        for (term, row) in self.terms.iter().zip(self.coefficients.chunks(self.outputs)) {
+            let product: f64 = term.iter().map(|&(input, k)| bases[input * count + k]).product();
+            values.iter_mut().zip(row).for_each(|(sum, c)| *sum += c * product);
         }
-        let row = |products: &Products| Row {
-            weights: products.iter().filter_map(|(only, c)| Some((*only.first()?, *c))).collect(),
-            bias: products.iter().filter(|term| term.0.is_empty()).map(|term| term.1).sum(),
-        };
-        builder.push(Layer::Sparse { rows: outputs.iter().map(row).collect() }).collect()
+        values
+    }
+
+    /// With zeros for the terms no larger than `threshold`, if each factor has the size `factor`.
+    pub fn pruned(&self, factor: f64, threshold: f64) -> Self {
+        let mut pruned = self.clone();
+        for (term, row) in self.terms.iter().zip(pruned.coefficients.chunks_mut(self.outputs)) {
+            let least = threshold / factor.powi(term.len() as i32);
+            row.iter_mut().filter(|c| c.abs() <= least).for_each(|c| *c = 0.0);
+        }
+        pruned
     }
 
     /// The terms that some output uses.
@@ -184,7 +185,7 @@ mod tests {
                 let rows = polynomial.terms.iter().zip(polynomial.coefficients.chunks(2));
                 rows.map(|(term, row)| row[output] * term.iter().map(factor).product::<f64>()).sum()
             };
-            for append in [SparsePolynomial::append, SparsePolynomial::append_shallow] {
+            for append in [SparsePolynomial::append, SparsePolynomial::append_in_fewest_levels] {
                 let network = Change::none(&spans, 2)
                     .network(|builder, inputs| append(&polynomial, builder, inputs));
                 network.validate().unwrap();

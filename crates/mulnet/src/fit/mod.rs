@@ -1,6 +1,10 @@
 //! The main job: from a function, a domain and a tolerance to a checked model.
 
+mod budget;
+mod few;
+mod many;
 mod plan;
+mod three;
 
 use std::{ops::ControlFlow, path::PathBuf};
 
@@ -11,6 +15,7 @@ use crate::{
     model::{FitError, Model},
     precision::Precision,
     progress::{Callback, Progress},
+    report::default_output_names,
     shape::Goal,
     source::{Batch, Function, Program},
     tolerance::Measure,
@@ -21,6 +26,14 @@ named_choice! {
     pub enum Method("method") {
         /// Nested Chebyshev grids, for one to three inputs.
         Chebyshev = "chebyshev",
+        /// A polynomial that lists its terms, for inputs that act in small groups.
+        Sparse = "sparse",
+        /// A product of matrices of polynomials, for inputs that all act together.
+        TensorTrain = "tensor-train",
+        /// A sum of cosines of weighted sums of the inputs.
+        Ridge = "ridge",
+        /// Gates that each multiply two weighted sums of the inputs and of earlier gates.
+        Grown = "grown",
     }
 }
 
@@ -209,6 +222,10 @@ impl<'a> Fit<'a> {
     /// Calls `callback` up to 20 times a second. If it breaks, the fit ends with an error.
     pub fn progress(self, callback: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
         Self { progress: Some(Box::new(callback)), ..self }
+    }
+
+    fn output_names(&self, count: usize) -> Vec<String> {
+        self.outputs.clone().unwrap_or_else(|| default_output_names(count))
     }
 
     /// Fits a closure that takes one point.

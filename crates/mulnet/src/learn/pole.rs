@@ -3,13 +3,32 @@
 //! Every sample near a pole is finite, and a huge one would stretch a scaled tolerance until any
 //! model passed. So wherever the grids keep splitting, the function is climbed to its top.
 
-use crate::{error::Result, float::ulp, region::Span, source::Source};
+use crate::{
+    error::Result,
+    float::ulp,
+    region::Span,
+    samples::{Samples, column},
+    source::Source,
+};
 
 /// A climb towards 0 takes 270 steps to get through the exponents of a double.
 const MAX_STEPS: usize = 600;
 
+/// Hunts from the sample of each output that lies furthest from its median.
+pub(super) fn hunt_from(source: &mut Source, region: &[Span], grid: &Samples) -> Result<()> {
+    for output in 0..grid.outputs {
+        let mut values: Vec<(f64, usize)> =
+            column(&grid.values, output, grid.outputs).zip(0..).collect();
+        values.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (low, median, high) = (values[0], values[values.len() / 2].0, values[values.len() - 1]);
+        let start = if median - low.0 > high.0 - median { low.1 } else { high.1 };
+        hunt(source, region, grid.point(start), output, median)?;
+    }
+    Ok(())
+}
+
 /// Fails if `output` grows without bound near `start`, where it is furthest from its `usual` value.
-pub(super) fn hunt(
+fn hunt(
     source: &mut Source,
     region: &[Span],
     start: &[f64],

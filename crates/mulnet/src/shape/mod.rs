@@ -7,8 +7,10 @@ mod cost;
 mod depth;
 mod intervals;
 mod levels;
+pub(crate) mod many;
 mod patches;
 mod piecewise;
+pub(crate) mod regressed;
 mod remez;
 mod single;
 

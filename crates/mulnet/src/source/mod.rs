@@ -1,6 +1,7 @@
 //! The only code that calls the user's function. It counts calls, keeps to the budgets and the
 //! journal, never asks twice for a point, and lets no NaN or infinity through.
 
+mod glance;
 mod journal;
 mod ledger;
 mod limit;

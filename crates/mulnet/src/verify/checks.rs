@@ -46,7 +46,7 @@ pub(crate) struct Checks {
     /// Whether to search a network of one input so finely that next to no margin is needed.
     pub is_fine: bool,
     /// For each sample, its leaf and its error as a share of what is allowed there.
-    strains: Vec<(usize, f64)>,
+    pub(super) strains: Vec<(usize, f64)>,
     effort: Effort,
 }
 

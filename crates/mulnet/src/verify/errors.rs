@@ -70,7 +70,7 @@ impl Comparison<'_> {
 }
 
 /// An upper confidence bound on the RMS of the distribution that `errors` were drawn from.
-fn rms_upper_bound(errors: impl Iterator<Item = f64> + Clone) -> f64 {
+pub(super) fn rms_upper_bound(errors: impl Iterator<Item = f64> + Clone) -> f64 {
     let (level, count) = (rms(errors.clone()), errors.clone().count() as f64);
     if level == 0.0 || level.is_infinite() {
         return level;

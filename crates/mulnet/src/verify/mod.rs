@@ -9,6 +9,7 @@ mod climb;
 mod dense;
 mod errors;
 mod floats;
+mod many;
 mod rounding;
 mod witness;
 
@@ -16,6 +17,7 @@ pub(crate) use self::{
     checks::{Checks, Effort, latin_hypercube},
     errors::{Comparison, is_met},
     floats::{InFloats, probes},
+    many::{ManyChecks, Witnesses, Yardstick},
     rounding::Rounding,
     witness::{Verdict, Witness},
 };

@@ -15,7 +15,7 @@ use crate::{
     reference::{Leaf, Reference},
     region::{self, Span, grid_points},
     report::counted,
-    samples::{Sample, Samples, column},
+    samples::{Sample, Samples},
     source::Source,
     tolerance::{Measure, Size, in_units},
 };
@@ -273,7 +273,7 @@ impl Learner {
         // A hunt at every level would cost a kink more calls than its cells do.
         let is_hunting = hunted_depth.is_none_or(|depth| cell.draft.depth > depth + depth / 4);
         if is_hunting {
-            hunt_poles(source, &cell.draft.region, &grid)?;
+            pole::hunt_from(source, &cell.draft.region, &grid)?;
         }
         let part_nodes = if is_rough { ROUGH_PART_NODES } else { PART_NODES };
         let part = Draft {
@@ -352,19 +352,6 @@ impl Learner {
             sizes,
         }
     }
-}
-
-/// Hunts from the sample of each output that lies furthest from its median.
-fn hunt_poles(source: &mut Source, region: &[Span], grid: &Samples) -> Result<()> {
-    for output in 0..grid.outputs {
-        let mut values: Vec<(f64, usize)> =
-            column(&grid.values, output, grid.outputs).zip(0..).collect();
-        values.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (low, median, high) = (values[0], values[values.len() / 2].0, values[values.len() - 1]);
-        let start = if median - low.0 > high.0 - median { low.1 } else { high.1 };
-        pole::hunt(source, region, grid.point(start), output, median)?;
-    }
-    Ok(())
 }
 
 impl Replacement {
