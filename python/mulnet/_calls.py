@@ -101,14 +101,14 @@ class Function:
                 return True
             return False
 
-        # The errors of `math.sin(array)` and of `if array > 0` have no point.
-        wants_floats = isinstance(error, TypeError) or "truth value" in str(error)
         suspects, is_certain = points, True
-        while len(suspects) > 1 and not wants_floats:
+        while len(suspects) > 1:
             first, second = np.array_split(suspects, 2)
             is_certain = fails(first)
             suspects = first if is_certain else second
-        if len(suspects) == 1 and (is_certain or fails(suspects)):
+        # `math.sin(array)` fails on any array, and `if array > 0` on any of several points.
+        wants_floats = isinstance(error, TypeError) and not rows
+        if not wants_floats and (is_certain or fails(suspects)):
             add_note(error, f"mulnet called the function at {self._describe(suspects[0].tolist())}")
         else:
             add_note(
@@ -122,7 +122,10 @@ class Function:
         """An (n, outputs) array, from the ways in which people return values."""
         count = len(points)
         try:
-            if isinstance(result, tuple):
+            # A list may hold a value for each point, but not if it mixes arrays and constants.
+            if isinstance(result, tuple) or (
+                isinstance(result, list) and {np.ndim(item) for item in result} == {0, 1}
+            ):
                 columns = [self._as_column(result, index, points) for index in range(len(result))]
                 return np.stack(columns, axis=1)
             values = as_reals(result, "the function's values")
@@ -169,6 +172,10 @@ def add_note(error: BaseException, note: str) -> None:
     error.__dict__.setdefault("__notes__", []).append(note)
 
 
+class Stopped(Exception):
+    """Carries the function's `StopIteration` out of generators, which would replace it."""
+
+
 class Caller:
     """Called by the native fit with each batch. It yields values as soon as they arrive."""
 
@@ -189,13 +196,19 @@ class Caller:
                 yield from self._deliver(start, self.function(points[start : start + size]))
         else:
             for index, point in enumerate(points.tolist()):
-                yield index, index + 1, self.function.at(point)
+                try:
+                    values = self.function.at(point)
+                except StopIteration as error:
+                    raise Stopped(error) from None
+                yield index, index + 1, values
 
     def _deliver(self, start: int, outcome: Outcome) -> Iterator[Arrival]:
         count = len(outcome.values)
         if count:
             self.seconds_per_point = max(outcome.seconds / count, 1e-9)
             yield start, start + count, outcome.values.ravel()
+        if isinstance(outcome.error, StopIteration):
+            raise Stopped(outcome.error)
         if outcome.error is not None:
             raise outcome.error
 
@@ -209,17 +222,20 @@ class Caller:
                 future = executor.submit(self.function, points[start : start + size])
                 starts[future] = start
                 future.add_done_callback(finished.put)
-            # After a failure, the results that have already come in are still handed over.
-            while starts and (failure is None or not finished.empty()):
+            while starts:
                 try:
                     future = finished.get(timeout=WAIT_SECONDS)
                 except queue.Empty:
                     yield 0, 0, np.empty(0)
                     continue
                 try:
-                    yield from self._deliver(starts.pop(future), future.result())
+                    if future in starts:
+                        yield from self._deliver(starts.pop(future), future.result())
                 except Exception as error:
-                    failure = failure or error
+                    if failure is None:
+                        failure = error
+                        # Calls under way cannot be stopped. They are awaited, for the journal.
+                        starts = {task: at for task, at in starts.items() if not task.cancel()}
         finally:
             for future in starts:
                 future.cancel()

@@ -1,0 +1,103 @@
+"""Calls through a `concurrent.futures.Executor`."""
+
+import math
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import mulnet
+
+PLANE = {"x": (0, 4), "y": (1, 9)}
+OPTIONS = {"tol": 1e-8, "checks": 100}
+
+
+def alone(function):
+    return mulnet.fit(function, PLANE, vectorized=False, **OPTIONS).report
+
+
+def test_threads_give_the_same_model_and_are_kept_busy():
+    # The first calls end only when eight of them run at once.
+    barrier, tickets = threading.Barrier(8, timeout=60), threading.Semaphore(8)
+
+    def function(x, y):
+        if tickets.acquire(blocking=False):
+            barrier.wait()
+        return np.hypot(x, y)
+
+    with ThreadPoolExecutor(8) as pool:
+        for vectorized in (False, True):
+            model = mulnet.fit(function, PLANE, vectorized=vectorized, executor=pool, **OPTIONS)
+            assert model.report == alone(np.hypot)
+
+
+def test_processes_give_the_same_model_and_pass_exceptions_on():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        options = {"vectorized": False, "executor": pool, **OPTIONS}
+        assert mulnet.fit(math.hypot, PLANE, **options).report == alone(math.hypot)
+        with pytest.raises(ValueError) as caught:
+            mulnet.fit(math.log, {"x": (0, 1)}, **options)
+    assert "x=0.0" in caught.value.__notes__[0]
+
+
+def test_calls_under_way_at_a_failure_reach_the_journal(tmp_path):
+    finished, running, failed = [], threading.Event(), threading.Event()
+
+    def function(x):
+        if x == 0:
+            running.wait(60)
+            failed.set()
+            raise RuntimeError("no licence")
+        running.set()
+        failed.wait(60)
+        # Still at work well after the failure is known.
+        threading.Event().wait(0.3)
+        finished.append(x)
+        return x
+
+    journal = tmp_path / "calls.csv"
+    with ThreadPoolExecutor(4) as pool, pytest.raises(RuntimeError, match="no licence"):
+        mulnet.fit(function, {"x": (0, 1)}, vectorized=False, executor=pool, journal=journal)
+    kept = [float(line.split(",")[1]) for line in journal.read_text().splitlines()[1:]]
+    assert 0 < len(finished) < 16 and sorted(kept) == sorted(finished)
+
+
+def test_a_time_limit_ends_the_wait_for_workers():
+    release = threading.Event()
+    with ThreadPoolExecutor(2) as pool:
+        with pytest.raises(mulnet.BudgetError, match="max-seconds"):
+            mulnet.fit(lambda x: release.wait(60), {"x": (0, 1)}, executor=pool, max_seconds=0.2)
+        release.set()
+
+
+def test_a_dask_cluster_that_loses_a_worker(tmp_path):
+    log, token = tmp_path / "log", tmp_path / "token"
+    token.touch()
+
+    def function(x, y):
+        with open(log, "a") as file:
+            print(os.getpid(), file=file)
+        if log.read_text().count("\n") > 100:
+            try:
+                token.rename(tmp_path / "used")
+            except FileNotFoundError:
+                pass
+            else:
+                os.kill(os.getpid(), signal.SIGKILL)
+        return math.hypot(x, y)
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        Client(cluster) as client,
+    ):
+        executor = client.get_executor()
+        model = mulnet.fit(function, PLANE, vectorized=False, executor=executor, **OPTIONS)
+    workers = set(log.read_text().split())
+    assert not token.exists() and len(workers) >= 2 and str(os.getpid()) not in workers
+    assert model.report == alone(math.hypot)
