@@ -6,7 +6,7 @@ passes, and charges nothing for those before it.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import chebpy
@@ -77,11 +77,17 @@ def _treeweave_on_the_box(task: Task) -> Iterator[Candidate]:
         yield from _treeweave(task, on_unit_cube=False)
 
 
+# Several tools try the same grids at both tolerances, and CoolProp takes minutes to fill them.
+@cache
+def _even_grid(workload: Workload, side: int) -> tuple[list[Array], Array]:
+    axes = [np.linspace(low, high, side) for low, high in workload.domain.values()]
+    return axes, workload.function(*np.meshgrid(*axes, indexing="ij"))
+
+
 def _even_grids(task: Task, most: int) -> Iterator[tuple[list[Array], Array]]:
     side = 9
     while side**task.inputs <= most:
-        axes = [np.linspace(low, high, side) for low, high in task.workload.domain.values()]
-        yield axes, task.workload.function(*np.meshgrid(*axes, indexing="ij"))
+        yield _even_grid(task.workload, side)
         side = round(side * 2 ** (1 / max(2, task.inputs)))
 
 

@@ -11,7 +11,7 @@ from scipy import special
 Array = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Workload:
     """`function` takes one float or one array for each input."""
 

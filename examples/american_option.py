@@ -19,7 +19,7 @@ process = ql.BlackScholesProcess(
 option = ql.VanillaOption(
     ql.PlainVanillaPayoff(ql.Option.Put, 100), ql.AmericanExercise(TODAY, TODAY + 365)
 )
-option.setPricingEngine(ql.FdBlackScholesVanillaEngine(process, 50, 200))
+option.setPricingEngine(ql.FdBlackScholesVanillaEngine(process, 200, 400))
 
 
 def price(s, vol):
@@ -32,7 +32,7 @@ def price(s, vol):
 # inputs, which makes its prices slightly noisy, so a much tighter tolerance cannot be met.
 # `smooth` gives one polynomial, whose derivatives have no jumps.
 DOMAIN = {"S": (85, 120), "vol": (0.2, 0.4)}
-put = mulnet.fit(price, DOMAIN, tol=2e-4, smooth=True, vectorized=False, checks=100)
+put = mulnet.fit(price, DOMAIN, tol=1e-4, smooth=True, vectorized=False, checks=100)
 print(put.report)
 
 # A tolerance covers values only, so derivatives need a check of their own.

@@ -85,6 +85,15 @@ def test_a_signal_ends_the_runs_too(command, wait_until, number):
     wait_until(lambda: not sleepers())
 
 
+def test_a_fit_under_nohup_outlives_its_terminal(command):
+    script("kill -HUP $PPID; sleep 0.01; echo $1")
+    line = f"fit --command 'sh solver.sh {{x}}' --on x=0:1 {FEW}"
+    with command.start(
+        line, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    ) as fit:
+        assert fit.wait() == 0
+
+
 @pytest.mark.parametrize("program", ["sh -c 'echo 42; cat'", "sed 1d"])
 def test_lines_that_do_not_match_the_points_stay_out_of_the_journal(command, program):
     errors = command("fit --on x=0:1 --journal j.csv --command", program, status=1).stderr

@@ -30,6 +30,18 @@ pub(crate) struct Display {
     is_interrupted: Arc<AtomicBool>,
 }
 
+/// The signal of a closed terminal, unless it is being ignored, as under `nohup`.
+#[cfg(unix)]
+fn hangup() -> Option<&'static libc::c_int> {
+    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only fills it in.
+    let action = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action);
+        action
+    };
+    (action.sa_sigaction != libc::SIG_IGN).then_some(&libc::SIGHUP)
+}
+
 impl Display {
     pub fn new() -> Self {
         let now = Instant::now();
@@ -39,7 +51,7 @@ impl Display {
     /// Turns Ctrl-C and its like into an orderly stop, for work that has processes to end.
     pub fn catching_signals(self) -> Self {
         #[cfg(unix)]
-        let signals = TERM_SIGNALS.iter().chain([&signal_hook::consts::SIGHUP]);
+        let signals = TERM_SIGNALS.iter().chain(hangup());
         #[cfg(not(unix))]
         let signals = TERM_SIGNALS.iter();
         for &signal in signals {

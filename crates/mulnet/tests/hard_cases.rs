@@ -165,6 +165,8 @@ fn poles_are_refused_with_their_place() {
         ("x + 1e-7/cos(x)", (0.0, 2.0), PI / 2.0),
         ("sin(x)/x^2", UNIT, 0.0),
         ("1/sqrt(abs(x))", (-1.0, 2.0), 0.0),
+        ("abs(x-1e-250)^-0.5", (-1.0, 2.0), 0.0),
+        ("log(abs(x))", (-1.0, 2.0), 0.0),
         ("tan(x)", (0.0, PI / 2.0), PI / 2.0),
         ("gamma(x)", (-1.7, -0.2), -1.0),
     ];
@@ -209,6 +211,17 @@ fn jumps_get_a_border_on_the_exact_double() {
     let sign = on(&[UNIT]).run_formula("sign(x)").unwrap();
     for (x, truth) in [(-5e-324, -1.0), (0.0, 0.0), (5e-324, 1.0)] {
         assert!((sign.value(&[x]) - truth).abs() <= 1e-6);
+    }
+}
+
+#[test]
+fn a_small_jump_is_not_taken_for_noise() {
+    for place in (1..=20).map(|step| f64::from(step) * 0.0471) {
+        let truth = |x: &[f64]| (5.0 * x[0]).sin() + if x[0] < place { 0.0 } else { 1e-3 };
+        let model = on(&[(0.0, 1.0)]).run(truth).unwrap();
+        for x in [place.next_down(), place] {
+            assert!((model.value(&[x]) - truth(&[x])).abs() <= 1e-6);
+        }
     }
 }
 

@@ -97,22 +97,53 @@ fn check(seed: u64) -> bool {
             true
         }
         Err(FitError::Missed(model)) => {
-            println!(
-                "seed {seed}: {}",
-                model.report().limit.as_ref().expect("a miss has its reason")
-            );
+            assert!(model.report().limit.is_some());
+            println!("seed {seed}: {model}");
             false
         }
         Err(error) => panic!("seed {seed}: {text} was refused: {error}"),
     }
 }
 
+/// The error at a kink or a cusp is a spike, which only a check that knows its place is sure to hit.
+#[test]
+fn a_met_tolerance_holds_at_the_very_tip_of_a_kink() {
+    let met = seeds().filter(|&seed| {
+        let dice = &mut Dice::new(!seed);
+        let (tip, wave) = (dice.between(0.0, 1.0), dice.between(1.0, 20.0));
+        let (size, power) = (0.1f64.powf(dice.between(0.0, 4.0)), [0.5, 1.0, 1.5][pick(dice, 3)]);
+        let inputs = if seed % 8 == 1 { 2 } else { 1 };
+        let tol = 0.1f64.powf(dice.between(2.0, [7.0, 5.0][inputs - 1]));
+        let truth = |p: &[f64]| {
+            let line = (wave * p[0]).sin() + size * (p[0] - tip).abs().powf(power);
+            line * p.get(1).map_or(1.0, |y| y.cos())
+        };
+        let domain = Domain::new([("x", 0.0, 1.0), ("y", 0.0, 1.0)].into_iter().take(inputs));
+        let fit = Fit::new(domain.unwrap()).tol(tol).measure(Measure::Absolute).seed(seed);
+        let outcome = match seed % 4 {
+            0 => fit.run_formula(&format!("sin({wave}*x) + {size}*abs(x - {tip})^{power}")),
+            _ => fit.checks(256).run(truth),
+        };
+        let Ok(model) = outcome else { return false };
+        for offset in (0..300).map(|step| 0.89f64.powi(step)).flat_map(|d| [0.0, d, -d]) {
+            let point = &[(tip + offset).clamp(0.0, 1.0), 0.0][..inputs];
+            let error = (model.value(point) - truth(point)).abs();
+            assert!(error <= tol, "seed {seed} errs by {error:e} at {point:?}\n{model}");
+        }
+        true
+    });
+    assert!(met.count() * 100 >= seeds().count() * 95);
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    let seeds = std::env::var("MULNET_SEEDS").unwrap_or("0:180".into());
+    let (first, last) = seeds.split_once(':').unwrap();
+    first.parse().unwrap()..last.parse().unwrap()
+}
+
 #[test]
 fn a_met_tolerance_survives_an_independent_search() {
-    let seeds = std::env::var("MULNET_SEEDS").unwrap_or("0:150".into());
-    let (first, last) = seeds.split_once(':').unwrap();
-    let seeds = first.parse().unwrap()..last.parse().unwrap();
-    let met = seeds.clone().filter(|&seed| check(seed)).count();
+    let met = seeds().filter(|&seed| check(seed)).count();
     // Never claiming anything would be honest too, but useless.
-    assert!(met * 100 >= seeds.count() * 95, "only {met} were met");
+    assert!(met * 100 >= seeds().count() * 95, "only {met} were met");
 }

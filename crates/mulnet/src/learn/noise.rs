@@ -12,13 +12,13 @@ use crate::{
     source::Source,
 };
 
-const RUN: usize = 10;
+const RUN: usize = 14;
 /// The median of three runs ignores one that happens to cross a kink or a jump.
 const RUNS: usize = 3;
 /// The spacing as a share of the region: some 50 times finer than the finest grid.
 const SPACING: f64 = 2e-4;
 /// For a function that is printed to so few digits that it is flat over the first runs.
-const WIDE_SPACING: f64 = 1e-2;
+const WIDE_SPACING: f64 = 7e-3;
 
 /// The standard deviation of the noise in each output within `region`, or 0 where there is none.
 pub(super) fn measure(source: &mut Source, region: &[Span]) -> Result<Vec<f64>> {
@@ -41,7 +41,9 @@ fn measure_at(source: &mut Source, region: &[Span], spacing: f64) -> Result<(Vec
             .map(|span| {
                 // Whole multiples of the coarsest gap between doubles are evenly spaced exactly.
                 let gap = ulp(span.low).max(ulp(span.high));
-                let start = span.low + span.width() * 0.28 * (run as f64 + random.uniform());
+                // No two runs overlap, even at the wide spacing, or both might cross one jump.
+                let start =
+                    span.low + span.width() * 0.32 * (run as f64 + random.between(0.1, 0.6));
                 let step = span.width() * spacing * random.between(0.7, 1.4);
                 [start, step].map(|length| (length / gap).round() * gap)
             })

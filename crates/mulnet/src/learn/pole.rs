@@ -50,9 +50,13 @@ fn hunt(
     let (mut reach, mut first_drop, mut stays) = (1.0 / 8.0, None, 0);
     for _ in 0..MAX_STEPS {
         let step = |axis: usize| reach * region[axis].width();
-        let around: Vec<Vec<f64>> = (0..top.len())
+        let mut around: Vec<Vec<f64>> = (0..top.len())
             .flat_map(|axis| [-1.0, 1.0].map(|sign| moved(&top, axis, sign * step(axis))))
             .collect();
+        // Doubles are so dense near 0 that steps alone would hardly ever get there.
+        let is_near_zero = |&axis: &usize| reach < 1e-6 && top[axis].abs() < step(axis);
+        around
+            .extend((0..top.len()).filter(is_near_zero).map(|axis| moved(&top, axis, -top[axis])));
         if around.iter().all(|point| *point == top) {
             break;
         }
@@ -76,8 +80,10 @@ fn hunt(
     for (axis, sign, nearest) in (0..top.len()).flat_map(|axis| {
         [(axis, -1.0, 4.0), (axis, 1.0, 4.0), (axis, -1.0, 4096.0), (axis, 1.0, 4096.0)]
     }) {
+        // If the steps ran out first, the top is known only to within the last of them.
+        let unit = ulp(top[axis]).max(reach * region[axis].width());
         let ladder: Vec<Vec<f64>> = (0..5)
-            .map(|rung| moved(&top, axis, sign * nearest * 64f64.powi(rung) * ulp(top[axis])))
+            .map(|rung| moved(&top, axis, sign * nearest * 64f64.powi(rung) * unit))
             .collect();
         let found = heights(source, &ladder)?;
         let gains: Vec<f64> = found.windows(2).map(|pair| pair[0] - pair[1]).collect();

@@ -146,6 +146,13 @@ impl Painter<'_> {
         if high > 0.0 { axis.within(low / 1e3, high * 3.0) } else { axis.within(1e-17, 1e-14) }
     }
 
+    /// Logarithmic where a relative tolerance cares about values that a linear axis would flatten.
+    fn value_axis(&self, label: &str, values: &[f64]) -> Axis {
+        let least = values.iter().copied().fold(f64::INFINITY, f64::min);
+        let is_wide = least > 0.0 && values.iter().any(|&value| value > 1e3 * least);
+        if self.is_relative() && is_wide { Axis::log(label) } else { Axis::linear(label) }
+    }
+
     fn input_axis(&self, axis: usize) -> Axis {
         let span = self.model.domain().spans()[axis];
         Axis::linear(&self.model.domain().names()[axis]).within(span.low, span.high)
@@ -178,7 +185,9 @@ impl Painter<'_> {
             domain.spans().iter().map(|span| vec![span.point(0.0)]).collect();
         axes[axis].clone_from(&x);
         let points = grid_points(&axes);
-        let curve = x.iter().copied().zip(self.values(&points, output)?).step_by(2).collect();
+        let values = self.values(&points, output)?;
+        let y = self.value_axis(name, &values);
+        let curve = x.iter().copied().zip(values).step_by(2).collect();
         let fixed = (0..axes.len()).filter(|&other| other != axis);
         let fixed: Vec<String> = fixed
             .map(|other| format!("{}={}", domain.names()[other], Exact(axes[other][0])))
@@ -205,8 +214,7 @@ impl Painter<'_> {
         };
         let series =
             vec![Series { label: String::new(), mark: Mark::Line, colour: 0, points: curve }];
-        let function =
-            Panel { title, x: self.input_axis(axis), y: Axis::linear(name), map: None, series };
+        let function = Panel { title, x: self.input_axis(axis), y, map: None, series };
         Ok([function, self.error_panel(output, axis, errors)])
     }
 
@@ -227,8 +235,10 @@ impl Painter<'_> {
             let map = Some(Map { side: MAP_SIDE, values, scale });
             Panel { title, x: self.input_axis(0), y: self.input_axis(1), map, series: Vec::new() }
         };
-        let function =
-            panel(name.clone(), self.values(&grid(MAP_SIDE), output)?, Axis::linear(name));
+        // The title names the colours, and a label would crowd the next panel's.
+        let values = self.values(&grid(MAP_SIDE), output)?;
+        let scale = self.value_axis("", &values);
+        let function = panel(name.clone(), values, scale);
         let fine_side = MAP_SIDE * ERRORS_PER_SIDE;
         let Some(fine) = self.errors(&grid(fine_side), output)? else {
             return Ok([function, self.error_panel(output, 0, self.checked_errors(output, 0)?)]);

@@ -11,7 +11,7 @@ use crate::{
     region::{Span, grid_points},
     samples::{Sample, Samples},
     source::Source,
-    tolerance::{Tolerance, in_units},
+    tolerance::{Measure, Tolerance, in_units},
 };
 
 /// How hard to look.
@@ -28,6 +28,17 @@ pub(crate) struct Effort {
 
 /// The multiply-adds that one stage of a lavish check may spend on the reference: about a second.
 const STAGE_WORK: f64 = 1.5e9;
+/// The error of a polynomial at a kink is a narrow spike. Probes between the nodes see as little as a
+/// third of it, and a sixth at a cusp like √|x|. So where one may hide, the reference gets only this
+/// share of the tolerance, and what the checks see counts that many times.
+const WARY_SHARE: f64 = 0.04;
+const WARY_MARGIN: f64 = 8.0;
+
+/// Having been split, for one, makes a function suspect. With one input, caution costs so few calls
+/// that it needs no reason.
+fn is_wary(inputs: usize, is_suspect: bool, measure: Measure) -> bool {
+    (inputs == 1 || is_suspect) && !measure.is_mean()
+}
 
 pub(crate) struct Checks {
     pub samples: Samples,
@@ -51,11 +62,30 @@ pub(crate) struct Checks {
 }
 
 impl Checks {
+    /// The share of the tolerance that a reference may use, if it is `usual` for a smooth function.
+    pub fn share(usual: f64, inputs: usize, is_suspect: bool, measure: Measure) -> f64 {
+        if is_wary(inputs, is_suspect, measure) { usual.min(WARY_SHARE) } else { usual }
+    }
+
+    /// The factor by which the largest error of `output` may exceed the largest that the checks saw.
+    pub(super) fn margin(&self, reference: &Reference, output: usize, measure: Measure) -> f64 {
+        let (usual, wary) = if self.is_lavish() { (1.3, 3.0) } else { (2.0, WARY_MARGIN) };
+        // Noise has no spikes, and where it takes the reference's whole share, it is what is seen.
+        let is_noisy = reference.noise[output].is_some_and(|noise| {
+            reference.leaves.iter().any(|leaf| 10.0 * noise > WARY_SHARE * leaf.allowed[output])
+        });
+        let is_split = reference.leaves.len() > 1;
+        if is_wary(self.samples.inputs, is_split, measure) && !is_noisy { wary } else { usual }
+    }
+
     /// Probes every leaf, then climbs from the worst points. These are cheaper than the random
     /// points and find most misses, so they come first.
     pub fn aimed(source: &mut Source, reference: &Reference, effort: Effort) -> Result<Self> {
+        let (inputs, is_split) = (reference.bounds().len(), reference.leaves.len() > 1);
+        let miss = Self::share(effort.miss, inputs, is_split, source.tolerance.measure);
+        let effort = Effort { miss, ..effort };
         let mut checks = Self {
-            samples: Samples::empty(reference.bounds().len(), reference.outputs()),
+            samples: Samples::empty(inputs, reference.outputs()),
             expected: Vec::new(),
             uniform: 0..0,
             by_leaf: Vec::new(),
@@ -69,14 +99,16 @@ impl Checks {
         // Half of what is left is kept for climbing and for the random points.
         let room = source.calls_left().saturating_sub(effort.checks) / 2;
         let wanted = |leaf: &Leaf| probe_count(leaf, reference.leaves.len(), effort.is_lavish);
-        let thinning =
-            (room as f64 / reference.leaves.iter().map(wanted).sum::<usize>() as f64).min(1.0);
+        // The random points look between the nodes of a single leaf, but seldom of a small one.
+        let between = |leaf: &Leaf| if is_split { gap_count(leaf) } else { 0 };
+        let all: usize = reference.leaves.iter().map(|leaf| wanted(leaf) + between(leaf)).sum();
+        let thinning = (room as f64 / all as f64).min(1.0);
         let mut points = Vec::new();
         for leaf in &reference.leaves {
             let start = points.len() / checks.samples.inputs;
             push_probes(
                 &leaf.polynomial.region,
-                (wanted(leaf) as f64 * thinning) as usize,
+                [wanted(leaf), between(leaf)].map(|count| (count as f64 * thinning) as usize),
                 effort,
                 &mut points,
             );
@@ -172,10 +204,11 @@ impl Checks {
         source: &mut Source,
         reference: &Reference,
     ) -> Result<()> {
-        let (count, rounds) = match self.effort.is_lavish {
-            true => (32, (12, 60)),
+        let (count, rounds) = match (self.effort.is_lavish, reference.leaves.len()) {
+            (true, _) => (32, (12, 60)),
+            (false, 1) => (2, (2, 12)),
             // More leaves have more places for an error to hide, and have cost more calls already.
-            false => ((2 + reference.leaves.len() / 4).min(64), (2, 12)),
+            (false, leaves) => ((2 + leaves / 4).min(64), (4, 16)),
         };
         let mut order: Vec<usize> = (start..self.samples.len()).collect();
         let worse_first = |&a: &usize, &b: &usize| {
@@ -247,9 +280,18 @@ fn probe_count(leaf: &Leaf, leaves: usize, is_lavish: bool) -> usize {
     (24 + leaf.nodes / 2).max(4000 / leaves).min(16 + affordable as usize)
 }
 
-/// Random points that crowd towards the faces of `region` as the errors of polynomials do. A third
-/// of the coordinates lie a random power of ten from an end, where a singularity would show.
-fn push_probes(region: &[Span], count: usize, effort: Effort, points: &mut Vec<f64>) {
+/// Enough for two probes in each gap between nodes along the longest axis of the leaf's grid.
+fn gap_count(leaf: &Leaf) -> usize {
+    let lengths = leaf.polynomial.lengths();
+    let mean = (leaf.nodes as f64).powf(1.0 / lengths.len() as f64).round() as usize;
+    2 * (lengths.iter().copied().fold(mean.max(1), usize::max) - 1)
+}
+
+/// Points that crowd towards the faces of `region` as the errors of polynomials do.
+///
+/// The first `count` are random, and a third of their coordinates lie a random power of ten from an
+/// end, where a singularity would show. The `even` ones leave no wide gap along any axis.
+fn push_probes(region: &[Span], [count, even]: [usize; 2], effort: Effort, points: &mut Vec<f64>) {
     // Seeding by the region makes a leaf that has not changed ask for the same points again, which is free.
     let stream = region.iter().fold(0, |hash: u64, span| {
         hash.rotate_left(21) ^ span.low.to_bits() ^ span.high.to_bits().rotate_left(9)
@@ -260,6 +302,14 @@ fn push_probes(region: &[Span], count: usize, effort: Effort, points: &mut Vec<f
         let t = (std::f64::consts::PI * random.uniform()).cos();
         let near_end = (1.0 - 0.1f64.powf(1.0 + decades * random.uniform())).copysign(t);
         points.push(span.point(if random.below(3) == 0 { near_end } else { t }));
+    }
+    let start = points.len();
+    points.resize(start + even * region.len(), 0.0);
+    for (axis, &span) in region.iter().enumerate() {
+        let angle = |k: usize| std::f64::consts::PI * (k as f64 + 0.5) / even as f64;
+        let mut line: Vec<f64> = (0..even).map(|k| span.point(angle(k).cos())).collect();
+        random.shuffle(&mut line);
+        points[start..].chunks_mut(region.len()).zip(line).for_each(|(point, x)| point[axis] = x);
     }
 }
 

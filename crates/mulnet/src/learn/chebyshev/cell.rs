@@ -21,6 +21,10 @@ const BLIND_NODES: usize = 17;
 const HEIRLOOMS: usize = 96;
 /// Gaussian noise exceeds this many deviations once in 500 million values.
 const NOISE_PEAK: f64 = 6.0;
+/// A noisy grid grows until it has this many nodes for each term that is kept, which averages the
+/// noise down by the square root of that, or until it has `MAX_SMOOTHING_GRID` nodes.
+const NODES_PER_TERM: usize = 8;
+const MAX_SMOOTHING_GRID: usize = 2000;
 
 /// A cell before it is sampled.
 #[derive(Clone, Debug)]
@@ -163,6 +167,15 @@ impl Cell {
         )
     }
 
+    /// Whether coefficients that matter beside `allowed` fall as slowly as those of a kink do.
+    pub fn falls_slowly(&self, allowed: &[f64]) -> bool {
+        let is_slow = |(decay, allowed): (&Decay, &f64)| {
+            let over_second_half = decay.rate.powi(decay.nodes as i32 / 2);
+            decay.error > 1e-3 * allowed && (decay.ratio > 0.25 || over_second_half > 0.03)
+        };
+        self.decays.iter().any(|decays| decays.iter().zip(allowed).any(is_slow))
+    }
+
     pub fn noise(&self, output: usize) -> f64 {
         self.draft.noise.as_ref().map_or(0.0, |noise| noise[output])
     }
@@ -176,7 +189,7 @@ impl Cell {
     fn has_bottomed_out(&self, axis: usize, output: usize) -> bool {
         let decay = &self.decays[axis][output];
         // The largest over many lines lies further above the mean than a single one.
-        let margin = if self.decays.len() == 1 { 2.5 } else { 5.0 };
+        let margin = [2.5, 6.0, 8.0][self.decays.len() - 1];
         let of_noise = margin * self.noise(output) * (2.0 / decay.nodes as f64).sqrt();
         // Only on a full grid does noise spread evenly over the coefficients.
         let is_full = decay.nodes >= 17 && (decay.nodes - 1).is_power_of_two();
@@ -220,9 +233,48 @@ impl Cell {
             let is_missed = |output: usize| {
                 self.outputs[output].missed > allowed[output].max(self.unavoidable(output))
             };
-            return outputs.into_iter().any(is_missed).then(|| self.step_towards_witness());
+            if outputs.clone().any(is_missed) {
+                return Some(self.step_towards_witness());
+            }
+            let mut noisy = outputs.filter(|&output| self.noise(output) > allowed[output]);
+            return noisy.find_map(|output| self.step_to_average(output));
         }
         Some(self.step_along(&open))
+    }
+
+    /// A finer grid, if there are too few nodes to tell `output` from its noise.
+    fn step_to_average(&self, output: usize) -> Option<Step> {
+        let mut sizes = self.draft.sizes.clone();
+        // The parts of a function that had to be split would multiply the cost.
+        if !self.is_noisy(output) || self.draft.depth > 0 {
+            return None;
+        }
+        let threshold = self.noise_threshold(output);
+        let coefficients = column(&self.polynomial.coefficients.data, output, self.outputs.len());
+        let terms = coefficients.filter(|c| c.abs() >= threshold).count();
+        if self.draft.grid_size() >= (NODES_PER_TERM * terms).min(MAX_SMOOTHING_GRID) {
+            return None;
+        }
+        let can_grow =
+            |&axis: &usize| sizes[axis] < MAX_NODES && self.has_bottomed_out(axis, output);
+        let axis = (0..sizes.len()).filter(can_grow).min_by_key(|&axis| sizes[axis])?;
+        sizes[axis] = sizes[axis].next_power_of_two() + 1;
+        Some(Step::Grow(sizes))
+    }
+
+    /// The size that hardly any coefficient of `output` reaches by noise alone.
+    fn noise_threshold(&self, output: usize) -> f64 {
+        let lengths = self.polynomial.lengths();
+        let expected = lengths.iter().fold(self.noise(output), |s, &n| s * (2.0 / n as f64).sqrt());
+        // The noise was measured on few points, and may be a little larger. Most coefficients are
+        // noise, and the median size of those is 0.67 deviations.
+        let coefficients = column(&self.polynomial.coefficients.data, output, self.outputs.len());
+        let mut sizes: Vec<f64> = coefficients.map(f64::abs).collect();
+        let count = sizes.len();
+        let median = *sizes.select_nth_unstable_by(count / 2, f64::total_cmp).1;
+        let deviation = (median / 0.67).max(expected).min(1.5 * expected);
+        // The largest of n normal values lies near √(2 ln n) deviations.
+        deviation * ((2.0 * (count as f64).ln()).sqrt() + 0.7)
     }
 
     fn step_along(&self, open: &[(usize, usize, f64)]) -> Step {
@@ -292,15 +344,11 @@ impl Cell {
         let mut polynomial = self.polynomial.clone();
         let outputs = negligible.len();
         for output in (0..outputs).filter(|&output| self.is_noisy(output)) {
-            // The deviation that noise gives each coefficient. Few exceed four times that by chance.
-            let spread = polynomial
-                .lengths()
-                .iter()
-                .fold(self.noise(output), |s, &n| s * (2.0 / n as f64).sqrt());
+            let threshold = self.noise_threshold(output);
             for c in
                 polynomial.coefficients.data[outputs..].iter_mut().skip(output).step_by(outputs)
             {
-                *c = if c.abs() < 4.0 * spread { 0.0 } else { *c };
+                *c = if c.abs() < threshold { 0.0 } else { *c };
             }
         }
         // Only a cell of a few subnormal doubles can overflow, and then only if it is unfinished.

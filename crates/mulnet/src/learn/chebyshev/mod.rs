@@ -18,6 +18,7 @@ use crate::{
     samples::{Sample, Samples},
     source::Source,
     tolerance::{Measure, Size, in_units},
+    verify::Checks,
 };
 
 /// The first grid along each axis, by the number of inputs.
@@ -46,7 +47,7 @@ pub(crate) struct Learner {
     bounds: Vec<Span>,
     /// The root comes first.
     nodes: Vec<Node>,
-    /// The share of the tolerance that the reference may use up.
+    /// The share of the tolerance that the reference of a smooth function may use up.
     share: f64,
     work_left: f64,
     hunted_depth: Option<usize>,
@@ -108,6 +109,12 @@ impl Learner {
         self.nodes.len().div_ceil(2)
     }
 
+    /// The share of the `allowed` errors that `cell` may use up.
+    fn share(&self, cell: &Cell, allowed: &[f64], source: &Source) -> f64 {
+        let is_suspect = cell.draft.depth > 0 || cell.falls_slowly(allowed);
+        Checks::share(self.share, self.bounds.len(), is_suspect, source.tolerance.measure)
+    }
+
     /// The largest error that the tolerance allows in each output of `cell`.
     fn allowed(&self, cell: &Cell, source: &Source, sizes: &[Size]) -> Vec<f64> {
         // Under a mean, every cell may add as much as any other, so a small one may err more.
@@ -129,8 +136,9 @@ impl Learner {
     fn open_cells(&self, source: &Source) -> Vec<(usize, Step, f64)> {
         let sizes = self.sizes(source);
         let open = |(index, cell): (usize, &Cell)| {
-            let allowed: Vec<f64> =
-                self.allowed(cell, source, &sizes).iter().map(|all| all * self.share).collect();
+            let mut allowed = self.allowed(cell, source, &sizes);
+            let share = self.share(cell, &allowed, source);
+            allowed.iter_mut().for_each(|allowed| *allowed *= share);
             let step = cell.next_step(&allowed, source.tolerance.measure == Measure::Relative)?;
             let excess = largest(
                 allowed.iter().enumerate().map(|(output, &all)| in_units(cell.error(output), all)),
@@ -328,8 +336,9 @@ impl Learner {
                     .max(unresolved[output].min(cell.outputs[output].most) / 4.0);
                 *allowed = allowed.max(attainable);
             }
+            let share = self.share(cell, &allowed, source);
             let negligible: Vec<f64> =
-                allowed.iter().map(|allowed| allowed * self.share / 8.0).collect();
+                allowed.iter().map(|allowed| allowed * share / 8.0).collect();
             cuts.push(None);
             leaves.push(Leaf {
                 polynomial: cell.smoothed(&negligible),
