@@ -231,7 +231,10 @@ impl Cell {
             .collect();
         if open.is_empty() {
             let is_missed = |output: usize| {
-                self.outputs[output].missed > allowed[output].max(self.unavoidable(output))
+                // Real noise has rare large values, which no finer grid would match.
+                let outliers = if self.is_noisy(output) { 3.0 } else { 1.0 };
+                self.outputs[output].missed
+                    > allowed[output].max(outliers * self.unavoidable(output))
             };
             if outputs.clone().any(is_missed) {
                 return Some(self.step_towards_witness());

@@ -194,8 +194,11 @@ impl Learner {
             let replacement = match step {
                 Step::MeasureNoise => {
                     let draft = &mut self.cell(index).draft;
-                    (draft.noise, draft.parent_error) =
-                        (Some(noise::measure(source, &draft.region)?), None);
+                    let mut noise = noise::measure(source, &draft.region)?;
+                    // It is measured again because it seemed too low, so a quiet run proves nothing.
+                    let earlier = draft.noise.iter().flatten();
+                    noise.iter_mut().zip(earlier).for_each(|(new, &old)| *new = new.max(old));
+                    (draft.noise, draft.parent_error) = (Some(noise), None);
                     has_measured = true;
                     continue;
                 }
