@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from . import _core
 from ._arguments import Domain, Path, as_count, as_domain, as_names
-from ._calls import Caller, Function
+from ._calls import Caller, Function, Stopped
 from ._errors import ArgumentError
 from ._model import Model, checked
 
@@ -115,4 +115,7 @@ def fit(
         "jobs": as_count(jobs, "jobs"),
         "timeout": timeout,
     }
-    return checked(_core.fit(options))
+    try:
+        return checked(_core.fit(options))
+    except Stopped as stopped:
+        raise stopped.args[0] from None

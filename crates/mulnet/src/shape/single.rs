@@ -62,6 +62,7 @@ pub(super) fn interpolant(request: &Request, watch: &mut Watch) -> Result<(Polyn
         (false, Goal::Speed) => (65, 5000),
     };
     let mut sizes = vec![17; region.len()];
+    let mut fallback: Option<(Polynomial, Vec<f64>)> = None;
     loop {
         watch.tick()?;
         let nodes: Vec<Vec<f64>> =
@@ -89,9 +90,18 @@ pub(super) fn interpolant(request: &Request, watch: &mut Watch) -> Result<(Polyn
                 grown[axis] = 2 * sizes[axis] - 1;
             }
         }
+        // If all fail, the best is the last that was clearly worth its size and is quick to check.
+        let is_better = |best: &[f64]| outputs.clone().any(|o| errors[o] < 0.7 * best[o]);
+        let is_within = outputs.clone().all(|output| errors[output] <= budget[output]);
+        let is_small = sizes.iter().product::<usize>() <= 70_000;
+        let best = match fallback {
+            Some(best) if !(is_within || is_small && is_better(&best.1)) => best,
+            _ => (polynomial, errors),
+        };
         if grown == sizes {
-            return Ok((polynomial, errors));
+            return Ok(best);
         }
+        fallback = Some(best);
         sizes = grown;
     }
 }

@@ -42,11 +42,6 @@ impl Checks {
         if self.is_fine { FINE_MARGIN } else { DENSE_MARGIN }
     }
 
-    /// The factor by which the true largest error may exceed the largest that the checks saw.
-    fn margin(&self) -> f64 {
-        if self.is_lavish() { 1.3 } else { 2.0 }
-    }
-
     /// The error of one output of a model, given its values at the checks, with the margin.
     fn error_of(
         &self,
@@ -60,7 +55,7 @@ impl Checks {
         let size = reference.sizes[output];
         let seen = comparison.report(output, measure, size).error;
         if !measure.is_mean() {
-            return self.margin() * seen;
+            return self.margin(reference, output, measure) * seen;
         }
         // Random points rarely fall into small leaves, so the probes of each leaf give a second estimate.
         let errors: Vec<f64> = comparison.errors(output).collect();
