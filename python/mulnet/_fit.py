@@ -24,7 +24,7 @@ def fit(
     smooth: bool = False,
     precision: Literal["f64", "f32"] = "f64",
     max_levels: int | None = None,
-    method: Literal["chebyshev"] | None = None,
+    method: Literal["chebyshev", "sparse", "tensor-train", "ridge", "grown"] | None = None,
     outputs: str | Sequence[str] | None = None,
     vectorized: bool = True,
     executor: Executor | None = None,

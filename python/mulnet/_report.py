@@ -19,6 +19,8 @@ class OutputReport:
     r2: float | None
     worst_point: list[float]
     noise: float | None
+    sobol_first: list[float] | None
+    sobol_total: list[float] | None
 
 
 @dataclass(frozen=True, kw_only=True)

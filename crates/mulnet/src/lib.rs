@@ -51,6 +51,7 @@ mod region;
 mod regress;
 mod report;
 mod samples;
+mod sensitivity;
 mod shape;
 mod source;
 mod sparse;

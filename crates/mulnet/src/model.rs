@@ -12,6 +12,7 @@ use crate::{
     network::Network,
     report::{Report, shown},
     samples::Sample,
+    sensitivity,
     table::excerpt,
 };
 
@@ -53,12 +54,19 @@ impl Model {
         Self { domain, report, truth, evaluators }
     }
 
-    /// The model, or the error that carries it if it missed its tolerance.
+    /// Adds each input's share of the variance to the report.
+    pub(crate) fn with_sensitivity(mut self) -> Self {
+        sensitivity::measure(&self.evaluators.0, self.domain.spans(), &mut self.report.per_output);
+        self
+    }
+
+    /// The finished model, or the error that carries it if it missed its tolerance.
     pub(crate) fn into_result(self) -> Result<Self, FitError> {
-        if self.report.met == Some(false) {
-            Err(FitError::Missed(Box::new(self)))
+        let model = self.with_sensitivity();
+        if model.report.met == Some(false) {
+            Err(FitError::Missed(Box::new(model)))
         } else {
-            Ok(self)
+            Ok(model)
         }
     }
 
@@ -152,7 +160,30 @@ impl fmt::Display for Model {
         writeln!(f, "outputs    {}", self.outputs().join(" "))?;
         let reason =
             self.report.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
-        write!(f, "method     {}{reason}\n{}", self.report.method, self.report)
+        write!(f, "method     {}{reason}\n{}", self.report.method, self.report)?;
+        let names: Vec<String> =
+            self.domain.names().iter().map(|name| name.escape_debug().to_string()).collect();
+        let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+        for output in &self.report.per_output {
+            let (Some(first), Some(total)) = (&output.sobol_first, &output.sobol_total) else {
+                continue;
+            };
+            write!(
+                f,
+                "\nvariance   {:width$}  alone   in all (shares of {})",
+                "",
+                output.name.escape_debug()
+            )?;
+            for ((name, first), total) in names.iter().zip(first).zip(total) {
+                write!(
+                    f,
+                    "\n           {name:width$} {:5.1}% {:7.1}%",
+                    100.0 * first,
+                    100.0 * total
+                )?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -104,6 +104,10 @@ pub struct OutputReport {
     pub worst_point: Vec<f64>,
     /// The standard deviation of the function's noise, if any was found.
     pub noise: Option<f64>,
+    /// For each input, the share of the model's variance that it explains alone.
+    pub sobol_first: Option<Vec<f64>>,
+    /// For each input, the share of the model's variance that it has any part in.
+    pub sobol_total: Option<Vec<f64>>,
 }
 
 impl Report {

@@ -43,7 +43,7 @@ impl Task for Batch<'_> {
             let count =
                 if values.len() == M::TILE * outputs { M::TILE } else { values.len() / outputs };
             let rows = &mut memory[..inputs.len() * M::TILE];
-            gather::<M>(points, inputs.len(), first, count, rows);
+            gather::<M, V, W>(points, inputs.len(), first, count, rows);
             if M::TILE > 1 {
                 fetch_ahead::<M>(points, inputs.len(), first, values);
             }
@@ -102,7 +102,7 @@ fn fetch_ahead<M: Machine>(points: Points, dimension: usize, first: usize, value
 
 /// Copies `count` points into one row of the tile for each input.
 #[inline(always)]
-fn gather<M: Machine>(
+fn gather<M: Machine, V: Register<W>, const W: usize>(
     points: Points,
     dimension: usize,
     first: usize,
@@ -113,6 +113,13 @@ fn gather<M: Machine>(
         (Points::Rows(all), 1) if count == M::TILE => deinterleave::<M, 1>(&all[first..], rows),
         (Points::Rows(all), 2) if count == M::TILE => deinterleave::<M, 2>(&all[2 * first..], rows),
         (Points::Rows(all), 3) if count == M::TILE => deinterleave::<M, 3>(&all[3 * first..], rows),
+        (Points::Rows(all), _)
+            if count == M::TILE
+                && 2 * dimension >= W
+                && all.len() >= (first + M::TILE) * dimension + W =>
+        {
+            transpose::<M, V, W>(&all[first * dimension..], dimension, rows);
+        }
         (Points::Columns(columns), _) if count == M::TILE => {
             for (row, column) in rows.chunks_exact_mut(M::TILE).zip(columns) {
                 deinterleave::<M, 1>(&column[first..], row);
@@ -135,6 +142,33 @@ fn deinterleave<M: Machine, const D: usize>(points: &[f64], rows: &mut [f64]) {
     for point in 0..M::TILE {
         for axis in 0..D {
             rows[axis * M::TILE + point] = points[point * D + axis];
+        }
+    }
+}
+
+/// Moves squares of `W` points and `W` inputs at a time. The last square reaches into the next
+/// point, so `points` must go on for `W` numbers after the tile.
+#[inline(always)]
+fn transpose<M: Machine, V: Register<W>, const W: usize>(
+    points: &[f64],
+    dimension: usize,
+    rows: &mut [f64],
+) {
+    assert!(points.len() >= M::TILE * dimension + W && rows.len() == M::TILE * dimension);
+    for point in (0..M::TILE).step_by(W) {
+        for axis in (0..dimension).step_by(W) {
+            let mut square = [V::splat(0.0); W];
+            for (offset, line) in square.iter_mut().enumerate() {
+                // SAFETY: it starts within the tile, whose length is a multiple of `W`.
+                *line =
+                    unsafe { V::load(points.as_ptr().add((point + offset) * dimension + axis)) };
+            }
+            for (offset, line) in V::transpose(square).into_iter().enumerate() {
+                if axis + offset < dimension {
+                    // SAFETY: this is the row of an input.
+                    unsafe { line.store(rows.as_mut_ptr().add((axis + offset) * M::TILE + point)) };
+                }
+            }
         }
     }
 }

@@ -3,7 +3,10 @@
 //! Each lane gets the same operations in the same order whatever the vector type, so a point's
 //! value does not depend on its place in a batch. All of them require what [`Tile`] requires.
 
+use std::ops::RangeInclusive;
+
 use super::{
+    elementary::{self, EXP_RANGE, LOG_RANGE},
     lanes::Lanes,
     tile::{Slot, Tile},
 };
@@ -158,6 +161,8 @@ pub(super) unsafe fn activation(
             Activation::Step => apply(Activation::Step, from, to),
             Activation::Reciprocal => apply(Activation::Reciprocal, from, to),
             Activation::Sqrt => apply(Activation::Sqrt, from, to),
+            Activation::Log => apply_within(LOG_RANGE, elementary::log, function, from, to),
+            Activation::Exp => apply_within(EXP_RANGE, elementary::exp, function, from, to),
             other => apply(other, from, to),
         }
     }
@@ -167,5 +172,25 @@ pub(super) unsafe fn activation(
 fn apply(function: Activation, from: &[f64], to: &mut [f64]) {
     for (result, &x) in to.iter_mut().zip(from) {
         *result = function.apply(x);
+    }
+}
+
+/// `quick` stands in for `function` on `range`.
+#[inline(always)]
+fn apply_within(
+    range: RangeInclusive<f64>,
+    quick: impl Fn(f64) -> f64,
+    function: Activation,
+    from: &[f64],
+    to: &mut [f64],
+) {
+    let mut is_within = true;
+    for (result, &x) in to.iter_mut().zip(from) {
+        *result = quick(x);
+        is_within &= (*range.start() <= x) & (x <= *range.end());
+    }
+    if !is_within {
+        let strays = to.iter_mut().zip(from).filter(|(_, x)| !range.contains(x));
+        strays.for_each(|(result, &x)| *result = function.apply(x));
     }
 }

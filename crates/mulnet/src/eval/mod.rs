@@ -5,6 +5,7 @@
 //! of [`lanes`], and [`isa`] compiles them for each instruction set.
 
 mod batch;
+mod elementary;
 mod isa;
 mod kernels;
 mod lanes;
@@ -97,6 +98,7 @@ pub(crate) struct Evaluator {
     for_one_point: OnceLock<Plan>,
     shortcut: OnceLock<Option<Shortcut>>,
     points_per_job: usize,
+    work: usize,
 }
 
 impl Evaluator {
@@ -115,6 +117,7 @@ impl Evaluator {
             points_per_job: (WORK_PER_JOB / work).max(1).next_multiple_of(MAX_TILE),
             network,
             isa,
+            work,
             for_tiles: OnceLock::new(),
             for_one_point: OnceLock::new(),
             shortcut: OnceLock::new(),
@@ -123,6 +126,11 @@ impl Evaluator {
 
     pub fn network(&self) -> &Network {
         &self.network
+    }
+
+    /// The cost of a point, in multiply-adds.
+    pub fn work(&self) -> usize {
+        self.work
     }
 
     fn tile_plan(&self) -> &Plan {

@@ -235,5 +235,8 @@ fn run(
     let sample_count = if formula.is_some() { 0 } else { KEPT_SAMPLES.min(test.len()) };
     let samples = (0..sample_count).map(|index| test.get(index)).collect();
     let truth = Truth { formula: formula.map(Into::into), samples };
-    Ok((Model::new(domain, evaluator.network().clone(), report, truth), history.losses))
+    Ok((
+        Model::new(domain, evaluator.network().clone(), report, truth).with_sensitivity(),
+        history.losses,
+    ))
 }
