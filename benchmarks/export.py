@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import few_workloads
+import many_workloads
 import numpy as np
 from common import geometric_mean, least_seconds, publish, table
 
@@ -19,6 +20,7 @@ FEW = [
     for name, workload in few_workloads.WORKLOADS.items()
     for tol in (1e-6, 1e-10)
 ]
+MANY = [(name, workload, {"tol": 1e-4}) for name, workload in many_workloads.WORKLOADS.items()]
 SMOOTH = [
     (name, few_workloads.WORKLOADS[name], {"smooth": True})
     for name in ("j0", "franke", "gauss_cos")
@@ -41,23 +43,24 @@ def nanoseconds(model: mulnet.Model, source: Path) -> tuple[float, float]:
     compile_seconds(source, "-O3", "-march=native")
     batch = ctypes.CDLL(str(source.with_suffix(".so"))).f_batch
     low, high = np.array(list(model.domain.values())).T
-    points = np.random.default_rng(0).uniform(low, high, (POINTS, len(low)))
+    count = POINTS // max(1, len(low) // 2)
+    points = np.random.default_rng(0).uniform(low, high, (count, len(low)))
 
     def exported() -> np.ndarray:
-        values = np.empty(POINTS)
-        batch(points.ctypes, values.ctypes, ctypes.c_size_t(POINTS))
+        values = np.empty(count)
+        batch(points.ctypes, values.ctypes, ctypes.c_size_t(count))
         return values
 
     expected = model.eval(points)
     assert np.abs(exported() - expected).max() <= 1e-11 * np.abs(expected).max()
     runs = (lambda: model.eval(points, threads=1), exported)
-    library, export = (least_seconds(run, 0.08) / POINTS * 1e9 for run in runs)
+    library, export = (least_seconds(run, 0.08) / count * 1e9 for run in runs)
     return library, export
 
 
 def speed(folder: Path) -> str:
     rows, ratios = [], []
-    for index, (name, workload, options) in enumerate(FEW + SMOOTH):
+    for index, (name, workload, options) in enumerate(FEW + SMOOTH + MANY):
         model = mulnet.fit(workload.function, workload.domain, **options)
         library, export = nanoseconds(model, folder / f"model{index}.c")
         ratios.append(export / library)
@@ -74,7 +77,7 @@ def speed(folder: Path) -> str:
 def compiling(folder: Path) -> str:
     square = {"x": (0, 1), "y": (0, 1)}
     models = {
-        "pieces": mulnet.fit(few_workloads.franke, square, tol=5e-11),
+        "pieces": mulnet.fit(few_workloads.franke, square, tol=3e-11),
         "one polynomial": mulnet.fit("sin(720*x*y)", square, smooth=True),
         "trained layers": mulnet.train(
             "x*y", square, blocks=10, width=100, epochs=1, init="identity"

@@ -30,6 +30,21 @@ def cloud(x, y, z):
     return np.exp(-(x**2) - y**2 - z**2) * np.cos(3 * x * y + z)
 
 
+SIX = {f"x{axis}": (1, 2 + axis) for axis in range(6)}
+
+
+def power_law(a, b, c, d, e, f):
+    return a * b**2 / np.sqrt(c * d * e) / f**1.5
+
+
+def wave(*x):
+    return np.cos(sum(x) / 4)
+
+
+def coupled(a, b, c, d, e, f):
+    return a * b + np.sin(c / 2) * d, e / (f + 3)
+
+
 def fitted(function, domain, **options):
     return lambda: (mulnet.fit(function, domain, **options), function)
 
@@ -66,6 +81,14 @@ MODELS = {
     "f32 series": fitted(runge, UNIT, smooth=True, precision="f32"),
     "f32 tensor": fitted(ripple, SQUARE, tol=1e-5, smooth=True, precision="f32"),
     "f32 depth": fitted(special.expit, {"x": (-8, 8)}, tol=2e-6, goal="depth", precision="f32"),
+    "sparse": fitted(coupled, SIX, method="sparse"),
+    "changed variables": fitted(power_law, SIX, tol=1e-9, measure="relative"),
+    "tensor train": fitted(wave, SIX, method="tensor-train"),
+    "ridge": fitted(wave, SIX, method="ridge", tol=1e-4),
+    "grown": fitted(lambda a, b, c, d, e, f: (a + b) * (c - d) * e + f, SIX, method="grown", tol=1e-4),
+    "depth of six inputs": fitted(coupled, SIX, goal="depth", tol=1e-4),
+    "f32 changed variables": fitted(power_law, SIX, tol=1e-5, measure="relative", precision="f32"),
+    "f32 tensor train": fitted(wave, SIX, method="tensor-train", tol=1e-5, precision="f32"),
     "trained products": trained(),
     "trained single gates": trained(kind="single-gate", activation="tanh"),
     "trained perceptron": trained(kind="mlp"),

@@ -20,6 +20,9 @@ const MAX_LANES: usize = 32;
 pub(super) const MAX_CALLS: usize = 24;
 
 /// The templates describe what each kernel reads from the tables.
+///
+/// The operands of a sum end at its target, which is never among them. Given their number instead,
+/// GCC would merge pairs of passes over the points, and then fail to vectorise them.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kernel {
     Dense,
@@ -121,7 +124,7 @@ impl Routine {
         let mut list = |slots: &[Value]| indices.extend(slots.iter().map(|&slot| slot as usize));
         match layer {
             Layer::Dense { inputs, weights: matrix, bias } => {
-                list(&[&[inputs.len() as Value], &inputs[..], &targets].concat());
+                list(&[&[targets[0]], &inputs[..], &targets].concat());
                 for (row, &bias) in bias.iter().enumerate() {
                     weights.extend(&matrix[row * inputs.len()..][..inputs.len()]);
                     weights.push(bias);
@@ -132,14 +135,14 @@ impl Routine {
                 for (row, target) in rows.iter().zip(targets) {
                     let (reads, own): (Vec<Value>, Vec<f64>) =
                         row.smallest_first().into_iter().unzip();
-                    list(&[&[target, reads.len() as Value], &reads[..]].concat());
+                    list(&[&[target], &reads[..], &[target]].concat());
                     weights.extend(own.into_iter().chain([row.bias]));
                 }
                 Kernel::Sparse
             }
             Layer::Gate { rows } => {
                 for (pairs, target) in rows.iter().zip(targets) {
-                    list(&[&[target, pairs.len() as Value], pairs.as_flattened()].concat());
+                    list(&[&[target], pairs.as_flattened(), &[target]].concat());
                 }
                 Kernel::Gate
             }
