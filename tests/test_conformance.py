@@ -49,6 +49,19 @@ def fitted(function, domain, **options):
     return lambda: (mulnet.fit(function, domain, **options), function)
 
 
+def constructed(construction, *arguments, truth=None, **options):
+    return lambda: (getattr(mulnet.build, construction)(*arguments, **options), truth)
+
+
+def cubic(x):
+    return 1 - 2 * x + 0.3 * x**3
+
+
+def sinc_of_samples():
+    x = np.arange(12.0)
+    return mulnet.build.shannon({"x": x, "f": np.cos(x)}), None
+
+
 def trained(**options):
     return lambda: (
         mulnet.train("sin(3*x)*y", SQUARE, blocks=3, width=6, epochs=3, **options),
@@ -85,10 +98,23 @@ MODELS = {
     "changed variables": fitted(power_law, SIX, tol=1e-9, measure="relative"),
     "tensor train": fitted(wave, SIX, method="tensor-train"),
     "ridge": fitted(wave, SIX, method="ridge", tol=1e-4),
-    "grown": fitted(lambda a, b, c, d, e, f: (a + b) * (c - d) * e + f, SIX, method="grown", tol=1e-4),
+    "grown": fitted(
+        lambda a, b, c, d, e, f: (a + b) * (c - d) * e + f, SIX, method="grown", tol=1e-4
+    ),
     "depth of six inputs": fitted(coupled, SIX, goal="depth", tol=1e-4),
     "f32 changed variables": fitted(power_law, SIX, tol=1e-5, measure="relative", precision="f32"),
     "f32 tensor train": fitted(wave, SIX, method="tensor-train", tol=1e-5, precision="f32"),
+    "powers": constructed("polynomial", [1, -2, 0, 0.3], wiring="powers", tol=1e-13, truth=cubic),
+    "analytic": constructed("analytic", "cos(x)", {"x": (-9, 9)}, wiring="chain", truth=np.cos),
+    "analytic in relus": constructed("analytic", "exp(x)", UNIT, units="relu", truth=np.exp),
+    "bandlimited": constructed("bandlimited", "1", 2, 3, terms=6, wiring="fewest-products"),
+    "sobolev": constructed("sobolev", "exp(-w^2)", 2, 2, terms=4, units="relu", refine="weights"),
+    "barron": constructed("barron", "exp(-w^2)", 2, terms=8),
+    "barron in steps": constructed("barron", "exp(-w^2)", 2, terms=20, units="step"),
+    "shannon": sinc_of_samples,
+    "universal": constructed(
+        "universal", "sin(3*x)", UNIT, tol=1e-2, units="sigmoid", truth=lambda x: np.sin(3 * x)
+    ),
     "trained products": trained(),
     "trained single gates": trained(kind="single-gate", activation="tanh"),
     "trained perceptron": trained(kind="mlp"),
