@@ -31,7 +31,8 @@ pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
         ));
     }
     let (tails, moment) = (Tails::new(shape)?, shape.first_moment()?);
-    let (spectrum, mut subject) = unbanded(job, shape, &tails, &|band| tails.outside(band))?;
+    let (spectrum, mut subject) =
+        unbanded(job, shape, &tails, Depth::Shallow, &|band| tails.outside(band))?;
     let sampler = Sampler::new(&spectrum);
     let on_band = sampler.barron_constant();
     let constant = on_band.max(moment);

@@ -9,6 +9,7 @@ use num_complex::Complex64 as Complex;
 
 use super::{job::figure, series::Series, size::MAX_DEGREE};
 use crate::{
+    chebyshev,
     error::{Error, ErrorKind, Result},
     float::{Exact, largest},
     formula::{Continuation, Formula},
@@ -55,7 +56,7 @@ pub(super) struct Surveyor<'a> {
 impl<'a> Surveyor<'a> {
     /// `series` is that of `formula` on `span`. Fails if it has a kink or a branch point there.
     pub fn new(formula: &'a Formula, span: Span, series: &'a Series) -> Result<Self> {
-        let points = crate::chebyshev::extrema(span, 4097);
+        let points = chebyshev::extrema(span, 4097);
         let mut continuation = (formula.continuation(&points))
             .map_err(|name| not_analytic(format!("`{name}` changes its branch there")))?;
         for (end, outwards) in [(span.low, -span.width()), (span.high, span.width())] {

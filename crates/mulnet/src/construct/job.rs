@@ -122,8 +122,20 @@ impl Job<'_> {
             }
         }
         let Subject { domain, witness, formula, output } = subject;
-        let rounding = || "the rounding of doubles is larger; raise the tolerance".into();
+        let rounding = || match self.wiring {
+            Wiring::Powers => {
+                "the rounding of the chain of powers is larger; use another wiring".into()
+            }
+            _ => "the rounding of doubles is larger; raise the tolerance".into(),
+        };
         verdict.report.name = output;
+        // Where f is all but constant, any network is as good as a constant.
+        let is_poor = verdict.report.rmse > 1e-9 * witness.peak();
+        if is_poor && verdict.report.r2.is_some_and(|r2| r2 < -0.01) {
+            draft.warnings.push(
+                "the error is larger than the spread of f, so a constant would do better".into(),
+            );
+        }
         let report = Report {
             met: verdict.met,
             tol: self.tolerance.map(|tolerance| tolerance.tol),

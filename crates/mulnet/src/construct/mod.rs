@@ -43,6 +43,7 @@ use crate::{
     error::{Error, Result, named_choice},
     model::{FitError, Model},
     progress::{Callback, Progress, Watch},
+    spectrum::Shape,
     tolerance::{Measure, Tolerance},
 };
 
@@ -279,7 +280,7 @@ impl<'a> Build<'a> {
         let options = self.options;
         let job = &mut self.construction.job(&options, Watch::new(self.progress))?;
         let shape = |spectrum: &str, dim| {
-            crate::spectrum::Shape::parse(spectrum, options.phase.as_deref(), dim, options.threads)
+            Shape::parse(spectrum, options.phase.as_deref(), dim, options.threads)
         };
         let model = match self.construction {
             Construction::Polynomial { coefficients, domain } => {

@@ -1,7 +1,7 @@
 //! From a way to draw ridges to a judged network: what the spectral constructions share.
 
 use super::{
-    Refine,
+    Refine, Units,
     job::{Draft, Job, Subject},
     layout::warn_of_powers,
     ridge::{Depth, Profile, Ridge, Sum},
@@ -49,10 +49,11 @@ pub(super) const RESERVE: f64 = 1e-4;
 pub(super) const SMALLER: &str = "ask for less, or let `refine` fit the frequencies";
 
 /// Fitted sums err most in the corners, so their mean error takes more points to pin down.
-pub(super) fn check_count(job: &Job) -> usize {
+pub(super) fn check_count(job: &Job, depth: Depth) -> usize {
+    let neurons_each = if (depth, job.units) == (Depth::Deep, Units::Relu) { 200 } else { 1 };
     match (job.refine, job.terms) {
         // Checking takes time as the product of the two.
-        (Refine::None, Some(terms)) => (500_000_000 / terms).clamp(1024, 8192),
+        (Refine::None, Some(terms)) => (500_000_000 / neurons_each / terms).clamp(1024, 8192),
         (Refine::None, None) => 8192,
         _ => 16_384,
     }

@@ -142,14 +142,19 @@ impl<'a> Fitter<'a> {
         qr(Mat::from_fn(rows + columns, columns, entry).as_ref()).0
     }
 
-    fn weights(&self, design: &Mat<f64>) -> Mat<f64> {
+    fn solve(&self, forms: &[f64]) -> Solution {
+        let design = self.design(forms, self.rows());
         let targets = MatRef::from_column_major_slice(&self.targets, self.rows(), 1);
-        least_squares(design.as_ref(), targets, self.ridge_of(self.rows()))
+        let weights = least_squares(design.as_ref(), targets, self.ridge_of(self.rows()));
+        Solution { forms: forms.to_vec(), design, weights }
     }
 
     /// The best sum of ridges that have these forms.
     pub fn sum(&self, forms: &[f64]) -> Sum {
-        let weights = self.weights(&self.design(forms, self.rows()));
+        self.sum_of(&self.solve(forms))
+    }
+
+    fn sum_of(&self, Solution { forms, weights, .. }: &Solution) -> Sum {
         let (constant, weights) =
             weights.col_as_slice(0).split_last().expect("there is a constant");
         let ridge = |(form, weights): (&[f64], &[f64])| {
@@ -216,45 +221,42 @@ impl<'a> Fitter<'a> {
         let per_block = count.div_ceil(forms.len().div_ceil(BLOCK_PARAMETERS));
         let (moved, columns) =
             ((per_block * self.length()) as f64, (weight_count(self.profile) * count) as f64);
-        // The Gram matrix, the projection, and about four factorings, which run at a third the speed.
+        // The Gram matrix, the projection, two factorings at half the speed, and the profile.
         let step_work = self.rows() as f64
-            * (2.0 * moved * moved
-                + 4.0 * moved * columns
-                + 24.0 * columns * columns
-                + 3000.0 * columns);
+            * (2.0 * moved * moved + (4.0 * moved + 12.0 * columns + 1000.0) * columns);
         let sweep_work = step_work * count.div_ceil(per_block) as f64;
-        let sweeps = ((POLISH_WORK / sweep_work) as usize).min(MAX_SWEEPS);
+        // The first few sweeps gain the most, and are worth more than their share of work.
+        let affordable = POLISH_WORK / sweep_work;
+        let sweeps = (affordable.max((5.0 * affordable).min(4.0)) as usize).min(MAX_SWEEPS);
         if sweeps == 0 || matches!(self.profile, Profile::Unit(Activation::Step)) {
             return Ok(step_work);
         }
-        let error = |forms: &[f64]| {
-            let found = self.sum(forms).values(self.profile, held_out.points, self.threads);
+        let error = |solution: &Solution| {
+            let found = self.sum_of(solution).values(self.profile, held_out.points, self.threads);
             rms(found.iter().zip(held_out.values).map(|(found, truth)| found - truth))
         };
         let algebra =
             if forms.len() <= PRECISE_PARAMETERS { Algebra::Precise } else { Algebra::Gram };
-        let (mut current, mut least, mut damping) = (forms.clone(), error(forms), None);
-        let (mut idle, mut work) = (0, 0.0);
+        let mut block = Block { fitter: self, latest: self.solve(forms), ridges: 0..0 };
+        let (mut least, mut damping, mut idle, mut work) = (error(&block.latest), None, 0, 0.0);
         for _ in 0..sweeps {
             for first in (0..count).step_by(per_block) {
                 watch.tick()?;
-                let ridges = first..count.min(first + per_block);
-                let numbers = ridges.start * self.length()..ridges.end * self.length();
-                let mut block = Block { fitter: self, forms: &mut current, ridges };
+                block.ridges = first..count.min(first + per_block);
                 let options = Options { algebra, accelerate: false, ..Options::default() };
-                let start = block.forms[numbers.clone()].to_vec();
+                let start = block.latest.forms[block.numbers()].to_vec();
                 let mut solver = Levenberg::new(&mut block, start, options);
                 // At first, a step of length 1 must gain about the whole error.
                 solver.options.damping = damping.unwrap_or(solver.squared_error());
                 solver.step(&mut block);
                 damping = Some(solver.options.damping);
-                current[numbers].copy_from_slice(solver.parameters());
+                block.move_to(solver.parameters());
             }
             work += sweep_work;
-            let reached = error(&current);
+            let reached = error(&block.latest);
             idle = if reached < 0.99 * least { 0 } else { idle + 1 };
             if reached < least {
-                (least, *forms) = (reached, current.clone());
+                (least, *forms) = (reached, block.latest.forms.clone());
             }
             if idle == 5 {
                 break;
@@ -273,25 +275,40 @@ fn without(basis: &Mat<f64>, columns: MatRef<f64>) -> Mat<f64> {
     rest
 }
 
+/// Forms, what their weights multiply, and the best weights.
+struct Solution {
+    forms: Vec<f64>,
+    design: Mat<f64>,
+    weights: Mat<f64>,
+}
+
 /// The error as a function of the forms of some `ridges`.
 struct Block<'a> {
     fitter: &'a Fitter<'a>,
-    forms: &'a mut [f64],
+    /// The solver mostly asks about the point that it tried last.
+    latest: Solution,
     ridges: Range<usize>,
 }
 
 impl Block<'_> {
-    fn design(&mut self, parameters: &[f64]) -> Mat<f64> {
-        let first = self.ridges.start * self.fitter.length();
-        self.forms[first..][..parameters.len()].copy_from_slice(parameters);
-        self.fitter.design(self.forms, self.fitter.rows())
+    fn numbers(&self) -> Range<usize> {
+        self.ridges.start * self.fitter.length()..self.ridges.end * self.fitter.length()
+    }
+
+    fn move_to(&mut self, parameters: &[f64]) {
+        let numbers = self.numbers();
+        if self.latest.forms[numbers.clone()] != *parameters {
+            self.latest.forms[numbers].copy_from_slice(parameters);
+            self.latest = self.fitter.solve(&self.latest.forms);
+        }
     }
 }
 
 impl Problem for Block<'_> {
     fn residuals(&mut self, parameters: &[f64]) -> Vec<f64> {
-        let (design, fitter) = (self.design(parameters), self.fitter);
-        let (weights, ridge) = (fitter.weights(&design), fitter.ridge_of(fitter.rows()));
+        self.move_to(parameters);
+        let (Solution { design, weights, .. }, fitter) = (&self.latest, self.fitter);
+        let ridge = fitter.ridge_of(fitter.rows());
         let found = product(design.as_ref(), weights.as_ref());
         let errors =
             found.col_as_slice(0).iter().zip(&fitter.targets).map(|(found, target)| found - target);
@@ -300,8 +317,9 @@ impl Problem for Block<'_> {
 
     /// Kaufman's approximation: the derivative at fixed weights, less what the weights can undo.
     fn jacobian(&mut self, parameters: &[f64], _: Range<usize>) -> Mat<f64> {
-        let (design, fitter) = (self.design(parameters), self.fitter);
-        let (rows, length, weights) = (fitter.rows(), fitter.length(), fitter.weights(&design));
+        self.move_to(parameters);
+        let (Solution { design, weights, .. }, fitter) = (&self.latest, self.fitter);
+        let (rows, length) = (fitter.rows(), fitter.length());
         let fill = |index: usize, arguments: &[f64], room: &mut [f64]| {
             let j = self.ridges.start + index;
             let slopes: Vec<f64> = if fitter.profile.is_cosine() {
@@ -324,7 +342,7 @@ impl Problem for Block<'_> {
         };
         let moves = fill_columns(&fitter.arguments(parameters, rows), length, fitter.threads, fill);
         without(
-            &fitter.basis(&design),
+            &fitter.basis(design),
             MatRef::from_column_major_slice(&moves, rows, parameters.len()),
         )
     }

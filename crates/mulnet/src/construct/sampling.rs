@@ -5,7 +5,7 @@ use super::{
     job::{Job, Subject},
     recipe::{Found, POLYNOMIAL_SHARE, RESERVE, Recipe, SMALLER, Sample},
     ridge::{BLOCK, Sum, mapped},
-    size::{Size, roughly},
+    size::roughly,
 };
 use crate::{
     error::Result,
@@ -40,12 +40,12 @@ pub(super) fn find(
         None => (spread / room.unwrap_or(0.0)).powi(2).ceil().max(1.0),
     };
     let expected = (spread / count.sqrt()).max(witness.doubt());
-    // Each ridge has the same share of the budget in the pilot as in the whole.
+    // A ridge's weight and its part of the budget shrink alike, so the pilot's ridges are typical.
     let budget = POLYNOMIAL_SHARE * expected.max(room.unwrap_or(0.0));
     let size = mean(pilot).size_of_each(job, &recipe.profile, recipe.depth, budget)?;
     let check = |draws: f64| {
         let terms = draws * each as f64;
-        Size::times(size, terms).check(&roughly(terms, "sampled term"), SMALLER)
+        size.times(terms).check(&roughly(terms, "sampled term"), SMALLER)
     };
     check(count)?;
     let Some(tol) = job.tolerance.map(|tolerance| tolerance.tol).filter(|_| job.terms.is_none())

@@ -32,7 +32,7 @@ const MAX_BATCHES: usize = 8;
 /// With fewer points for each fitted number, a sum swings between them.
 const POINTS_PER_PARAMETER: usize = 6;
 /// The most numbers in a matrix of the points against the weights.
-const MAX_ENTRIES: usize = 17_000_000;
+const MAX_ENTRIES: usize = 1 << 24;
 const POOL: usize = 512;
 /// The operations that narrowing down the number of terms may take, which is about a minute.
 const NARROWING_WORK: f64 = 2e12;
@@ -169,7 +169,7 @@ impl<'a, 'f> Grower<'a, 'f> {
             terms * form_length(profile, spans.len())
         };
         let wanted = (POINTS_PER_PARAMETER * (weights + forms)).min(MAX_ENTRIES / weights);
-        let rows = BATCH * (1 + (wanted / BATCH).clamp(2, MAX_BATCHES));
+        let rows = BATCH * (1 + wanted.div_ceil(BATCH).min(MAX_BATCHES));
         while self.values.len() < rows {
             let mut points = latin_hypercube(spans, BATCH, &mut self.random);
             // The largest error lies towards the faces and corners, so many points crowd there.
@@ -197,6 +197,7 @@ impl<'a, 'f> Grower<'a, 'f> {
             (0..count).map(|_| (recipe.candidate)(&mut random, terms)).collect()
         };
         let sum = if job.refine == Refine::Weights {
+            // The error is not known beforehand, so it is taken to be small.
             let fitter = Fitter::new(
                 &recipe.profile,
                 data,

@@ -19,6 +19,7 @@ use crate::{
     parallel,
     region::Span,
     report::counted,
+    samples,
     table::TableReader,
     tensor::Tensor,
 };
@@ -235,7 +236,7 @@ impl Grid {
                 Error::format(format!("there is no column `{name}`{hint}"))
             })
         })?;
-        let column = |index: usize| crate::samples::column(rows, index, width);
+        let column = |index: usize| samples::column(rows, index, width);
         let (mut inputs, mut sides, mut places) = (Vec::new(), Vec::new(), vec![0usize; count]);
         for index in (0..width).filter(|&index| index != output) {
             let (span, side) = even_steps(column(index).collect()).map_err(|fault| {

@@ -41,7 +41,7 @@ pub(super) fn bandlimited(
         None => (Profile::of(Units::Cosine), Kernel::fourier()),
     };
     let spectrum = Spectrum::new(shape, band, kernel.reach())?;
-    let subject = subject(job, shape, &spectrum, &kernel, 0.0)?;
+    let subject = subject(job, shape, &spectrum, &kernel, 0.0, Depth::Deep)?;
     let mut constants = format!("; C_F = {}", figure(spectrum.mass));
     if !profile.is_cosine() {
         constants += &format!(", D_K = {}", figure(kernel.peak));
@@ -62,7 +62,7 @@ pub(super) fn sobolev(job: &mut Job, shape: &Shape, order: usize) -> Result<Mode
     // The L2 norm of what a band leaves out: by the paper's estimate, or by the mass left out.
     let left_out = |band: f64| (smoothness * band.powi(-(order as i32))).min(tails.outside(band));
     let is_mean = job.measure.is_mean();
-    let (whole, subject) = unbanded(job, shape, &tails, &|band| {
+    let (whole, subject) = unbanded(job, shape, &tails, Depth::Deep, &|band| {
         if is_mean { left_out(band) } else { tails.outside(band) }
     })?;
 
@@ -112,6 +112,7 @@ pub(super) fn unbanded<'a>(
     job: &mut Job,
     shape: &'a Shape,
     tails: &Tails,
+    depth: Depth,
     left_out: &dyn Fn(f64) -> f64,
 ) -> Result<(Spectrum<'a>, Subject<'static>)> {
     let negligible = match job.tolerance {
@@ -122,7 +123,7 @@ pub(super) fn unbanded<'a>(
     };
     let band = tails.band_for(negligible).min(shape.widest_band());
     let spectrum = Spectrum::new(shape, band, 1.0)?;
-    let subject = subject(job, shape, &spectrum, &Kernel::fourier(), left_out(band))?;
+    let subject = subject(job, shape, &spectrum, &Kernel::fourier(), left_out(band), depth)?;
     Ok((spectrum, subject))
 }
 
@@ -133,13 +134,14 @@ fn subject(
     spectrum: &Spectrum,
     kernel: &Kernel,
     doubt: f64,
+    depth: Depth,
 ) -> Result<Subject<'static>> {
     job.stage("integrating", 0.0)?;
     let transform = Transform::new(spectrum, kernel, &mut job.watch)?;
     let doubt = doubt + transform.doubt;
     let domain = Domain::new((1..=shape.dimension).map(|axis| (format!("x{axis}"), 0.0, 1.0)))?;
     let subject =
-        job.subject(domain, move |points| Ok(transform.values(points)), check_count(job))?;
+        job.subject(domain, move |points| Ok(transform.values(points)), check_count(job, depth))?;
     if subject.witness.allowed().is_some_and(|allowed| allowed <= 1.01 * doubt) {
         return Err(Error::argument(format!(
             "the function of this spectrum can itself be computed only to {}, so no network can \

@@ -99,7 +99,8 @@ pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
     }
     let (directions, panel) = directions(lab)?;
     let title = "Barron's theorem on a Gaussian bump".into();
-    let panels = vec![drawn, by_dimension, fitted, panel];
+    let panels =
+        vec![drawn.with_room_for_legend(), by_dimension.with_room_for_legend(), fitted, panel];
     Ok(Findings {
         tables: vec![("barron", errors), ("barron-directions", directions)],
         figures: vec![("barron", Figure { title, columns: 2, panels })],

@@ -178,7 +178,7 @@ pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
                 panel.series.push(Series { label, mark, colour: colour % 2, points });
             }
         }
-        panels.extend(pair);
+        panels.extend(pair.map(Panel::with_room_for_legend));
     }
     let title = "Sizes of product and ReLU networks, with their log-log slopes".into();
     Ok(Findings {

@@ -190,6 +190,16 @@ impl Figure {
 }
 
 impl Panel {
+    /// Stretches a logarithmic y axis upwards, so that a legend of a few lines hides no curve.
+    pub fn with_room_for_legend(self) -> Self {
+        let heights = || self.series.iter().flat_map(|series| &series.points).map(|point| point.1);
+        let (low, high) = (heights().fold(f64::MAX, f64::min), heights().fold(0.0, f64::max));
+        let room = (high / low).powf(
+            0.14 * self.series.iter().filter(|series| !series.label.is_empty()).count() as f64,
+        );
+        Self { y: self.y.within(low / 1.2, high * room), ..self }
+    }
+
     fn draw(&self, area: &Area) -> Drawn {
         let points = || self.series.iter().flat_map(|series| &series.points);
         let (x, y) = (

@@ -247,11 +247,15 @@ fn adaptive_grid(shape: &Shape, band: f64, reach: f64) -> Result<(Grid, Check)> 
 
 fn joint_grid(shape: &Shape, band: f64) -> Result<(Grid, Check)> {
     let (_, least, most) = JOINT_RULES[shape.variables - 1];
-    let side = ((5.0 * band) as usize).clamp(least, most);
+    let mut side = ((5.0 * band) as usize).clamp(least, most);
     // Two panels meet at 0, where spectra tend to have their peak and their kinks.
     let halves = parts(Span { low: -band, high: band }, 2);
     let grid = |side: usize| Grid::new(shape, Rule::gauss(side / 2).on(&halves));
-    let (fine, coarse) = (grid(side)?, grid(side * 4 / 5)?);
+    let (mut fine, mut coarse) = (grid(side)?, grid(side * 4 / 5)?);
+    if side < most && (fine.mass() - coarse.mass()).abs() > 1e-12 * fine.mass() {
+        // It has kinks or sharp peaks, and needs all the nodes that it can get.
+        (side, fine, coarse) = (most, grid(most)?, grid(most * 4 / 5)?);
+    }
 
     // A grid steps over a pole along a plane, but a line through its heaviest node meets it.
     let weight = |index: &usize| fine.masses[*index].norm_sqr();
