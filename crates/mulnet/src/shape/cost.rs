@@ -1,7 +1,7 @@
 //! The model of what a network costs.
 //!
 //! For speed, the unit is cycles per point beyond moving the point in and out. The constants were
-//! fitted to timings on an Ice Lake server, and only their ratios matter.
+//! fitted to timings on Ice Lake and Zen 4 servers, and only their ratios matter.
 
 use super::{Goal, piecewise::Piecewise};
 use crate::{
@@ -18,7 +18,7 @@ pub(super) struct Cost {
 impl Cost {
     /// Of one vector instruction, two of which run in each cycle.
     fn instruction(self) -> f64 {
-        0.5 / self.lanes as f64
+        0.5 / if is_zen_4() { self.lanes.min(4) } else { self.lanes } as f64
     }
 
     pub fn of_pure(self, network: &Network) -> f64 {
@@ -73,9 +73,24 @@ impl Cost {
     }
 }
 
+/// Zen 4 takes two turns for a vector of eight doubles, and has quicker caches than Ice Lake. Both
+/// favour more pieces of lower degree.
+fn is_zen_4() -> bool {
+    // Only AMD has the first feature, and Zen 5, with its full width, added the last.
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("sse4a")
+        && is_x86_feature_detected!("avx512f")
+        && !is_x86_feature_detected!("avx512vp2intersect");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// The extra cycles to fetch a cache line at random from a table of this size.
 fn line_cost(bytes: usize) -> f64 {
     // The share of the table that does not fit in a cache of `size` bytes.
     let beyond = |size: f64| (1.0 - size / bytes as f64).max(0.0);
+    if is_zen_4() {
+        return 1.0 * beyond(32e3) + 2.0 * beyond(800e3) + 10.0 * beyond(8e6);
+    }
     1.6 * beyond(32e3) + 7.0 * beyond(800e3) + 10.0 * beyond(8e6)
 }
