@@ -1,0 +1,109 @@
+//! What the text of one cell means.
+
+/// The kinds of cell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cell {
+    /// With its decimal mark, if it has one that cannot be a separator of thousands.
+    Number(f64, Option<char>),
+    /// Such as 1,234 or 1.234: its value if the mark is a decimal one, and the mark.
+    Ambiguous(f64, char),
+    Missing,
+    Text,
+}
+
+/// How spreadsheets, R, databases and C libraries write a missing value, in lower case.
+const MISSING: [&str; 27] = [
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "<na>",
+    "null",
+    "none",
+    "missing",
+    "nan(ind)",
+    "-nan(ind)",
+    "1.#ind",
+    "-1.#ind",
+    "1.#qnan",
+    "1.#inf",
+    "-1.#inf",
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#num!",
+    "#ref!",
+    "#name?",
+    "#null!",
+    "#spill!",
+    "#calc!",
+    "#nv",
+    "#wert!",
+    "#zahl!",
+];
+
+impl Cell {
+    /// `text` has no spaces around it.
+    pub fn new(text: &str) -> Self {
+        if let Ok(number) = text.parse::<f64>() {
+            return match text.split_once('.') {
+                _ if number.is_nan() => Self::Missing,
+                Some((whole, rest)) if is_grouped([whole, rest]) => Self::Ambiguous(number, '.'),
+                point => Self::Number(number, point.map(|_| '.')),
+            };
+        }
+        if MISSING.iter().any(|word| word.eq_ignore_ascii_case(text)) {
+            return Self::Missing;
+        }
+        if !text
+            .trim_start_matches(['+', '-', '−', '.', ','])
+            .starts_with(|c: char| c.is_ascii_digit())
+        {
+            return Self::Text;
+        }
+        Self::spelled(&text.replace('−', "-").replace(['d', 'D'], "e")).unwrap_or(Self::Text)
+    }
+
+    /// A number with a decimal comma, separators of thousands or Fortran's bare exponent.
+    fn spelled(text: &str) -> Option<Self> {
+        if text.parse::<f64>().is_ok() {
+            return Some(Self::new(text));
+        }
+        // Fortran leaves the letter out to make room for a third digit: 0.1234-100.
+        let (front, exponent) = text.split_at_checked(text.len().saturating_sub(4))?;
+        if exponent.starts_with(['+', '-']) && front.contains('.') && !front.contains('e') {
+            return Some(Self::Number(format!("{front}e{exponent}").parse().ok()?, Some('.')));
+        }
+        for mark in [',', '.'] {
+            let (whole, rest) = text.split_once(mark).unwrap_or((text, "0"));
+            let is_separator = |c: char| c.is_whitespace() || ",.'’".contains(c);
+            let groups: Vec<&str> = whole.split(is_separator).collect();
+            let is_sound = groups.len() == 1 || is_grouped(groups.iter().copied());
+            let number = format!("{}.{rest}", groups.concat()).parse().ok();
+            if let Some(number) = number.filter(|_| is_sound && !rest.is_empty()) {
+                let has_mark = text.contains(mark);
+                return Some(if has_mark && is_grouped([whole, rest]) {
+                    Self::Ambiguous(number, mark)
+                } else {
+                    Self::Number(number, has_mark.then_some(mark))
+                });
+            }
+        }
+        None
+    }
+
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Number(..) | Self::Ambiguous(..))
+    }
+}
+
+/// Whether these could be the groups of a whole number: up to three digits, then three at a time.
+fn is_grouped<'a>(groups: impl IntoIterator<Item = &'a str>) -> bool {
+    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    let mut groups = groups.into_iter();
+    let first = groups.next().unwrap_or_default().trim_start_matches(['+', '-']);
+    groups.all(|group| group.len() == 3 && is_digits(group))
+        && (1..=3).contains(&first.len())
+        && is_digits(first)
+        && !first.starts_with('0')
+}

@@ -1,0 +1,187 @@
+//! Finding the separator, the header and the first row of data, from the start of a table.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{
+    cell::Cell,
+    records::{Record, split},
+};
+
+/// The records that are looked at. Whatever stands above the data must be shorter.
+pub(super) const SAMPLE: usize = 1000;
+/// Earlier ones win ties.
+const SEPARATORS: [u8; 5] = *b"\t;,| ";
+const COMMENT_MARKS: [&str; 5] = ["#", "%", "//", "!", "```"];
+
+pub(super) struct Layout {
+    pub width: usize,
+    /// The index of the record where the data start.
+    pub start: usize,
+    /// The rows of text right above the data, such as groups, names and units.
+    pub headings: Vec<Record>,
+    /// False if every row starts like a comment, as with the labels #1, #2, ….
+    pub has_comments: bool,
+    /// How much of the sample reads as numbers.
+    merit: usize,
+}
+
+/// The separator of the table that starts with `text`.
+pub(super) fn separator(text: &[u8]) -> u8 {
+    if let Some(named) = named_separator(text) {
+        return named;
+    }
+    let merit = |&separator: &u8| {
+        let sample: Vec<Record> = split(text, separator).take(SAMPLE).flatten().collect();
+        let layout = Layout::new(&sample, separator);
+        // Any separator reads 1,5 as one number, so it has to split something to count.
+        let splits = |record: &&Record| record.cells.iter().filter(|c| !c.is_empty()).count() > 1;
+        let rows = sample[layout.start..].iter().chain(&layout.headings).filter(splits);
+        // Spaces also cut numbers out of labels and dates, so they must win clearly.
+        let weight = if separator == b' ' { 3 } else { 5 };
+        (layout.width > 1 && rows.count() > 0).then_some(weight * layout.merit)
+    };
+    let rated =
+        SEPARATORS.iter().rev().filter_map(|separator| Some((merit(separator)?, separator)));
+    rated.max_by_key(|pair| pair.0).map_or(b',', |pair| *pair.1)
+}
+
+/// Excel's first line, as in `sep=;`.
+fn named_separator(text: &[u8]) -> Option<u8> {
+    let (word, rest) = text.strip_prefix(b"\"").unwrap_or(text).split_at_checked(4)?;
+    rest.first().copied().filter(|byte| word.eq_ignore_ascii_case(b"sep=") && byte.is_ascii())
+}
+
+/// The record without its comment mark, if it has one.
+pub(super) fn uncommented(record: &Record) -> Option<Record> {
+    let first = record.cells.first()?;
+    let mark = COMMENT_MARKS.iter().find(|mark| first.starts_with(**mark))?;
+    let rest = first.trim_start_matches(mark).trim_start();
+    let cells = (!rest.is_empty()).then(|| rest.into()).into_iter();
+    let cells = cells.chain(record.cells[1..].iter().cloned()).collect();
+    // Excel's errors, in whatever language, are cells.
+    let is_cell =
+        Cell::new(first) == Cell::Missing || first.ends_with(['!', '?']) && !first.contains(' ');
+    (!is_cell).then_some(Record { line: record.line, cells })
+}
+
+fn count(record: &Record, is_wanted: impl Fn(Cell) -> bool) -> usize {
+    record.cells.iter().filter(|cell| is_wanted(Cell::new(cell))).count()
+}
+
+fn is_text(record: &Record) -> bool {
+    count(record, Cell::is_number) == 0 && count(record, |cell| cell == Cell::Text) > 0
+}
+
+impl Layout {
+    pub fn new(sample: &[Record], separator: u8) -> Self {
+        let numeric = || sample.iter().filter(|record| count(record, Cell::is_number) > 0);
+        let has_comments = numeric().any(|record| uncommented(record).is_none())
+            || numeric().all(|record| record.cells[0].contains(' ') || record.cells[0].len() == 1);
+        let is_content = |record: &Record| {
+            record.filled_width() > 0
+                && !(has_comments && uncommented(record).is_some())
+                && !(record.line == 1 && record.cells[0].to_lowercase().starts_with("sep="))
+        };
+        let rows: Vec<&Record> = numeric().filter(|record| is_content(record)).collect();
+        let mut widths = BTreeMap::new();
+        for row in &rows {
+            *widths.entry(row.cells.len()).or_insert(0) += count(row, Cell::is_number);
+        }
+        let Some((&cells, _)) = widths.iter().max_by_key(|pair| pair.1) else {
+            // With no number in sight, the first row is the header.
+            let first = sample.iter().position(is_content);
+            let width = first.map_or(0, |first| sample[first].filled_width());
+            let headings: Vec<Record> =
+                first.map(|first| sample[first].clone()).into_iter().filter(is_text).collect();
+            let start = first.map_or(sample.len(), |first| first + headings.len());
+            return Self { width, start, headings, has_comments, merit: 0 };
+        };
+        let rows: Vec<&Record> = rows.into_iter().filter(|row| row.cells.len() == cells).collect();
+        let filled = rows.iter().map(|row| row.filled_width()).max().unwrap_or(0);
+        let is_numeric = |&column: &usize| {
+            let kinds = || rows.iter().map(|row| Cell::new(&row.cells[column]));
+            kinds().filter(|c| c.is_number()).count() > kinds().filter(|&c| c == Cell::Text).count()
+        };
+        let columns: Vec<usize> = (0..filled).filter(is_numeric).collect();
+        let is_clean = |record: &Record| {
+            let kinds = || columns.iter().map(|&column| Cell::new(&record.cells[column]));
+            is_content(record)
+                && record.cells.len() >= filled
+                && kinds().all(|cell| cell != Cell::Text)
+                && 2 * kinds().filter(|cell| cell.is_number()).count() > columns.len()
+        };
+        let first_row = sample.iter().position(|record| record.line == rows[0].line);
+        let clean = sample.iter().position(is_clean).or(first_row).unwrap_or(0);
+
+        // Upwards from there come flawed rows, then headings, then titles. A header may hold some
+        // numbers, such as years or the angles of a sweep.
+        let above = || sample[..clean].iter().enumerate().rev().filter(|(_, r)| is_content(r));
+        let is_heading =
+            |record: &Record| is_text(record) && record.filled_width() >= filled.min(2);
+        let is_mixed = |record: &Record| record.cells.len() >= filled && !is_text(record);
+        let lowest = above().find(|(_, record)| is_heading(record));
+        let highest = above().take_while(|(_, record)| is_mixed(record)).last();
+        let (start, mut headings): (usize, Vec<Record>) = match (lowest, highest) {
+            (Some((lowest, _)), _) => {
+                let block = above().skip_while(|pair| pair.0 > lowest).map(|pair| pair.1);
+                (lowest + 1, block.take_while(|record| is_heading(record)).cloned().collect())
+            }
+            (None, Some((index, record))) if count(record, |cell| cell == Cell::Text) > 0 => {
+                (index + 1, vec![record.clone()])
+            }
+            (None, highest) => {
+                // NumPy and gnuplot write the header as a comment.
+                let start = highest.map_or(clean, |pair| pair.0);
+                let comments = sample[..start].iter().rev().filter_map(uncommented);
+                let comments = comments.map(|record| joined_units(record, separator));
+                (start, comments.filter(|r| is_text(r) && r.filled_width() == filled).collect())
+            }
+        };
+        headings = headings.into_iter().rev().map(|row| joined_units(row, separator)).collect();
+        // R leaves the column of its row names out of the header.
+        let has_row_names = |row: &&Record| !row.cells[0].contains(['.', ',']);
+        let is_short = |heading: &Record| heading.cells.len() + 1 == filled;
+        if let [only] = &mut headings[..]
+            && is_short(only)
+            && rows
+                .iter()
+                .zip(1..)
+                .all(|(row, n)| has_row_names(row) && row.cells[0] == n.to_string())
+        {
+            only.cells.insert(0, String::new());
+        }
+        let fits = |heading: &Record| (filled..=cells).contains(&heading.filled_width());
+        let matching = headings.iter().filter(|row| fits(row)).map(Record::filled_width).max();
+        let named = headings.last().map(|row| row.cells.len().min(cells).max(row.filled_width()));
+        let numbers = rows.iter().flat_map(|row| &row.cells).filter(|c| Cell::new(c).is_number());
+        let merit =
+            numbers.map(String::len).sum::<usize>() * if matching.is_some() { 2 } else { 1 };
+        Self { width: matching.or(named).unwrap_or(filled), start, headings, has_comments, merit }
+    }
+}
+
+/// Spaces also split `x [m]`, which is one name.
+fn joined_units(mut record: Record, separator: u8) -> Record {
+    if separator == b' ' && !record.cells.first().is_some_and(|cell| is_unit(cell)) {
+        record.cells.dedup_by(|cell, name| {
+            is_unit(cell) && {
+                *name = format!("{name} {cell}");
+                true
+            }
+        });
+    }
+    record
+}
+
+fn is_unit(cell: &str) -> bool {
+    cell.starts_with(['[', '(']) && cell.ends_with([']', ')'])
+}
+
+/// The heading that most likely has the names: groups and units repeat, or are left blank.
+pub(super) fn likeliest(headings: &[Record]) -> Option<usize> {
+    let names = |&index: &usize| {
+        let cells = headings[index].cells.iter();
+        cells.filter(|cell| !cell.is_empty() && !is_unit(cell)).collect::<HashSet<_>>().len()
+    };
+    (0..headings.len()).rev().max_by_key(names)
+}
