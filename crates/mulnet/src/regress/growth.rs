@@ -27,6 +27,8 @@ const ROUND_STEPS: usize = 6;
 const ROUNDS_PER_UNIT: usize = 5;
 /// A round that lowers the squared error by less than this share ends the polishing.
 const STALL: f64 = 0.04;
+/// So do two steps in a row that each lower it by less than this share.
+const CRAWL: f64 = 0.004;
 /// Without some decay the scales of a gate's two factors are undetermined.
 const MIN_DECAY: f64 = 1e-24;
 
@@ -120,9 +122,9 @@ impl Growth {
     fn descend(&mut self, net: &mut Net, options: Options, steps: usize) -> (f64, Options) {
         let allowed = GUARD_FACTOR * largest(self.data.values.iter().map(|value| value.abs()));
         let guard = (&self.guards, allowed.max(peak(net, &net.weights, &self.guards)));
-        let outcome = descend(net, &self.data, Some(guard), options, steps);
+        let (squared_error, options, steps) = descend(net, &self.data, Some(guard), options, steps);
         self.work_left -= steps as f64 * step_work(self.data.len(), net.parameters());
-        outcome
+        (squared_error, options)
     }
 
     /// The first rows, the Jacobian there, and the factors of JᵀJ + decay·I.
@@ -173,7 +175,9 @@ impl Growth {
         };
         let mut rated: Vec<_> = proposals.into_iter().filter_map(rate).collect();
         rated.sort_by(|a, b| b.0.total_cmp(&a.0));
-        rated.into_iter().take(RIVALS).map(|(_, net)| net).collect()
+        // Among many units, one poor choice matters less than the work of a trial.
+        let rivals = if self.net.parameters() < 100 { RIVALS } else { 1 };
+        rated.into_iter().take(rivals).map(|(_, net)| net).collect()
     }
 }
 
@@ -193,26 +197,30 @@ pub(super) fn tune(net: &mut Net, data: &Observations, steps: usize) {
     descend(net, data, None, options, steps);
 }
 
-/// Takes up to `steps` steps, and returns the squared error and the options to go on with.
+/// Takes up to `steps` steps, and returns the squared error, the options to go on with and the steps.
 fn descend(
     net: &mut Net,
     data: &Observations,
     guard: Option<(&Mat<f64>, f64)>,
     options: Options,
     steps: usize,
-) -> (f64, Options) {
+) -> (f64, Options, usize) {
     let is_huge = data.len() * net.parameters() > MAX_HELD;
     let algebra = if is_huge { Algebra::Streamed(4096) } else { Algebra::Gram };
     let mut problem = Misfit { net, data, guard };
     let mut solver =
         Levenberg::new(&mut problem, net.weights.clone(), Options { algebra, ..options });
-    for _ in 0..steps {
+    let (mut taken, mut crawls) = (0, 0);
+    while taken < steps && crawls < 2 {
+        let before = solver.squared_error();
+        taken += 1;
         if !solver.step(&mut problem) {
             break;
         }
+        crawls = if solver.squared_error() > (1.0 - CRAWL) * before { crawls + 1 } else { 0 };
     }
     net.weights = solver.parameters().to_vec();
-    (solver.squared_error(), solver.options)
+    (solver.squared_error(), solver.options, taken)
 }
 
 struct Misfit<'a> {

@@ -1,12 +1,16 @@
-//! Regression on scattered points of [-1, 1]^d, by networks that grow one unit at a time.
+//! Regression on scattered points of [-1, 1]^d, by models that grow in steps.
 //!
 //! A [`Growth`] adds a unit where the residual asks for one, then polishes all weights together.
 //! Its caller looks at the [`Net`] after each unit, and stops at an error or a size of its choice.
+//! A [`Selection`] does the same with the terms of a polynomial, and a [`Grid`] fits a full grid.
 
+mod expansion;
+mod grid;
 mod grown;
 mod growth;
 mod observations;
 mod ridge;
+mod selection;
 #[cfg(test)]
 mod tests;
 
@@ -15,8 +19,11 @@ use std::ops::Range;
 use mulnet_linalg::Mat;
 
 pub(crate) use self::{
+    expansion::Expansion,
+    grid::{Grid, levels},
     growth::Growth,
     observations::{Observations, by_columns},
+    selection::{Chosen, Selection},
 };
 use crate::network::{Builder, Value};
 

@@ -83,6 +83,16 @@ fn the_layers_compute_what_was_fitted() {
 }
 
 #[test]
+fn noise_is_averaged_out() {
+    for family in FAMILIES {
+        let mut random = Random::new(3, 0);
+        let noisy = observe(&scatter(600, 3, 1), 3, |x| bumpy(x) + random.between(-0.02, 0.02));
+        let error = error_of(&grown_to(family, noisy, 6), &observe(&scatter(2000, 3, 2), 3, bumpy));
+        assert!(error < 0.5 * 0.02 / 3f64.sqrt(), "{family:?}: {error:e}");
+    }
+}
+
+#[test]
 fn growth_ends_with_its_work() {
     for family in FAMILIES {
         let mut growth = Growth::new(family, observe(&scatter(500, 3, 1), 3, bumpy), 2e8, 0);
