@@ -1,0 +1,174 @@
+//! Changes of variable for a table: applying them to rows, and choosing them.
+
+use mulnet_linalg::Mat;
+
+use super::rows::{Rows, range};
+use crate::{
+    change::{InputChange, OutputChange},
+    float::rms,
+    region::Span,
+    regress::{Observations, Selection},
+};
+
+/// A model may leave the range of the values by this many times its width. There it is cut off.
+pub(super) const OVERSHOOT: f64 = 1.5;
+/// Changes are judged by a small polynomial on this many rows.
+const TRIAL_ROWS: usize = 600;
+const TRIAL_TERMS: usize = 50;
+const TRIAL_WORK: f64 = 4e8;
+/// The most inputs whose logarithms are judged one by one.
+const MAX_SWITCHES: usize = 10;
+/// What a change must gain, in the units of [`Changes::cost`]: about two terms. It costs time in
+/// every evaluation, and the network's purity.
+const PRICE: f64 = 12.0;
+/// The same for a logarithm that leaves a third of [-1, 1] nearly without rows, as that of evenly
+/// spread rows near zero does. Errors there do not show in the rows' own residuals.
+const TAIL_PRICE: f64 = 80.0;
+
+/// The changes of the inputs and of one target.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Changes {
+    pub inputs: Vec<InputChange>,
+    pub output: OutputChange,
+    /// The range of the target's values.
+    pub range: Span,
+}
+
+/// The logarithm of an input whose rows all have one sign. Its span may be less than the domain's,
+/// which can reach across zero.
+fn logarithm(rows: &Rows, input: usize) -> Option<InputChange> {
+    let Span { low, high } = rows.ranges[input];
+    InputChange::log(rows.ranges[input])?;
+    let signed = Span { low: low.min(low / 4.0), high: high.max(high / 4.0) };
+    let same_sign = if low > 0.0 {
+        Span { high: f64::MAX, ..signed }
+    } else {
+        Span { low: f64::MIN, ..signed }
+    };
+    InputChange::log(rows.reaches[input].overlap(same_sign)?)
+}
+
+impl Changes {
+    pub fn none(rows: &Rows, values: &[f64], at: &[usize]) -> Self {
+        let inputs = rows.reaches.iter().copied().map(InputChange::plain).collect();
+        Self {
+            inputs,
+            output: OutputChange::Plain,
+            range: range(at.iter().map(|&row| values[row])),
+        }
+    }
+
+    /// The changes under which a small polynomial best follows `values` at the rows `at`.
+    pub fn choose(rows: &Rows, values: &[f64], at: &[usize]) -> Self {
+        let plain = Self::none(rows, values, at);
+        let outputs = OutputChange::possible(at.iter().map(|&row| values[row]));
+        let logs: Vec<_> = (0..rows.inputs.len()).map(|input| logarithm(rows, input)).collect();
+        let switchable: Vec<usize> = (0..logs.len()).filter(|&i| logs[i].is_some()).collect();
+        if plain.range.width() == 0.0 || (outputs.len() == 1 && switchable.is_empty()) {
+            return plain;
+        }
+        let at = &at[..at.len().min(TRIAL_ROWS)];
+        let mut best = (plain.cost(rows, values, at), plain.clone());
+        let mut tried = vec![plain.clone()];
+        let mut consider = |best: &mut (f64, Self), trial: Self| {
+            if !tried.contains(&trial) {
+                let cost = trial.cost(rows, values, at);
+                tried.push(trial.clone());
+                if cost < best.0 {
+                    *best = (cost, trial);
+                }
+            }
+        };
+        let logged: Vec<_> =
+            logs.iter().zip(&plain.inputs).map(|(log, &plain)| log.unwrap_or(plain)).collect();
+        for inputs in [&plain.inputs, &logged] {
+            for &output in &outputs {
+                consider(&mut best, Self { inputs: inputs.clone(), output, ..plain });
+            }
+        }
+        for &input in switchable.iter().take(MAX_SWITCHES) {
+            let mut trial = best.1.clone();
+            let other = if trial.inputs[input].is_log { &plain.inputs } else { &logged };
+            trial.inputs[input] = other[input];
+            consider(&mut best, trial);
+        }
+        for &output in &outputs {
+            let trial = Self { output, ..best.1.clone() };
+            consider(&mut best, trial);
+        }
+        best.1
+    }
+
+    /// The Bayesian information criterion of a small polynomial, plus the price of the changes.
+    fn cost(&self, rows: &Rows, values: &[f64], at: &[usize]) -> f64 {
+        let data = self.observe(rows, values, at);
+        let mut selection = Selection::new(data.clone(), TRIAL_WORK);
+        let most = TRIAL_TERMS.min(at.len() / 4);
+        for _ in 0..12 {
+            let terms = selection.chosen().expansion.terms.len();
+            if terms >= most || selection.round((terms / 2).max(8).min(most - terms)) == 0 {
+                break;
+            }
+        }
+        let expansion = &selection.chosen().expansion;
+        let fitted = self.undo(expansion.predict(&data.points));
+        // Below this, errors are rounding and say nothing about the changes.
+        let error = rms(fitted.iter().zip(at).map(|(fit, &row)| fit - values[row])).max(1e-13);
+        let price = |input: usize| {
+            let mut sorted = data.points.col_as_slice(input).to_vec();
+            sorted.sort_unstable_by(f64::total_cmp);
+            let [low, high] = [sorted.len() / 50, sorted.len() - 1 - sorted.len() / 50];
+            if sorted[high] - sorted[low] < 1.4 { TAIL_PRICE } else { PRICE }
+        };
+        let logs = (0..self.inputs.len()).filter(|&input| self.inputs[input].is_log);
+        let prices = logs.map(price).sum::<f64>()
+            + if self.output == OutputChange::Plain { 0.0 } else { PRICE };
+        let count = at.len() as f64;
+        2.0 * count * error.ln() + expansion.terms.len() as f64 * count.ln() + prices
+    }
+
+    /// The changed inputs of the rows `at`.
+    pub fn points(&self, rows: &Rows, at: &[usize]) -> Mat<f64> {
+        Mat::from_fn(at.len(), self.inputs.len(), |row, input| {
+            self.inputs[input].apply(rows.inputs[input][at[row]])
+        })
+    }
+
+    /// The changed rows, weighted so that their errors count as they will in the target's own units.
+    pub fn observe(&self, rows: &Rows, values: &[f64], at: &[usize]) -> Observations {
+        let picked = || at.iter().map(|&row| values[row]);
+        // That holds for errors that are small beside the value. Near zero they are not.
+        let share = if matches!(self.output, OutputChange::Square { .. }) { 0.2 } else { 0.03 };
+        let floor = share * rms(picked());
+        Observations {
+            points: self.points(rows, at),
+            values: picked().map(|value| self.output.apply(value)).collect(),
+            weights: picked()
+                .map(|value| self.output.slope(value.abs().max(floor)).recip())
+                .collect(),
+        }
+    }
+
+    /// The changed values that lie at most `overshoot` widths outside the range. An end is infinite
+    /// where the inverse change keeps the value in bounds by itself.
+    pub fn limits(&self, overshoot: f64) -> Span {
+        let Span { low, high } = self.range;
+        let room = overshoot * self.range.width();
+        let (least, most) = (low.abs().min(high.abs()), low.abs().max(high.abs()) + room);
+        let least = if least > 2.0 * room { least - room } else { 0.0 };
+        let [low, high] = match self.output {
+            OutputChange::Plain => [low - room, high + room],
+            OutputChange::Log { .. } => [least.ln(), most.ln()],
+            OutputChange::Square { .. } if least == 0.0 => [f64::NEG_INFINITY, most * most],
+            OutputChange::Square { .. } => [least * least, most * most],
+            OutputChange::Reciprocal { sign } => [sign / most, sign / least],
+        };
+        Span { low: low.min(high), high: low.max(high) }
+    }
+
+    /// From changed values back to the target's, cut off as the network will be.
+    pub fn undo(&self, changed: Vec<f64>) -> Vec<f64> {
+        let limits = self.limits(OVERSHOOT);
+        changed.into_iter().map(|value| self.output.invert(limits.clamp(value))).collect()
+    }
+}

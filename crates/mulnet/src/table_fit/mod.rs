@@ -1,0 +1,135 @@
+//! Fitting a table of runs: from rows to a cross-validated model.
+//!
+//! [`columns`] picks what to use and [`rows`] cleans it. For each target, [`contest`] runs every
+//! [`candidate`] on every one of the [`folds`] and blends the best. [`assemble`] makes one network of
+//! the winners, and [`diagnose`] says what the held-out errors show.
+
+mod assemble;
+mod candidate;
+mod changes;
+mod columns;
+mod contest;
+mod diagnose;
+mod folds;
+mod plan;
+mod rows;
+
+use std::{ops::ControlFlow, path::Path};
+
+use self::columns::{Columns, Wanted};
+use crate::{
+    domain::Domain,
+    error::Result,
+    fit::Method,
+    model::{FitError, Model},
+    progress::{Callback, Progress},
+    tolerance::Measure,
+};
+
+/// The options of a fit to a table. End with one of the `run` methods.
+///
+/// The model's report gives its cross-validated error, and its warnings say what was left out.
+///
+/// ```
+/// let x: Vec<f64> = (0..60).map(|row| f64::from(row) / 20.0).collect();
+/// let y: Vec<f64> = x.iter().map(|x| x.sin()).collect();
+/// let model = mulnet::TableFit::new().run_columns(&[("x", x), ("y", y)], &["y"])?;
+/// assert!((model.value(&[1.234]) - 1.234f64.sin()).abs() < 1e-8);
+/// # Ok::<(), mulnet::FitError>(())
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct TableFit<'a> {
+    on: Option<Domain>,
+    inputs: Option<Vec<String>>,
+    missing: Vec<f64>,
+    tol: Option<f64>,
+    measure: Option<Measure>,
+    method: Option<Method>,
+    seed: u64,
+    threads: usize,
+    progress: Option<Callback<'a>>,
+}
+
+impl<'a> TableFit<'a> {
+    /// A fit with the default options, which seeks the most accurate model.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The inputs and their ranges. By default, each range is that of the rows, widened by 2% at
+    /// each end.
+    pub fn on(self, domain: Domain) -> Self {
+        Self { on: Some(domain), ..self }
+    }
+
+    /// The columns to learn from; by default those of the domain, or all other numeric ones.
+    pub fn inputs<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
+        Self { inputs: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Values that mark a failed run, such as -999.
+    pub fn missing(self, values: impl IntoIterator<Item = f64>) -> Self {
+        Self { missing: values.into_iter().collect(), ..self }
+    }
+
+    /// The error allowed. The model stops growing once it is well within it.
+    pub fn tol(self, tol: f64) -> Self {
+        Self { tol: Some(tol), ..self }
+    }
+
+    /// How the error is measured: [`Measure::Rms`], the default, or [`Measure::L2`].
+    pub fn measure(self, measure: Measure) -> Self {
+        Self { measure: Some(measure), ..self }
+    }
+
+    /// Tries only one kind of model: sparse, ridge or grown.
+    pub fn method(self, method: Method) -> Self {
+        Self { method: Some(method), ..self }
+    }
+
+    /// The seed of the folds and of the search for units; 0 by default.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// The most threads to use. The default, 0, means one for each core. The model is the same.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Calls `callback` up to 20 times a second. If it breaks, the fit ends with an error.
+    pub fn progress(self, callback: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
+        Self { progress: Some(Box::new(callback)), ..self }
+    }
+
+    /// Fits the `target` columns of a file that [`TableReader`](crate::TableReader) reads. Without a
+    /// header, its columns are named `x1`, `x2`, ….
+    pub fn run_table(
+        self,
+        path: impl AsRef<Path>,
+        target: &[impl AsRef<str>],
+    ) -> Result<Model, FitError> {
+        let columns = Columns::read(path.as_ref(), &self.wanted(target)?)?;
+        plan::run(self, columns)?.into_result()
+    }
+
+    /// Like [`Self::run_table`], for named columns in memory. The report counts their rows from 0.
+    pub fn run_columns(
+        self,
+        columns: &[(impl AsRef<str>, impl AsRef<[f64]>)],
+        target: &[impl AsRef<str>],
+    ) -> Result<Model, FitError> {
+        let columns: Vec<_> =
+            columns.iter().map(|(name, cells)| (name.as_ref(), cells.as_ref())).collect();
+        let columns = Columns::pick(&columns, &self.wanted(target)?)?;
+        plan::run(self, columns)?.into_result()
+    }
+
+    fn wanted(&self, target: &[impl AsRef<str>]) -> Result<Wanted> {
+        plan::check(self)?;
+        let inputs = self.on.as_ref().map(|domain| domain.names().to_vec());
+        let targets = target.iter().map(|name| name.as_ref().into()).collect();
+        Wanted::new(inputs.or_else(|| self.inputs.clone()), targets)
+    }
+}

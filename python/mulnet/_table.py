@@ -1,0 +1,182 @@
+"""Fitting a table of runs."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _core
+from ._arguments import Array, Domain, as_count, as_domain, as_names, as_reals
+from ._errors import ArgumentError, FormatError
+from ._model import Model, checked
+
+Method = Literal["sparse", "ridge", "grown"]
+Columns = list[tuple[str, Array]]
+
+# A column with a smaller share of numbers than this holds labels, as in a file.
+_LABEL_SHARE = 0.2
+
+
+class TableWarning(UserWarning):
+    """Rows or columns of a table were left out, or its data look suspect."""
+
+
+def fit_table(
+    X: Any,
+    y: Any = None,
+    *,
+    target: str | Sequence[str] | None = None,
+    inputs: str | Sequence[str] | None = None,
+    outputs: str | Sequence[str] | None = None,
+    on: Domain | None = None,
+    missing: float | Sequence[float] = (),
+    tol: float | None = None,
+    measure: Literal["rms", "l2"] = "rms",
+    method: Method | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Model:
+    """Fits a network to a table of runs, and reports its cross-validated error.
+
+    Call it as `fit_table(X, y)` or as `fit_table(table, target="lift")`. Rows with missing values
+    are left out. Each of the report's warnings is also issued as a `TableWarning`.
+
+    Args:
+        X: With `y`, the inputs: an array of shape (rows, inputs), a data frame or a dict of
+            columns. With `target`, the whole table: a path, a data frame or a dict.
+        y: The values of one target or several, row by row in the order of `X`.
+        target: The names of the columns to learn.
+        inputs: The columns to learn them from; by default all other numeric ones. For an array,
+            the names of its columns; by default `x1`, `x2`, ...
+        outputs: The names of the columns of `y`; by default its own, or `f`, or `f1`, `f2`, ...
+        on: The inputs and their ranges; by default those of the rows, widened by 2% at each end.
+        missing: Values of a target that mark a failed run, such as -999.
+        tol: The error allowed. Without one, the model is the most accurate that was found.
+        measure: "rms" is the RMS error over the RMS of the target, and "l2" the RMS error itself.
+        method: The only kind of model to try.
+        seed: Of the folds, and of the search for units.
+        threads: The most to use; by default one for each core. The model is the same.
+
+    Raises:
+        ToleranceError: The held-out rows do not vouch for `tol`. Its `model` is the best one found.
+        FormatError: The table is malformed, or has too few usable rows.
+    """
+    if target is None and isinstance(y, str):
+        target, y = y, None
+    if (y is None) == (target is None):
+        raise ArgumentError("give exactly one of `y` and `target`, the names of columns")
+    if y is None and outputs is not None:
+        raise ArgumentError("`outputs` names the columns of `y`; targets keep their own names")
+    is_file = isinstance(X, str | PathLike)
+    domain = None if on is None else as_domain(on)
+    named = as_names(inputs) or (domain and [name for name, _, _ in domain])
+    targets = as_names(target) or []
+    columns: Columns = []
+    notes: list[str] = []
+    if y is not None:
+        if is_file:
+            raise ArgumentError("a file needs `target`, the names of the columns to learn")
+        columns = _labelled(X, named, notes) if _has_labels(X) else _unlabelled(X, "X", named, "x")
+        named = named or [name for name, _ in columns]
+        results = _results(y, as_names(outputs))
+        targets = [name for name, _ in results]
+        columns += results
+    elif _has_labels(X):
+        columns = _labelled(X, named and named + targets, notes, targets)
+    elif not is_file:
+        raise ArgumentError(
+            "`target` needs a path, a data frame or a dict; with an array, give `y`"
+        )
+    options = {
+        "path": X if is_file else None,
+        "target": targets,
+        "inputs": named,
+        "on": domain,
+        "missing": np.ravel(as_reals(missing, "`missing`")).tolist(),
+        "tol": None if tol is None else float(tol),
+        "measure": str(measure),
+        "method": method,
+        "seed": as_count(seed, "seed") or 0,
+        "threads": as_count(threads, "threads") or 0,
+    }
+    native = _core.fit_table(columns, options)
+    for note in notes + Model(native).report.warnings:
+        warnings.warn(note, TableWarning, stacklevel=2)
+    return checked(native)
+
+
+def _has_labels(table: Any) -> bool:
+    if hasattr(table, "columns"):
+        return any(isinstance(label, str) for label in table.columns)
+    return isinstance(table, dict) or bool(getattr(getattr(table, "dtype", None), "names", None))
+
+
+def _labelled(
+    table: Any, wanted: Sequence[str] | None, notes: list[str], needed: Sequence[str] = ()
+) -> Columns:
+    """The numeric columns among those `wanted`. Text in one that is named is an error."""
+    labels = (
+        table.dtype.names if isinstance(table, np.ndarray) else getattr(table, "columns", table)
+    )
+    names = {_folded(name) for name in wanted or needed}
+    columns = []
+    for label in labels:
+        name, cells = str(label).strip(), table[label]
+        if np.ndim(cells) != 1:
+            raise ArgumentError(f"`{name}` must be one column, not of the shape {np.shape(cells)}")
+        try:
+            columns.append((name, as_reals(cells, "cells")))
+        except TypeError:
+            is_named = _folded(name) in names
+            if wanted and not is_named:
+                continue
+            items = list(cells)
+            numbers = [_is_number(item) for item in items]
+            if is_named or sum(numbers) >= _LABEL_SHARE * len(items):
+                row = numbers.index(False) if False in numbers else 0
+                fault = "is not a number" if False in numbers else "is stored as text or an object"
+                raise FormatError(f"row {row}: {items[row]!r} in column `{name}` {fault}") from None
+            notes.append(f"left out `{name}`, which holds text")
+    return columns
+
+
+def _folded(name: str) -> str:
+    return "".join(name.split()).lower()
+
+
+def _is_number(cell: Any) -> bool:
+    try:
+        return not np.isnan(float(cell))
+    except (TypeError, ValueError):
+        return False
+
+
+def _unlabelled(values: Any, what: str, names: Sequence[str] | None, stem: str) -> Columns:
+    array = as_reals(values, f"`{what}`")
+    if array.ndim not in (1, 2):
+        raise ArgumentError(f"`{what}` must have the shape (rows, columns), not {array.shape}")
+    cells = list(array.T) if array.ndim == 2 else [array]
+    if not names:
+        names = [stem] if len(cells) == 1 else [f"{stem}{index + 1}" for index in range(len(cells))]
+    if len(names) != len(cells):
+        raise ArgumentError(f"`{what}` has {len(cells)} columns, but there are {len(names)} names")
+    return list(zip(names, cells, strict=True))
+
+
+def _results(y: Any, names: Sequence[str] | None) -> Columns:
+    if not _has_labels(y):
+        own = getattr(y, "name", None)
+        return _unlabelled(y, "y", names or ([own] if isinstance(own, str) else None), "f")
+    notes: list[str] = []
+    columns = _labelled(y, None, notes)
+    if notes:
+        raise FormatError("every column of `y` must hold numbers")
+    return (
+        _unlabelled(np.transpose([cells for _, cells in columns]), "y", names, "f")
+        if names
+        else columns
+    )
