@@ -29,15 +29,6 @@ def runs(rows=60, seed=0):
     return table.assign(lift=lift(table.alpha, table.speed).round(9))
 
 
-@pytest.fixture
-def command(tmp_path):
-    def run(*arguments):
-        line = [sys.executable, "-m", "mulnet", *arguments]
-        return subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
-
-    return run
-
-
 def network(model):
     return json.loads(model.__reduce__()[1][0])["network"]
 
@@ -50,9 +41,7 @@ def test_the_command_fits_evaluates_and_plots(command, tmp_path):
     table = runs().assign(drag=lambda t: t.alpha**2 + 0.1, note="ok")
     table.loc[[4, 9], "lift"] = [np.nan, -999]
     table.to_csv(tmp_path / "runs.csv")
-    fit = ["fit", "--table", "runs.csv", "--target", "lift", "drag", "--missing", "-999", "-1e30"]
-    result = command(*fit, "-o", "wing.json")
-    assert result.returncode == 0, result.stderr
+    result = command("fit --table runs.csv --target lift drag --missing -999 -1e30 -o wing.json")
     for line in [
         "(rms, cross-validated)",
         "a linear fit has",
@@ -64,12 +53,12 @@ def test_the_command_fits_evaluates_and_plots(command, tmp_path):
         assert line in result.stdout
 
     (tmp_path / "points.csv").write_text("Speed;Alpha\nm/s;rad\n1000;0,5\n#N/A;0\n")
-    result = command("eval", "wing.json", "points.csv")
+    result = command("eval wing.json points.csv")
     values = pd.read_csv(io.StringIO(result.stdout)).to_numpy()
     np.testing.assert_allclose(values, [[lift(0.5, 1000), 0.35], [np.nan] * 2], atol=1e-7)
     assert "skipped row 2 as units" in result.stderr
 
-    assert command("plot", "wing.json", "-o", "wing.svg").returncode == 0
+    command("plot wing.json -o wing.svg")
     picture = ElementTree.parse(tmp_path / "wing.svg").getroot()
     assert "drag at held-out rows" in "".join(picture.itertext())
     assert len(picture.findall(".//{*}circle")) == 4 * 58
@@ -78,20 +67,19 @@ def test_the_command_fits_evaluates_and_plots(command, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["--target", "lfit"], 1, "did you mean `lift`"),
-        (["--target", "lift", "-o", "runs.csv"], 2, "would overwrite the table"),
-        (["--target", "lift", "--inputs", "lift"], 2, "both an input and a target"),
-        (["--target", "lift", "--measure", "scaled"], 2, "rms and l2"),
-        (["--target", "lift", "--method", "chebyshev"], 2, "sparse, ridge or grown"),
-        (["--target", "lift", "--max-calls", "9"], 2, "cannot be used with"),
-        (["--target", "lift", "--inputs", "alpha", "--tol", "1e-3"], 3, "was not met"),
-        ([], 2, "--target"),
+        ("--target lfit", 1, "did you mean `lift`"),
+        ("--target lift -o runs.csv", 2, "would overwrite the table"),
+        ("--target lift --inputs lift", 2, "both an input and a target"),
+        ("--target lift --measure scaled", 2, "rms and l2"),
+        ("--target lift --method chebyshev", 2, "sparse, ridge or grown"),
+        ("--target lift --max-calls 9", 2, "cannot be used with"),
+        ("--target lift --inputs alpha --tol 1e-3", 3, "was not met"),
+        ("", 2, "--target"),
     ],
 )
 def test_the_command_names_what_is_wrong(command, tmp_path, arguments, status, message):
     runs().to_csv(tmp_path / "runs.csv", index=False)
-    result = command("fit", "--table", "runs.csv", *arguments)
-    assert (result.returncode, message in result.stderr) == (status, True), result.stderr
+    assert message in command(f"fit --table runs.csv {arguments}", status=status).stderr
 
 
 def fortran(table, path):

@@ -6,6 +6,8 @@
 -0.04838378
 """
 
+from typing import TYPE_CHECKING, Any
+
 from . import build
 from ._core import __version__, instruction_set
 from ._errors import (
@@ -24,7 +26,11 @@ from ._errors import (
 from ._fit import fit
 from ._model import Model, Plot, load
 from ._report import OutputReport, Report
+from ._table import TableWarning, fit_table
 from ._train import train
+
+if TYPE_CHECKING:
+    from ._regressor import Regressor as Regressor
 
 __all__ = [
     "ArgumentError",
@@ -40,11 +46,13 @@ __all__ = [
     "Plot",
     "Report",
     "SingularityError",
+    "TableWarning",
     "ToleranceError",
     "Waiting",
     "__version__",
     "build",
     "fit",
+    "fit_table",
     "instruction_set",
     "load",
     "train",
@@ -54,3 +62,12 @@ __all__ = [
 for _name in __all__:
     if isinstance(globals()[_name], type):
         globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn is optional and slow to import, so `Regressor` is loaded on first use.
+    if name != "Regressor":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from ._regressor import Regressor
+
+    return Regressor

@@ -21,6 +21,9 @@ class OutputReport:
     noise: float | None
     sobol_first: list[float] | None
     sobol_total: list[float] | None
+    linear_rmse: float | None
+    linear_r2: float | None
+    outliers: list[int] | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,7 +27,9 @@ pub(crate) fn shield_negatives(arguments: impl IntoIterator<Item = OsString>) ->
         let option = shielded
             .last()
             .and_then(|last| last.to_str())
-            .filter(|last| last.len() > 2 && last.starts_with("--") && !last.contains('='));
+            .filter(|last| last.len() > 2 && last.starts_with("--") && !last.contains('='))
+            // It takes several values, which may be formulas. Joining one would end the list.
+            .filter(|&last| last != "--missing");
         match (argument.to_str(), option) {
             // A number may not have a space before it, but may be joined to its option.
             (Some(text), Some(option)) if text.starts_with('-') && is_number(text) => {

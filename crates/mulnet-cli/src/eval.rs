@@ -86,6 +86,7 @@ pub(crate) fn run(arguments: Arguments) -> Result {
                 printer.print_rows()?;
                 points.clear();
             }
+            table.warnings().iter().for_each(|warning| tell(&format!("warning: {warning}")));
         }
     }
     printer.output.flush()?;

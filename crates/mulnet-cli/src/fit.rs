@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use mulnet::{Fit, Goal, Measure, Method, Precision, Program};
+use mulnet::{Fit, Goal, Measure, Method, Precision, Program, TableFit};
 
 use crate::{
     arguments::{self, Delivery, count, is_same_file},
     failure::{Failure, Result},
+    fit_table,
     progress::Display,
 };
 
@@ -17,14 +18,14 @@ pub(crate) struct Arguments {
     /// A formula such as 'exp(-x)*sin(y)'. Commas separate outputs, and 'a = x*y; a+1' names a step
     formula: Option<String>,
     /// The inputs in order, each with its range, such as x=0:2*pi
-    #[arg(long, required = true, num_args = 1.., value_name = "NAME=LOW:HIGH")]
+    #[arg(long, required_unless_present = "table", num_args = 1.., value_name = "NAME=LOW:HIGH")]
     on: Vec<String>,
-    /// The error allowed
-    #[arg(long, default_value = "1e-6")]
-    tol: f64,
-    /// scaled: largest error over max|f|; absolute; relative: over |f| at each point; rms: RMS error over RMS f
-    #[arg(long, default_value_t)]
-    measure: Measure,
+    /// The error allowed [default: 1e-6]
+    #[arg(long)]
+    tol: Option<f64>,
+    /// scaled: largest error over max|f|; absolute; relative: over |f| at each point; rms: RMS error over RMS f [default: scaled; rms for a table]
+    #[arg(long)]
+    measure: Option<Measure>,
     /// speed: fastest to evaluate; size: fewest parameters; depth: only sums and products, in the fewest levels
     #[arg(long, default_value_t)]
     goal: Goal,
@@ -81,20 +82,32 @@ pub(crate) struct Arguments {
     /// Call nothing: add the points needed next to the journal, for you to fill in
     #[arg(long, requires = "journal", help_heading = "Expensive functions")]
     ask: bool,
+
+    #[command(flatten)]
+    table: fit_table::Arguments,
 }
 
 const EXAMPLES: &str = "\
 Examples:
   mulnet fit 'j0(x)' --on x=0:100 --tol 1e-10 -o j0.json
-  mulnet fit --command './solver {T} {P}' --on T=300:450 P=1e6:2e7 --journal calls.csv --jobs 8 -o water.json";
+  mulnet fit --command './solver {T} {P}' --on T=300:450 P=1e6:2e7 --journal calls.csv --jobs 8 -o water.json
+  mulnet fit --table runs.csv --target lift drag -o wing.json";
 
 pub(crate) fn run(mut arguments: Arguments) -> Result {
+    if arguments.table.table.is_some() {
+        let mut fit = TableFit::new().seed(arguments.seed).threads(arguments.threads.unwrap_or(0));
+        fit = arguments.tol.into_iter().fold(fit, TableFit::tol);
+        fit = arguments.measure.into_iter().fold(fit, TableFit::measure);
+        fit = arguments.method.into_iter().fold(fit, TableFit::method);
+        return fit_table::run(arguments.table, fit, &arguments.on, &arguments.delivery);
+    }
     if arguments.formula.is_none() && arguments.command.is_none() && !arguments.ask {
         // A formula that comes right after the ranges is read as one of them.
         let formula =
             arguments.on.pop_if(|last| !last.contains(':')).filter(|_| !arguments.on.is_empty());
-        arguments.formula =
-            Some(formula.ok_or_else(|| Failure::usage("give a formula, --command or --ask"))?);
+        arguments.formula = Some(
+            formula.ok_or_else(|| Failure::usage("give a formula, --command, --table or --ask"))?,
+        );
     }
     arguments.delivery.check()?;
     if let (Some(journal), Some(output)) = (&arguments.journal, &arguments.delivery.output)
@@ -110,8 +123,6 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
         Display::new()
     };
     let mut fit = Fit::new(arguments::domain(&arguments.on)?)
-        .tol(arguments.tol)
-        .measure(arguments.measure)
         .goal(arguments.goal)
         .smooth(arguments.smooth)
         .precision(arguments.precision)
@@ -119,6 +130,8 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
         .threads(arguments.threads.unwrap_or(0))
         .trust_journal(arguments.trust_journal)
         .progress(move |progress| display.update(progress));
+    fit = arguments.tol.into_iter().fold(fit, Fit::tol);
+    fit = arguments.measure.into_iter().fold(fit, Fit::measure);
     fit = arguments.method.into_iter().fold(fit, Fit::method);
     fit = arguments.outputs.into_iter().fold(fit, Fit::outputs);
     fit = arguments.checks.into_iter().fold(fit, Fit::checks);

@@ -7,6 +7,7 @@ mod experiment;
 mod export;
 mod failure;
 mod fit;
+mod fit_table;
 mod inspect;
 mod progress;
 mod train;
@@ -34,7 +35,7 @@ Exit status: 0 done, 1 failure, 2 bad usage, 3 tolerance not met, 4 waiting for 
 
 #[derive(Subcommand)]
 enum Command {
-    /// Fit a formula or a program to a tolerance
+    /// Fit a formula, a program or a table
     Fit(Box<fit::Arguments>),
     /// Train a multiplicative network or a perceptron from a random start
     Train(Box<train::Arguments>),

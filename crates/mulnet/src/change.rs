@@ -23,7 +23,7 @@ impl InputChange {
         (2.0..1e300).contains(&ratio).then_some(Self { span, is_log: true })
     }
 
-    fn frame(self) -> Frame {
+    pub fn frame(self) -> Frame {
         if !self.is_log {
             return self.span.frame();
         }
@@ -32,7 +32,7 @@ impl InputChange {
     }
 
     /// Takes the logarithm of the framed input to [-1, 1].
-    fn log_scale(self) -> f64 {
+    pub fn log_scale(self) -> f64 {
         2.0 / (self.span.high / self.span.low).ln()
     }
 
@@ -100,7 +100,7 @@ impl OutputChange {
         }
     }
 
-    fn append_inverse(self, builder: &mut Builder, changed: Value) -> Value {
+    pub fn append_inverse(self, builder: &mut Builder, changed: Value) -> Value {
         let (function, sign) = match self {
             Self::Plain => return changed,
             Self::Log { sign } => (Activation::Exp, sign),

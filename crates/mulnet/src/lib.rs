@@ -58,6 +58,7 @@ mod sparse;
 mod spectrum;
 mod surrogate;
 mod table;
+mod table_fit;
 mod tensor;
 mod tensor_train;
 mod tolerance;
@@ -79,6 +80,7 @@ pub use crate::{
     shape::Goal,
     source::{Batch, Program},
     table::TableReader,
+    table_fit::TableFit,
     tolerance::Measure,
     train::{Init, LayerKind, Nonlinearity, Optimizer, Sampling, Train},
 };

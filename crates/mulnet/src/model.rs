@@ -34,6 +34,8 @@ pub(crate) struct Truth {
     pub formula: Option<String>,
     /// Some of the checks, for a function that has no formula.
     pub samples: Vec<Sample>,
+    /// For each target of a table, some true values, each with its held-out prediction.
+    pub held_out: Vec<Vec<[f64; 2]>>,
 }
 
 impl Model {

@@ -41,6 +41,8 @@ struct Contents<'a> {
     formula: Option<String>,
     report: Cow<'a, Report>,
     samples: Cow<'a, [Sample]>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    held_out: Vec<Vec<[f64; 2]>>,
     network: Cow<'a, Network>,
 }
 
@@ -53,6 +55,7 @@ impl Model {
             formula: self.truth().formula.clone(),
             report: Cow::Borrowed(self.report()),
             samples: Cow::Borrowed(&self.truth().samples),
+            held_out: self.truth().held_out.clone(),
             network: Cow::Borrowed(self.network()),
         }
     }
@@ -114,8 +117,8 @@ impl Model {
         let contents: Contents =
             serde_json::from_slice(text).map_err(|fault| damaged(fault.to_string()))?;
         contents.validate().map_err(damaged)?;
-        let Contents { domain, formula, report, samples, network, .. } = contents;
-        let truth = Truth { formula, samples: samples.into_owned() };
+        let Contents { domain, formula, report, samples, held_out, network, .. } = contents;
+        let truth = Truth { formula, samples: samples.into_owned(), held_out };
         Ok(Self::from_parts(domain.into_owned(), network.into_owned(), report.into_owned(), truth))
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     float::{Exact, rounded_up},
     network::Network,
     precision::Precision,
+    table::excerpt,
     tolerance::Measure,
 };
 
@@ -21,6 +22,9 @@ named_choice! {
         /// gaps between them may have been missed.
         #[default]
         Sampled = "sampled",
+        /// Rows of a table were predicted by models that had not seen them. The error holds for
+        /// rows like those, and includes their noise.
+        CrossValidated = "cross-validated",
     }
 }
 
@@ -108,6 +112,12 @@ pub struct OutputReport {
     pub sobol_first: Option<Vec<f64>>,
     /// For each input, the share of the model's variance that it has any part in.
     pub sobol_total: Option<Vec<f64>>,
+    /// For a table, the `rmse` of the best affine function.
+    pub linear_rmse: Option<f64>,
+    /// For a table, the `r2` of the best affine function.
+    pub linear_r2: Option<f64>,
+    /// The rows of a table that look like outliers or failed runs, worst first.
+    pub outliers: Option<Vec<usize>>,
 }
 
 impl Report {
@@ -119,7 +129,10 @@ impl Report {
             [&mut output.error, &mut output.max_abs_error, &mut output.rmse]
                 .into_iter()
                 .for_each(finite);
-            [&mut output.allowed, &mut output.noise].into_iter().flatten().for_each(finite);
+            [&mut output.allowed, &mut output.noise, &mut output.linear_rmse]
+                .into_iter()
+                .flatten()
+                .for_each(finite);
             output.r2 = output.r2.filter(|r2| r2.is_finite());
         }
         [&mut self.bound, &mut self.train_mse, &mut self.test_mse]
@@ -172,6 +185,12 @@ pub(crate) fn shown(error: f64) -> String {
     if error == 0.0 { "0".into() } else { format!("{:.1e}", rounded_up(error)) }
 }
 
+/// R² with two digits of what it lacks, and at most nine in all.
+pub(crate) fn shown_r2(r2: f64) -> String {
+    let digits = (1.0 - (1.0 - r2).log10().floor()).clamp(2.0, 9.0) as usize;
+    format!("{r2:.digits$}")
+}
+
 /// The summary: a few plain lines.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -200,6 +219,12 @@ impl fmt::Display for Report {
             if let Some(noise) = output.noise {
                 write!(f, "; noise {noise:.1e}")?;
             }
+            if let (Some(r2), Some(linear), Some(linear_r2)) =
+                (output.r2, output.linear_rmse, output.linear_r2)
+            {
+                let [r2, linear_r2] = [r2, linear_r2].map(shown_r2);
+                write!(f, ", R² {r2}; a linear fit has {}, R² {linear_r2}", shown(linear))?;
+            }
             if self.met == Some(false) {
                 let place = self.inputs.iter().zip(&output.worst_point);
                 let place: Vec<_> =
@@ -213,7 +238,15 @@ impl fmt::Display for Report {
                 "\nloss       MSE {train:.1e} on the training points, {test:.1e} on the test points"
             )?;
         }
-        if let Some(calls) = self.calls {
+        if let (Some(rows), Evidence::CrossValidated) = (self.calls, evidence) {
+            let inputs: Vec<_> = self.inputs.iter().map(|name| excerpt(name)).collect();
+            write!(
+                f,
+                "\ntable      {} with the inputs {}",
+                counted(rows, "row"),
+                inputs.join(", ")
+            )?;
+        } else if let Some(calls) = self.calls {
             let checks = counted(self.checks.unwrap_or(0), "check");
             write!(f, "\ncalls      {}, including {checks}", counted(calls, "call"))?;
         }

@@ -149,7 +149,12 @@ impl Job<'_> {
             ..Report::default()
         };
         let samples = if formula.is_some() { Vec::new() } else { witness.keepsakes() };
-        Ok(Model::new(domain, draft.network, report, Truth { formula, samples }))
+        Ok(Model::new(
+            domain,
+            draft.network,
+            report,
+            Truth { formula, samples, ..Truth::default() },
+        ))
     }
 
     fn judge(&mut self, draft: Draft, subject: &mut Subject) -> Result<(Draft, Verdict)> {

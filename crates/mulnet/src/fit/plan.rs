@@ -70,7 +70,7 @@ pub(super) fn run<'a>(
         ..Report::default()
     };
     let samples = if formula.is_some() { Vec::new() } else { outcome.samples };
-    let truth = Truth { formula: formula.map(Into::into), samples };
+    let truth = Truth { formula: formula.map(Into::into), samples, ..Truth::default() };
     Ok(Model::new(options.domain, outcome.network, report, truth))
 }
 

@@ -1,6 +1,7 @@
 //! The picture of a model: each output beside its error.
 
 pub(crate) mod figure;
+mod held_out;
 
 use std::path::Path;
 
@@ -30,8 +31,12 @@ impl Model {
     /// A picture of each output and its error against the tolerance: curves for one input, maps for
     /// two, and slices through the middle of the domain for more.
     ///
-    /// Without a formula, the error is shown at some of the points where the fit checked it.
+    /// Without a formula, the error is shown at some of the points where the fit checked it. A
+    /// table's model shows its held-out predictions against the truth, and their residuals.
     pub fn to_svg(&self) -> Result<String> {
+        if !self.truth().held_out.is_empty() {
+            return Ok(held_out::figure(self).to_svg());
+        }
         let formula =
             self.formula().map(|text| Formula::parse(text, self.domain().names())).transpose()?;
         let painter = Painter {

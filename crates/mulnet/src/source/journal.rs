@@ -87,6 +87,9 @@ impl Journal {
             return Ok(Vec::new());
         }
         let mut table = TableReader::new(bytes, &self.path.display().to_string())?;
+        if !table.is_text() {
+            return Err(self.refusal("it is not text, as a CSV file is"));
+        }
         let header = table.header().unwrap_or_default().to_vec();
         let first_output = 1 + self.inputs;
         let names = self.output_names.clone().unwrap_or_else(|| {

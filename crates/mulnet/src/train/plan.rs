@@ -234,7 +234,7 @@ fn run(
     options.losses.iter().try_for_each(|path| losses::write(path, &history.losses, &title))?;
     let sample_count = if formula.is_some() { 0 } else { KEPT_SAMPLES.min(test.len()) };
     let samples = (0..sample_count).map(|index| test.get(index)).collect();
-    let truth = Truth { formula: formula.map(Into::into), samples };
+    let truth = Truth { formula: formula.map(Into::into), samples, ..Truth::default() };
     Ok((
         Model::new(domain, evaluator.network().clone(), report, truth).with_sensitivity(),
         history.losses,
