@@ -21,6 +21,7 @@ from ._errors import (
     OutsideError,
     SingularityError,
     ToleranceError,
+    UnprovedError,
     Waiting,
 )
 from ._fit import fit
@@ -48,6 +49,7 @@ __all__ = [
     "SingularityError",
     "TableWarning",
     "ToleranceError",
+    "UnprovedError",
     "Waiting",
     "__version__",
     "build",

@@ -49,6 +49,10 @@ class BudgetError(Error):
     """A budget ran out before there was any model."""
 
 
+class UnprovedError(Error):
+    """A model could be proved neither right nor wrong."""
+
+
 class Waiting(Error):
     """With `ask=True`: the journal has rows to be filled in."""
 

@@ -22,6 +22,7 @@ def fit(
     measure: Literal["scaled", "absolute", "relative", "rms", "l2"] = "scaled",
     goal: Literal["speed", "size", "depth"] = "speed",
     smooth: bool = False,
+    prove: bool = False,
     precision: Literal["f64", "f32"] = "f64",
     max_levels: int | None = None,
     method: Literal["chebyshev", "sparse", "tensor-train", "ridge", "grown"] | None = None,
@@ -53,6 +54,7 @@ def fit(
         goal: "speed" for the fastest network, "size" for the fewest parameters, or "depth" for only
             sums and products, in the fewest levels of homomorphic encryption.
         smooth: Use no pieces, so that derivatives have no jumps.
+        prove: Meet the tolerance by proof, for a formula of one to three inputs.
         precision: With "f32", the tolerance holds in single precision, which exports then use.
         max_levels: The most levels, at the cost of accuracy. It implies the goal "depth".
         method: Overrides the automatic choice.
@@ -98,6 +100,7 @@ def fit(
         "measure": str(measure),
         "goal": str(goal),
         "smooth": bool(smooth),
+        "prove": bool(prove),
         "precision": str(precision),
         "max_levels": as_count(max_levels, "max_levels"),
         "method": method,

@@ -129,6 +129,18 @@ class Model(_core.Model):
         """The second derivatives, of shape (..., outputs, inputs, inputs), as for `gradient`."""
         return np.asarray(self._broadcast(self._in_order(inputs, named), 2, outside, threads))
 
+    def prove(self, *, max_seconds: float | None = None, threads: int | None = None) -> Model:
+        """The same model, with an error that is proved to hold at every point of the domain.
+
+        It must come from a formula of one to three inputs. `max_seconds` replaces the default
+        budget, which is about half a minute's work.
+
+        Raises:
+            ToleranceError: The model is wrong. Its `model` has a report that says where.
+            UnprovedError: No proof was found. Its `point` is where the attempt failed.
+        """
+        return checked(_core.prove(self, max_seconds, as_count(threads, "threads") or 0))
+
     def save(self, path: Path) -> None:
         """Writes the model file, replacing any old one atomically."""
         self._save(path)

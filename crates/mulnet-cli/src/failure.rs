@@ -42,6 +42,7 @@ pub(crate) fn tell(message: &str) {
 impl From<mulnet::Error> for Failure {
     fn from(error: mulnet::Error) -> Self {
         match error.kind() {
+            ErrorKind::Unproved => Self::missed(error.to_string()),
             ErrorKind::Waiting => Self { status: 4, message: error.to_string() },
             // What a shell reports for Ctrl-C.
             ErrorKind::Interrupted => Self { status: 130, message: error.to_string() },

@@ -32,6 +32,9 @@ pub(crate) struct Arguments {
     /// Use no pieces, so that derivatives have no jumps
     #[arg(long)]
     smooth: bool,
+    /// Meet the tolerance by proof, for a formula of one to three inputs
+    #[arg(long)]
+    prove: bool,
     /// f64, or f32: the tolerance must hold in single precision, which exports then use
     #[arg(long, default_value_t)]
     precision: Precision,
@@ -125,6 +128,7 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     let mut fit = Fit::new(arguments::domain(&arguments.on)?)
         .goal(arguments.goal)
         .smooth(arguments.smooth)
+        .prove(arguments.prove)
         .precision(arguments.precision)
         .seed(arguments.seed)
         .threads(arguments.threads.unwrap_or(0))

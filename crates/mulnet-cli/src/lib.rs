@@ -10,6 +10,7 @@ mod fit;
 mod fit_table;
 mod inspect;
 mod progress;
+mod prove;
 mod train;
 
 use std::{ffi::OsString, io::Write};
@@ -47,6 +48,8 @@ enum Command {
     Info(inspect::Info),
     /// Draw a model and its error as SVG
     Plot(inspect::Plot),
+    /// Prove that a formula's model is within its tolerance at every point
+    Prove(prove::Arguments),
     /// Write a model as C, Rust, Python, ONNX or plain layers
     Export(export::Arguments),
     /// Build the network of an approximation theorem
@@ -69,6 +72,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Eval(arguments) => eval::run(arguments),
         Command::Info(arguments) => inspect::info(arguments),
         Command::Plot(arguments) => inspect::plot(arguments),
+        Command::Prove(arguments) => prove::run(arguments),
         Command::Export(arguments) => export::run(arguments),
         Command::Build(arguments) => build::run(*arguments),
     };

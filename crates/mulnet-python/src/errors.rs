@@ -19,6 +19,7 @@ pub(crate) fn raise(error: Error) -> PyErr {
         ErrorKind::Journal => "JournalError",
         ErrorKind::Waiting => "Waiting",
         ErrorKind::Budget => "BudgetError",
+        ErrorKind::Unproved => "UnprovedError",
         _ => "Error",
     };
     if let Some(cause) = error.source().and_then(|cause| cause.downcast_ref::<io::Error>()) {

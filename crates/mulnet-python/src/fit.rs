@@ -19,6 +19,7 @@ pub(crate) struct Options {
     measure: String,
     goal: String,
     smooth: bool,
+    prove: bool,
     precision: String,
     max_levels: Option<usize>,
     method: Option<String>,
@@ -47,6 +48,7 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
             .measure(choice(&options.measure)?)
             .goal(choice(&options.goal)?)
             .smooth(options.smooth)
+            .prove(options.prove)
             .precision(choice(&options.precision)?)
             .seed(options.seed)
             .threads(options.threads)

@@ -6,6 +6,7 @@ mod export;
 mod fit;
 mod fit_table;
 mod model;
+mod prove;
 mod train;
 
 use std::ffi::OsString;
@@ -39,6 +40,7 @@ fn native_module(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(fit_table::fit_table, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
+    module.add_function(wrap_pyfunction!(prove::prove, module)?)?;
     module.add_function(wrap_pyfunction!(train::train, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)
 }

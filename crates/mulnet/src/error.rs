@@ -33,6 +33,8 @@ pub enum ErrorKind {
     Interrupted,
     /// A budget of calls or seconds ran out before there was any model.
     Budget,
+    /// A model could be proved neither right nor wrong.
+    Unproved,
 }
 
 /// A failure, with a message that names its cause.

@@ -45,6 +45,7 @@ mod plot;
 mod polynomial;
 mod precision;
 mod progress;
+mod prove;
 mod random;
 mod reference;
 mod region;
@@ -76,6 +77,7 @@ pub use crate::{
     model::{Evaluation, FitError, Model},
     precision::Precision,
     progress::Progress,
+    prove::Proof,
     report::{Evidence, OutputReport, Report},
     shape::Goal,
     source::{Batch, Program},

@@ -25,6 +25,8 @@ named_choice! {
         /// Rows of a table were predicted by models that had not seen them. The error holds for
         /// rows like those, and includes their noise.
         CrossValidated = "cross-validated",
+        /// The error is a bound that holds at every point of the domain, rounding included.
+        Proved = "proved",
     }
 }
 
@@ -98,7 +100,7 @@ pub struct OutputReport {
     pub error: f64,
     /// What the tolerance allows in its own units, unless that varies from point to point.
     pub allowed: Option<f64>,
-    /// The largest error found, in its own units.
+    /// The largest error found, or the bound on it that was proved, in its own units.
     pub max_abs_error: f64,
     /// The root mean square error at random points, in its own units.
     pub rmse: f64,

@@ -102,9 +102,9 @@ const BLOCK: usize = 8;
 /// A series written as Σ_j q_j(x)·T_j(T_8(x)). Block j holds the Chebyshev coefficients of q_j.
 ///
 /// Clenshaw's recurrence then runs once a block, so a coefficient costs 9/8 operations and not two.
-pub(super) type Blocks = Vec<[f64; BLOCK]>;
+pub(crate) type Blocks = Vec<[f64; BLOCK]>;
 
-pub(super) fn into_blocks(mut coefficients: Vec<f64>) -> Blocks {
+pub(crate) fn into_blocks(mut coefficients: Vec<f64>) -> Blocks {
     coefficients.resize(coefficients.len().next_multiple_of(BLOCK), 0.0);
     // T_(8j+i) = 2·T_i·T_8j − T_(8j−i)
     for index in (BLOCK..coefficients.len()).rev().filter(|index| index % BLOCK != 0) {

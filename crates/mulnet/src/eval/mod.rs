@@ -3,6 +3,8 @@
 //! A network is compiled into a [`plan`], which [`batch`] runs layer after layer over tiles of points
 //! that stay in cache. [`kernels`], [`patches`] and `picks` do the arithmetic, written once in terms
 //! of [`lanes`], and [`isa`] compiles them for each instruction set.
+//!
+//! Proofs follow these kernels operation for operation: change `prove::computed` along with them.
 
 mod batch;
 mod elementary;
@@ -39,6 +41,7 @@ use self::{
 pub(crate) use self::{
     batch::Points,
     isa::Isa,
+    kernels::into_blocks,
     locate::lattice_counts,
     patches::{Runs, horner_order},
 };
@@ -107,7 +110,7 @@ impl Evaluator {
         Self::with_isa(network.into(), spans, Isa::chosen())
     }
 
-    fn with_isa(network: Arc<Network>, spans: &[Span], isa: Isa) -> Self {
+    pub fn with_isa(network: Arc<Network>, spans: &[Span], isa: Isa) -> Self {
         assert_eq!(network.frames.len(), spans.len());
         let cells = network.pieces().map_or(1, |pieces| pieces.partition.cell_count());
         // Moving a point in and out takes about as long as 25 multiply-adds.

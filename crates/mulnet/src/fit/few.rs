@@ -26,15 +26,29 @@ use crate::{
 /// Each miss leads to a finer grid there, so this many rounds of them mean an endless supply.
 const MAX_ROUNDS: u64 = 60;
 
-pub(super) fn run(source: &mut Source, options: &Fit, budget: &Budget) -> Result<Outcome> {
+/// What failed proofs have taught.
+#[derive(Default)]
+pub(super) struct Lessons {
+    /// Points to check, row by row.
+    pub suspects: Vec<f64>,
+    /// The share of its usual error that the network may have.
+    pub share: Option<f64>,
+}
+
+pub(super) fn run(
+    source: &mut Source,
+    options: &Fit,
+    budget: &Budget,
+    lessons: &Lessons,
+) -> Result<Outcome> {
     let as_train = if budget.tries_train { three::learn(source, options, budget)? } else { None };
     let method = if as_train.is_some() { Method::TensorTrain } else { Method::Chebyshev };
     let (reference, mut checks, stall) = match as_train {
         Some((reference, checks)) => (reference, checks, None),
-        None => learn(source, options, budget)?,
+        None => learn(source, options, budget, &lessons.suspects)?,
     };
     let Judged { network, reason, limit, rounding, per_output, .. } =
-        shape(source, options, &reference, &mut checks)?;
+        shape(source, options, &reference, &mut checks, lessons.share.unwrap_or(1.0))?;
     Ok(Outcome {
         network: Arc::unwrap_or_clone(network),
         method,
@@ -66,6 +80,7 @@ fn learn(
     source: &mut Source,
     options: &Fit,
     budget: &Budget,
+    suspects: &[f64],
 ) -> Result<(Reference, Checks, Option<String>)> {
     // The share of the tolerance that the reference may use. When calls are free, it is small so that
     // the network can have the rest. A mean lies well below the largest error, which this bounds.
@@ -98,6 +113,7 @@ fn learn(
         let effort =
             Effort { checks: count, is_lavish: budget.is_lavish, seed: options.seed, miss: share };
         let mut checks = Checks::aimed(source, &reference, effort)?;
+        checks.add(source, &reference, suspects)?;
         round += 1;
         let mut is_refuted = learner.refute(checks.misses(), source);
         // Another round must be able to finish its own checks.
@@ -139,6 +155,7 @@ fn shape(
     options: &Fit,
     reference: &Reference,
     checks: &mut Checks,
+    retreat: f64,
 ) -> Result<Judged> {
     /// With less of the tolerance left than this, a network would be huge or could not pass.
     const LEAST_SHARE: f64 = 0.03;
@@ -160,7 +177,7 @@ fn shape(
     let is_relative = options.measure == Measure::Relative;
     let mut request = Request {
         reference,
-        share,
+        share: retreat * share,
         is_relative,
         goal: options.goal,
         is_smooth: options.smooth,

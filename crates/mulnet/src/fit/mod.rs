@@ -4,6 +4,7 @@ mod budget;
 mod few;
 mod many;
 mod plan;
+mod proved;
 mod three;
 
 use std::{ops::ControlFlow, path::PathBuf};
@@ -104,6 +105,7 @@ pub struct Fit<'a> {
     measure: Measure,
     goal: Goal,
     smooth: bool,
+    prove: bool,
     precision: Precision,
     max_levels: Option<usize>,
     method: Option<Method>,
@@ -127,6 +129,7 @@ impl<'a> Fit<'a> {
             measure: Measure::Scaled,
             goal: Goal::Speed,
             smooth: false,
+            prove: false,
             precision: Precision::F64,
             max_levels: None,
             method: None,
@@ -160,6 +163,12 @@ impl<'a> Fit<'a> {
     /// Forbids pieces, whose borders make derivatives jump.
     pub fn smooth(self, smooth: bool) -> Self {
         Self { smooth, ..self }
+    }
+
+    /// Meets the tolerance by proof, as [`Model::prove`] does. It needs a formula of one to three
+    /// inputs, and fits the features that sampling would miss.
+    pub fn prove(self, prove: bool) -> Self {
+        Self { prove, ..self }
     }
 
     /// The arithmetic in which the tolerance must hold. Exports then use it.

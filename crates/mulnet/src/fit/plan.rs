@@ -1,13 +1,13 @@
 //! What every fit does first and last: set up the source, and report on the judged network.
 
-use super::{Fit, Method, budget::Budget, few, many};
+use super::{Fit, Method, budget::Budget, few, many, proved};
 use crate::{
     domain::check_names,
     error::{Error, Result},
     model::{Model, Truth},
     network::Network,
     progress::Watch,
-    report::{OutputReport, Report, counted},
+    report::{Evidence, OutputReport, Report, counted},
     samples::Sample,
     shape::Goal,
     source::{Function, Source},
@@ -39,6 +39,8 @@ pub(super) fn run<'a>(
         return Err(Error::argument(format!("the formula has {found}, but got {named} for them")));
     }
     let watch = Watch::new(options.progress.take());
+    let promise =
+        options.prove.then(|| proved::promise(&options, formula, tolerance)).transpose()?;
     let aim = options.precision.worth_learning(tolerance);
     let mut source = Source::new(function, options.domain.clone(), named, aim, budget.calls, watch);
     source.threads = options.threads;
@@ -46,10 +48,12 @@ pub(super) fn run<'a>(
         source.keep_journal(path, options.outputs.as_deref(), options.trust_journal)?;
     }
 
-    let outcome = if budget.is_many {
-        many::run(&mut source, &options, &budget)?
+    let (outcome, evidence) = if let Some(promise) = &promise {
+        proved::run(&mut source, &options, &budget, promise)?
+    } else if budget.is_many {
+        (many::run(&mut source, &options, &budget)?, Evidence::Sampled)
     } else {
-        few::run(&mut source, &options, &budget)?
+        (few::run(&mut source, &options, &budget, &few::Lessons::default())?, Evidence::Sampled)
     };
     let Outcome { mut per_output, unfinished, .. } = outcome;
     let names = options.output_names(per_output.len());
@@ -62,6 +66,7 @@ pub(super) fn run<'a>(
         precision: options.precision,
         limit: (!met).then(|| unfinished.unwrap_or(outcome.limit)),
         per_output,
+        evidence,
         calls: Some(source.calls()),
         checks: Some(outcome.checks),
         method: outcome.method.to_string(),

@@ -52,7 +52,7 @@ impl Continuation<'_> {
             let of = |step: usize| self.results[step];
             let result = match *step {
                 Step::Input(_) => z,
-                Step::Constant(value) => value.into(),
+                Step::Constant(value, _) => value.into(),
                 Step::Negate(x) => -of(x),
                 Step::Binary(Operator::Add, [x, y]) => of(x) + of(y),
                 Step::Binary(Operator::Subtract, [x, y]) => of(x) - of(y),

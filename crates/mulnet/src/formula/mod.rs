@@ -6,6 +6,9 @@ mod parse;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod written;
+
+use std::cmp::Ordering;
 
 pub(crate) use self::complex::Continuation;
 use self::functions::{Body, Function};
@@ -19,7 +22,8 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Step {
     Input(usize),
-    Constant(f64),
+    /// The nearest double, and how the number as written compares with it.
+    Constant(f64, Ordering),
     Negate(usize),
     Binary(Operator, [usize; 2]),
     /// A function of one argument names it twice.
@@ -89,10 +93,10 @@ impl Formula {
     pub fn divides(&self) -> bool {
         self.steps.iter().any(|step| match *step {
             Step::Binary(Operator::Divide, [_, divisor]) => {
-                !matches!(self.steps[divisor], Step::Constant(_))
+                !matches!(self.steps[divisor], Step::Constant(..))
             }
             Step::Binary(Operator::Power, [_, exponent]) => {
-                !matches!(self.steps[exponent], Step::Constant(_))
+                !matches!(self.steps[exponent], Step::Constant(..))
             }
             _ => false,
         })
@@ -146,7 +150,7 @@ impl Formula {
                     let column = points[axis..].iter().step_by(self.inputs);
                     result.iter_mut().zip(column).for_each(|(result, &x)| *result = x);
                 }
-                Step::Constant(value) => result.fill(value),
+                Step::Constant(value, _) => result.fill(value),
                 Step::Negate(x) => combine(result, [row(x); 2], |x, _| -x),
                 Step::Binary(operator, operands) => operator.apply(result, operands.map(row)),
                 Step::Call(function, operands) => match function.body {
@@ -156,7 +160,7 @@ impl Formula {
             }
             varies[index] = match step {
                 Step::Input(_) => true,
-                Step::Constant(_) => false,
+                Step::Constant(..) => false,
                 Step::Negate(x) => varies[x],
                 Step::Binary(_, [x, y]) | Step::Call(_, [x, y]) => varies[x] || varies[y],
             };

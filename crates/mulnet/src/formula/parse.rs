@@ -8,12 +8,13 @@
 //! atom    = number | name | name "(" sum { "," sum } ")" | "(" sum ")"
 //! ```
 
-use std::{collections::HashMap, f64::consts, ops::Range};
+use std::{cmp::Ordering, collections::HashMap, f64::consts, ops::Range};
 
 use super::{
     Operator, Step,
     functions::{self, Body, FUNCTIONS},
     tokens::{self, Token},
+    written,
 };
 use crate::error::{Error, ErrorKind, Result, did_you_mean};
 
@@ -21,6 +22,7 @@ const MAX_LENGTH: usize = 100_000;
 /// Each level of nesting takes a few frames of the stack.
 const MAX_NESTING: usize = 200;
 
+/// Each of these doubles is a little below its constant.
 const CONSTANTS: [(&str, f64); 3] = [("pi", consts::PI), ("π", consts::PI), ("e", consts::E)];
 
 /// The steps of `text`, and the step that gives each output.
@@ -168,7 +170,10 @@ impl<'a> Parser<'a> {
         let (token, place) = (self.peek(0), self.next);
         self.next += 1;
         match token {
-            Token::Number(number) => Ok(self.push(Step::Constant(number))),
+            Token::Number(number) => {
+                let side = written::side(&self.text[self.tokens[place].1.clone()], number);
+                Ok(self.push(Step::Constant(number, side)))
+            }
             Token::Name(name) if self.peek(0) == Token::Symbol('(') => self.call(name, place),
             Token::Name(name) => self.variable(name, place),
             Token::Symbol('(') => {
@@ -192,7 +197,7 @@ impl<'a> Parser<'a> {
             return Ok(step);
         }
         if let Some(&(_, value)) = CONSTANTS.iter().find(|constant| constant.0 == name) {
-            return Ok(self.push(Step::Constant(value)));
+            return Ok(self.push(Step::Constant(value, Ordering::Greater)));
         }
         if functions::find(name).is_some() {
             return Err(self.error(place, &format!("`{name}` is a function; write {name}(…)")));
