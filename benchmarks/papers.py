@@ -131,7 +131,9 @@ def memory():
     ]
     rows = []
     for call in calls:
-        neurons, peak = map(int, subprocess.check_output([sys.executable, "-c", script, call]).split())
+        neurons, peak = map(
+            int, subprocess.check_output([sys.executable, "-c", script, call]).split()
+        )
         rows.append([f"`{call}`", f"{neurons:,}", f"{peak / 1e6:.0f} MB"])
     return table(["Call", "Neurons", "Peak memory"], rows)
 

@@ -1,4 +1,4 @@
-"""Fitting and proving formulas, beside Sollya's `remez` and `supnorm`, which must be on the PATH."""
+"""Fitting and proving formulas, beside `remez` and `supnorm` of Sollya, found on the PATH."""
 
 import json
 import os

@@ -77,7 +77,7 @@ def searched_error(model, truth):
             1e-6,
         ),
     ],
-    ids="exp runge j0 erf lgamma sqrt abs tanh50 franke gauss_cos".split(),
+    ids=["exp", "runge", "j0", "erf", "lgamma", "sqrt", "abs", "tanh50", "franke", "gauss_cos"],
 )
 def test_the_workloads_are_proved_within_twice_their_error(formula, truth, domain, tol):
     model = mulnet.fit(formula, domain, tol=tol, prove=True)
@@ -123,7 +123,9 @@ def random_case(seed):
     options = {"measure": measure, "tol": tol * (float(size) if measure == "absolute" else 1)}
     is_kinked = "abs" in formula or "max" in formula
     options |= dice.choice([{}, {"goal": "size"}, {} if is_kinked else {"smooth": True}])
-    domain = {name: (low, low + dice.uniform(0.3, 2)) for name, low in zip(names, lows, strict=True)}
+    domain = {
+        name: (low, low + dice.uniform(0.3, 2)) for name, low in zip(names, lows, strict=True)
+    }
     return formula, lambda *x: mp.mpf(size) * (9 + g(f(x[0])) * h(x[-1])), domain, options
 
 
