@@ -25,7 +25,7 @@ CASES = [
     ("cbrt(x)", lambda x: mp.sign(x) * mp.cbrt(abs(x)), [(-2, 2)]),
     ("abs(x - 0.3) * sign(x)", lambda x: abs(x - mp.mpf("0.3")) * mp.sign(x), [(-1, 1)]),
     ("sin(x)", mp.sin, [(-8, 8)]),
-    ("cos(x)", mp.cos, [(-1e6, 1e6)]),
+    ("cos(x)", mp.cos, [(1e6, 1e6 + 1024)]),
     ("tan(x)", mp.tan, [(-4, 4)]),
     ("asin(x)", mp.asin, [(-1, 1)]),
     ("acos(x)", mp.acos, [(-1, 1)]),

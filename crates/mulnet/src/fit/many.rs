@@ -23,6 +23,8 @@ use crate::{
 
 /// After this many checks that each found the reference wrong, more are not worth their calls.
 const MAX_ROUNDS: u64 = 12;
+/// About the most calls, for each input, of a hunt for poles. It must not outweigh the learning.
+const HUNT_CALLS: usize = 1200;
 
 pub(super) fn scope(options: &Fit, budget: &Budget) -> Scope {
     let family = match options.method {
@@ -132,7 +134,9 @@ fn learn(
             ));
         }
         source.restrict(0, budget.deadlines[1]);
-        if planner.stall.is_some() && !planner.is_at_floor() && budget.is_lavish {
+        let may_hunt =
+            budget.is_lavish || source.calls() > HUNT_CALLS * options.domain.spans().len();
+        if planner.stall.is_some() && !planner.is_at_floor() && may_hunt {
             planner.hunt_poles(source).or_else(|error| {
                 if error.kind() == ErrorKind::Budget { Ok(()) } else { Err(error) }
             })?;

@@ -84,10 +84,12 @@ fn the_layers_compute_what_was_fitted() {
 
 #[test]
 fn noise_is_averaged_out() {
-    for family in FAMILIES {
+    // With these units, either family fits the clean function to well below the noise.
+    for (family, units) in [(Family::Grown, 6), (Family::Ridge, 10)] {
         let mut random = Random::new(3, 0);
         let noisy = observe(&scatter(600, 3, 1), 3, |x| bumpy(x) + random.between(-0.02, 0.02));
-        let error = error_of(&grown_to(family, noisy, 6), &observe(&scatter(2000, 3, 2), 3, bumpy));
+        let error =
+            error_of(&grown_to(family, noisy, units), &observe(&scatter(2000, 3, 2), 3, bumpy));
         assert!(error < 0.5 * 0.02 / 3f64.sqrt(), "{family:?}: {error:e}");
     }
 }

@@ -36,6 +36,9 @@ pub(super) fn separator(text: &[u8]) -> u8 {
         // Any separator reads 1,5 as one number, so it has to split something to count.
         let splits = |record: &&Record| record.cells.iter().filter(|c| !c.is_empty()).count() > 1;
         let rows = sample[layout.start..].iter().chain(&layout.headings).filter(splits);
+        if separator == b'\t' && is_padded(&sample[layout.start..]) {
+            return None;
+        }
         // Spaces also cut numbers out of labels and dates, so they must win clearly.
         let weight = if separator == b' ' { 3 } else { 5 };
         (layout.width > 1 && rows.count() > 0).then_some(weight * layout.merit)
@@ -43,6 +46,16 @@ pub(super) fn separator(text: &[u8]) -> u8 {
     let rated =
         SEPARATORS.iter().rev().filter_map(|separator| Some((merit(separator)?, separator)));
     rated.max_by_key(|pair| pair.0).map_or(b',', |pair| *pair.1)
+}
+
+/// Whether runs of separators only align the columns: the rows differ in nothing but empty cells
+/// between the others. Missing values would leave each row with the same number of separators.
+fn is_padded(rows: &[Record]) -> bool {
+    let rows = || rows.iter().filter(|row| row.filled_width() > 0 && uncommented(row).is_none());
+    let differ = |size: fn(&Record) -> usize| rows().map(size).min() != rows().map(size).max();
+    differ(Record::filled_width)
+        && differ(|row| row.cells.len())
+        && !differ(|row| row.cells.iter().filter(|cell| !cell.is_empty()).count())
 }
 
 /// Excel's first line, as in `sep=;`.
@@ -87,7 +100,7 @@ impl Layout {
         for row in &rows {
             *widths.entry(row.cells.len()).or_insert(0) += count(row, Cell::is_number);
         }
-        let Some((&cells, _)) = widths.iter().max_by_key(|pair| pair.1) else {
+        let Some((&cells, _)) = widths.iter().rev().max_by_key(|pair| pair.1) else {
             // With no number in sight, the first row is the header.
             let first = sample.iter().position(is_content);
             let width = first.map_or(0, |first| sample[first].filled_width());
@@ -100,7 +113,8 @@ impl Layout {
         let filled = rows.iter().map(|row| row.filled_width()).max().unwrap_or(0);
         let is_numeric = |&column: &usize| {
             let kinds = || rows.iter().map(|row| Cell::new(&row.cells[column]));
-            kinds().filter(|c| c.is_number()).count() > kinds().filter(|&c| c == Cell::Text).count()
+            let texts = kinds().filter(|&cell| cell == Cell::Text).count();
+            kinds().filter(|cell| cell.is_number()).count() >= texts.max(1)
         };
         let columns: Vec<usize> = (0..filled).filter(is_numeric).collect();
         let is_clean = |record: &Record| {

@@ -49,10 +49,12 @@ fn usual_ways_of_saving_give_the_same_numbers() {
         b"x,y,0.5\n1.5,2,7\n-3,4000,8\n",
         b"x,y,when\n1.5,2,1 Jan 2024 10 30\n-3,4000,2 Jan 2024 11 45\n",
     ];
-    for form in forms {
+    let misread = |form: &&[u8]| {
         let found = read(form).map_err(|error| error.to_string());
-        assert_eq!(found, Ok(vec![1.5, 2.0, -3.0, 4000.0]), "{}", form.escape_ascii());
-    }
+        (found != Ok(vec![1.5, 2.0, -3.0, 4000.0]))
+            .then(|| format!("{}: {found:?}", form.escape_ascii()))
+    };
+    assert_eq!(forms.iter().filter_map(misread).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
