@@ -24,6 +24,9 @@ const ROUGH_KURTOSIS: f64 = 7.0;
 /// Errors below this share of the spread are not worth a warning, and those above the next always are.
 const NEGLIGIBLE: f64 = 3e-3;
 const POOR: f64 = 0.3;
+/// A kink that was fitted well leaves small errors, but with a tail that no smooth target has.
+const FAINT: f64 = 5e-4;
+const KINK_KURTOSIS: f64 = 10.0;
 /// A column that the others predict to within this share of its spread looks like their result.
 const DEPENDENT: f64 = 0.08;
 
@@ -98,12 +101,14 @@ impl Errors<'_> {
         let size = rms(self.residuals.iter().copied());
         let kurtosis = self.residuals.iter().map(|residual| (residual / size).powi(4)).sum::<f64>()
             / values.len() as f64;
+        let is_rough = (self.is_notable() && kurtosis > ROUGH_KURTOSIS)
+            || (share > FAINT && kurtosis > KINK_KURTOSIS);
         if share > POOR && outliers.is_empty() {
             warnings.push(format!(
                 "`{name}` does not look like a smooth function of these inputs: it is noisy or \
                  rough, an input is missing, or there are too few rows"
             ));
-        } else if self.is_notable() && kurtosis > ROUGH_KURTOSIS && !self.stand_alone(&outliers) {
+        } else if is_rough && !self.stand_alone(&outliers) {
             warnings.push(format!(
                 "`{name}` does not look smooth: its errors crowd in a few places, as at a jump, a \
                  kink or a sharp peak"
