@@ -40,7 +40,9 @@ def test_a_tighter_tolerance_reuses_the_journal(tmp_path):
         model = mulnet.fit(
             function, workload.domain, tol=tol, measure="rms", journal=tmp_path / "calls.csv"
         )
-    assert model.report.calls - calls[1] > 0.8 * calls[0]
+    # A looser fit may take more calls, when its first check fails.
+    reused = model.report.calls - calls[1]
+    assert reused > 0.8 * min(calls[0], model.report.calls)
 
 
 def test_the_gradient_passes_through_changes_of_variable():

@@ -138,15 +138,15 @@ def test_no_bound_is_below_an_error_that_a_search_finds(seed):
 
 
 def weights_of(file):
-    """The list that holds the weights of a network's first layer that has any."""
+    """Each weight of a network's first layer that has any, as a list and a place in it."""
     for layer in file["network"]["layers"]:
         ((kind, fields),) = layer.items()
-        if kind == "pieces":
-            return fields["coefficients"]
-        if kind == "series":
-            return fields["coefficients"][0]
-        if kind == "dense":
-            return fields["weights"]
+        if kind == "sparse":
+            return [(pair, 1) for row in fields["rows"] for pair in row["weights"]]
+        if kind in ("pieces", "series", "dense"):
+            numbers = fields["weights" if kind == "dense" else "coefficients"]
+            numbers = numbers[0] if kind == "series" else numbers
+            return [(numbers, index) for index in range(len(numbers))]
     raise LookupError("no layer has weights")
 
 
@@ -157,8 +157,7 @@ def test_a_model_with_one_weight_nudged_is_never_proved(seed, tmp_path):
     path = tmp_path / "model.json"
     model.save(path)
     file = json.loads(path.read_text())
-    weights = weights_of(file)
-    index = random.Random(seed).randrange(len(weights))
+    weights, index = random.Random(seed).choice(weights_of(file))
     # The nudge grows until a search shows that it is just past the tolerance.
     nudge = abs(float(truth(*(mp.mpf(low) for low, _ in domain.values())))) * model.report.tol / 2
     nudge = model.report.tol / 2 if options["measure"] == "absolute" else nudge

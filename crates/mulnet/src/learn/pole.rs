@@ -13,6 +13,8 @@ use crate::{
 
 /// A climb towards 0 takes 270 steps to get through the exponents of a double.
 const MAX_STEPS: usize = 600;
+/// After so many gains in a row, the climb is crawling along a ridge, and lengthens its stride.
+const CRAWL: usize = 4;
 
 /// Hunts from the sample of each output that lies furthest from its median.
 pub(super) fn hunt_from(source: &mut Source, region: &[Span], grid: &Samples) -> Result<()> {
@@ -47,7 +49,7 @@ fn hunt(
     };
     let mut top = start.to_vec();
     let mut height = heights(source, std::slice::from_ref(&top))?[0];
-    let (mut reach, mut first_drop, mut stays) = (1.0 / 8.0, None, 0);
+    let (mut reach, mut first_drop, mut stays, mut moves) = (1.0 / 8.0, None, 0, 0);
     for _ in 0..MAX_STEPS {
         let step = |axis: usize| reach * region[axis].width();
         let mut around: Vec<Vec<f64>> = (0..top.len())
@@ -63,7 +65,18 @@ fn hunt(
         let found = heights(source, &around)?;
         let highest = (0..found.len()).max_by(|&a, &b| found[a].total_cmp(&found[b])).unwrap_or(0);
         if found[highest] > height {
-            (top, height, stays) = (around[highest].clone(), found[highest], 0);
+            let mut from = std::mem::replace(&mut top, around[highest].clone());
+            (height, stays, moves) = (found[highest], 0, moves + 1);
+            while let Some(axis) =
+                (0..top.len()).find(|&axis| moves > CRAWL && top[axis] != from[axis])
+            {
+                let further = moved(&top, axis, 2.0 * (top[axis] - from[axis]));
+                let reached = heights(source, std::slice::from_ref(&further))?[0];
+                if reached <= height {
+                    break;
+                }
+                (from, height) = (std::mem::replace(&mut top, further), reached);
+            }
             continue;
         }
         let drop = found.iter().fold(0.0, |drop, &other| f64::max(drop, height - other));
@@ -71,7 +84,7 @@ fn hunt(
             // The top flattens as the steps shrink.
             return Ok(());
         }
-        stays += 1;
+        (stays, moves) = (stays + 1, 0);
         reach /= if stays > 8 { 16.0 } else { 3.0 };
     }
 

@@ -24,6 +24,9 @@ const PRICE: f64 = 12.0;
 /// The same for a logarithm that leaves a third of [-1, 1] nearly without rows, as that of evenly
 /// spread rows near zero does. Errors there do not show in the rows' own residuals.
 const TAIL_PRICE: f64 = 80.0;
+/// However many the rows, such a logarithm must also divide the error by this. A small gain means
+/// that it only crowds the rows around some feature, and the model is then free in the tail.
+const TAIL_GAIN: f64 = 2.0;
 
 /// The changes of the inputs and of one target.
 #[derive(Clone, Debug, PartialEq)]
@@ -114,16 +117,17 @@ impl Changes {
         let fitted = self.undo(expansion.predict(&data.points));
         // Below this, errors are rounding and say nothing about the changes.
         let error = rms(fitted.iter().zip(at).map(|(fit, &row)| fit - values[row])).max(1e-13);
+        let count = at.len() as f64;
+        let tail_price = TAIL_PRICE.max(2.0 * count * TAIL_GAIN.ln());
         let price = |input: usize| {
             let mut sorted = data.points.col_as_slice(input).to_vec();
             sorted.sort_unstable_by(f64::total_cmp);
             let [low, high] = [sorted.len() / 50, sorted.len() - 1 - sorted.len() / 50];
-            if sorted[high] - sorted[low] < 1.4 { TAIL_PRICE } else { PRICE }
+            if sorted[high] - sorted[low] < 1.4 { tail_price } else { PRICE }
         };
         let logs = (0..self.inputs.len()).filter(|&input| self.inputs[input].is_log);
         let prices = logs.map(price).sum::<f64>()
             + if self.output == OutputChange::Plain { 0.0 } else { PRICE };
-        let count = at.len() as f64;
         2.0 * count * error.ln() + expansion.terms.len() as f64 * count.ln() + prices
     }
 
