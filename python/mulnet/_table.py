@@ -73,7 +73,7 @@ def fit_table(
         raise ArgumentError("`outputs` names the columns of `y`; targets keep their own names")
     is_file = isinstance(X, str | PathLike)
     domain = None if on is None else as_domain(on)
-    named = as_names(inputs) or (domain and [name for name, _, _ in domain])
+    named = as_names(inputs) or ([name for name, _, _ in domain] if domain else None)
     targets = as_names(target) or []
     columns: Columns = []
     notes: list[str] = []

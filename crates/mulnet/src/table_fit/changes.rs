@@ -24,9 +24,6 @@ const PRICE: f64 = 12.0;
 /// The same for a logarithm that leaves a third of [-1, 1] nearly without rows, as that of evenly
 /// spread rows near zero does. Errors there do not show in the rows' own residuals.
 const TAIL_PRICE: f64 = 80.0;
-/// However many the rows, such a logarithm must also divide the error by this. A small gain means
-/// that it only crowds the rows around some feature, and the model is then free in the tail.
-const TAIL_GAIN: f64 = 2.0;
 
 /// The changes of the inputs and of one target.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,10 +59,12 @@ impl Changes {
     }
 
     /// The changes under which a small polynomial best follows `values` at the rows `at`.
-    pub fn choose(rows: &Rows, values: &[f64], at: &[usize]) -> Self {
+    /// The inputs in `plain_inputs` stay as they are.
+    pub fn choose(rows: &Rows, values: &[f64], at: &[usize], plain_inputs: &[usize]) -> Self {
         let plain = Self::none(rows, values, at);
         let outputs = OutputChange::possible(at.iter().map(|&row| values[row]));
-        let logs: Vec<_> = (0..rows.inputs.len()).map(|input| logarithm(rows, input)).collect();
+        let log = |input| logarithm(rows, input).filter(|_| !plain_inputs.contains(&input));
+        let logs: Vec<_> = (0..rows.inputs.len()).map(log).collect();
         let switchable: Vec<usize> = (0..logs.len()).filter(|&i| logs[i].is_some()).collect();
         if plain.range.width() == 0.0 || (outputs.len() == 1 && switchable.is_empty()) {
             return plain;
@@ -117,17 +116,16 @@ impl Changes {
         let fitted = self.undo(expansion.predict(&data.points));
         // Below this, errors are rounding and say nothing about the changes.
         let error = rms(fitted.iter().zip(at).map(|(fit, &row)| fit - values[row])).max(1e-13);
-        let count = at.len() as f64;
-        let tail_price = TAIL_PRICE.max(2.0 * count * TAIL_GAIN.ln());
         let price = |input: usize| {
             let mut sorted = data.points.col_as_slice(input).to_vec();
             sorted.sort_unstable_by(f64::total_cmp);
             let [low, high] = [sorted.len() / 50, sorted.len() - 1 - sorted.len() / 50];
-            if sorted[high] - sorted[low] < 1.4 { tail_price } else { PRICE }
+            if sorted[high] - sorted[low] < 1.4 { TAIL_PRICE } else { PRICE }
         };
         let logs = (0..self.inputs.len()).filter(|&input| self.inputs[input].is_log);
         let prices = logs.map(price).sum::<f64>()
             + if self.output == OutputChange::Plain { 0.0 } else { PRICE };
+        let count = at.len() as f64;
         2.0 * count * error.ln() + expansion.terms.len() as f64 * count.ln() + prices
     }
 

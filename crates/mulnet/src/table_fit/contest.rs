@@ -163,18 +163,25 @@ impl Contest<'_> {
             ((0..self.folds.len()).collect(), watch.progress.fraction);
         watch.progress.stage = "trying changes of variable";
         watch.tick()?;
-        let changes = mapped(self.threads, self.folds.iter().collect(), |fold| {
-            Changes::choose(self.rows, self.values, &fold.train)
-        });
+        let changes = self.changes();
         let is_ample = |&count: &usize| self.held(&all[..count]) >= PILOT_ROWS;
         let pilot = (PILOT_FOLDS..all.len()).find(is_ample).unwrap_or(all.len());
-        let mut entries = self.pilot(changes, pilot, watch, 0.6 * share)?;
+        let [mut entries, behind] = self.pilot(changes, pilot, watch, 0.6 * share)?;
         let step = 0.35 * share / entries.len() as f64;
         for entry in &mut entries {
             self.trace(entry, pilot..all.len(), watch)?;
             watch.progress.fraction += step;
         }
         entries.retain(|entry| entry.paths.len() == all.len());
+        // The leaders may have failed on a later fold. Those behind then get their turn.
+        let rate =
+            |entry: &Entry, folds: &[usize]| entry.best(folds, 0.0).1 / self.held(folds) as f64;
+        for mut entry in behind {
+            if entries.iter().all(|leader| rate(leader, &all) > rate(&entry, &all[..pilot])) {
+                self.trace(&mut entry, pilot..all.len(), watch)?;
+                entries.extend((entry.paths.len() == all.len()).then_some(entry));
+            }
+        }
         let held = self.folds.iter().flat_map(|fold| &fold.test);
         let size = held.map(|&row| self.values[row].powi(2)).sum();
         let enough = self.enough * self.held(&all) as f64;
@@ -200,14 +207,32 @@ impl Contest<'_> {
         Ok(Outcome { members, held_out })
     }
 
-    /// Runs every kind on the first `count` folds, and returns those that have a chance.
+    /// The changes of variable of each fold.
+    ///
+    /// A logarithm that only a few folds want is dropped. Those are typically the folds that hold out
+    /// the rows in its tail, where it then fails, and one such row would decide the whole contest.
+    fn changes(&self) -> Vec<Changes> {
+        let choose = |fold: &Fold, plain: &[usize]| {
+            Changes::choose(self.rows, self.values, &fold.train, plain)
+        };
+        let wishes = mapped(self.threads, self.folds.iter().collect(), |fold| choose(fold, &[]));
+        let votes = |input: usize| wishes.iter().filter(|wish| wish.inputs[input].is_log).count();
+        let outvoted: Vec<usize> =
+            (0..self.rows.inputs.len()).filter(|&input| 2 * votes(input) < wishes.len()).collect();
+        mapped(self.threads, self.folds.iter().zip(wishes).collect(), |(fold, wish)| {
+            let is_outvoted = outvoted.iter().any(|&input| wish.inputs[input].is_log);
+            if is_outvoted { choose(fold, &outvoted) } else { wish }
+        })
+    }
+
+    /// Runs every kind on the first `count` folds. Returns those that have a chance, and the others.
     fn pilot(
         &self,
         mut changes: Vec<Changes>,
         count: usize,
         watch: &mut Watch,
         share: f64,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<[Vec<Entry>; 2]> {
         let folds: Vec<usize> = (0..count).collect();
         let mean_square = dot(self.values, self.values) / self.values.len() as f64;
         let [enough, unbeatable, poor] =
@@ -252,7 +277,8 @@ impl Contest<'_> {
             *error <= HOPELESS * leader
                 || (entry.kind == Kind::Sparse && self.kinds[0] == Kind::Grid)
         };
-        Ok(rated.into_iter().filter(has_chance).map(|pair| pair.1).collect())
+        let parts: [Vec<_>; 2] = rated.into_iter().partition(has_chance).into();
+        Ok(parts.map(|part| part.into_iter().map(|pair| pair.1).collect()))
     }
 
     fn held(&self, folds: &[usize]) -> usize {
