@@ -32,7 +32,7 @@ CASES = {
     "gauss_cos": ("exp(-(x^2+y^2+z^2))*cos(3*x*y+z)", 1e-6),
 }
 # The least degree that reaches 1e-10. Sollya is not charged for finding it.
-SOLLYA_DEGREE = 37
+SOLLYA_DEGREE = 39
 SOLLYA = """
 verbosity = 0!;
 p = remez(erf(x), {degree}, [-4; 4]);
