@@ -1,7 +1,6 @@
 """Fitting and proving formulas, beside `remez` and `supnorm` of Sollya, found on the PATH."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -39,6 +38,12 @@ p = remez(erf(x), {degree}, [-4; 4]);
 print(round(sup(supnorm(p, erf(x), [-4; 4], absolute, 1/32)), 24, RU));
 quit;
 """
+# A child inherits its parent's peak of memory, so a small process has to start the command.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def row(name, folder):
@@ -46,12 +51,11 @@ def row(name, folder):
     (formula, tol), workload, path = CASES[name], WORKLOADS[name], folder / "model.json"
     ranges = [f"{key}={low}:{high}" for key, (low, high) in workload.domain.items()]
     words = ["fit", formula, "--on", *ranges, "--tol", str(tol), "--prove", "--threads", "1"]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "mulnet", *words, "--json", "-o", path], stdout=subprocess.PIPE
-    )
-    report = json.load(process.stdout)
+    command = [sys.executable, "-m", "mulnet", *words, "-o", path]
+    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *command]))
     # Linux counts kilobytes, and macOS bytes.
-    peak = os.wait4(process.pid, 0)[2].ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    peak /= 2**20 if sys.platform == "darwin" else 2**10
+    report = json.loads(path.read_text())["report"]
     assert report["evidence"] == "proved"
 
     worst = report["per_output"][0]["worst_point"]
