@@ -19,6 +19,15 @@ const SHIFTER: f64 = (3u64 << 51) as f64;
 
 #[inline(always)]
 pub(super) fn log(x: f64) -> f64 {
+    // A table, since a loop with its divisions is neither unrolled nor vectorised.
+    const ATANH_TERMS: [f64; 10] = {
+        let (mut all, mut n) = ([0.0; 10], 0);
+        while n < all.len() {
+            all[n] = 2.0 / (2 * n + 3) as f64;
+            n += 1;
+        }
+        all
+    };
     // x = 2^k·(1 + f), with 1 + f between √½ and √2.
     let biased = (x.to_bits().wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits())) >> 52;
     let f =
@@ -27,8 +36,8 @@ pub(super) fn log(x: f64) -> f64 {
     // ln(1 + f) = 2·atanh(s) = 2s + s·tail, and 2s = f − s·f.
     let s = f / (2.0 + f);
     let mut tail = 0.0;
-    for term in (1..=10).rev() {
-        tail = (tail + 2.0 / f64::from(2 * term + 1)) * (s * s);
+    for factor in ATANH_TERMS.iter().rev() {
+        tail = (tail + factor) * (s * s);
     }
     k * LN_2_HIGH + (f - (s * (f - tail) - k * LN_2_LOW))
 }

@@ -30,6 +30,8 @@ impl Cost {
                 coefficients.iter().map(|series| 14 + 9 * series.len().div_ceil(8)).sum::<usize>()
                     as f64
             }
+            // A loaded operand serves several rows.
+            Layer::Dense { weights, .. } => 1.2 * weights.len() as f64 + 4.0 * layer.width() as f64,
             // Each operand is loaded, and each value stored.
             _ => 1.4 * layer.reads().len() as f64 + 4.0 * layer.width() as f64,
         };

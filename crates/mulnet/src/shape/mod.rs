@@ -5,6 +5,7 @@
 
 mod cost;
 mod depth;
+mod factored;
 mod intervals;
 mod levels;
 pub(crate) mod many;

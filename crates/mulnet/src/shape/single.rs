@@ -1,15 +1,17 @@
 //! One polynomial for the whole domain, as a pure network.
 
-use super::{Goal, Request, Shaped, piecewise::describe_degrees};
+use super::{Goal, Request, Shaped, factored, piecewise::describe_degrees};
 use crate::{
     chebyshev, decay,
     error::Result,
     float::{largest, worse},
     network::{Builder, Layer, Network, Row, Value, Wiring},
     polynomial::Polynomial,
+    precision::Precision,
     progress::Watch,
     reference::Reference,
     samples::column,
+    tensor_train::Form,
 };
 
 pub(super) struct Single {
@@ -33,16 +35,28 @@ pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Single> {
     let by_degree = if reference.bounds().len() == 1 { 1.0 } else { 0.1 };
     let spent =
         polynomial.shorten(&left.iter().map(|left| by_degree * left.max(0.0)).collect::<Vec<_>>());
-    for output in 0..budget.len() {
-        prune(&mut polynomial, output, left[output] - spent[output]);
+    let left: Vec<f64> = left.iter().zip(&spent).map(|(left, spent)| left - spent).collect();
+    // A train's chains of products round too much in single precision.
+    let trains = if request.precision == Precision::F64 {
+        let form = if request.goal == Goal::Size { Form::Small } else { Form::Fast };
+        factored::candidates(&polynomial, &left, form)
+    } else {
+        Vec::new()
+    };
+    for (output, &left) in left.iter().enumerate() {
+        prune(&mut polynomial, output, left);
     }
     let degrees: Vec<usize> = polynomial.lengths().iter().map(|length| length - 1).collect();
-    let network = lay_out(&polynomial);
-    let reason = format!("one polynomial of degree {}", describe_degrees(&degrees));
-    Ok(Single {
-        cost: request.cost().of_pure(&network),
-        shaped: Shaped { network, degrees, reason, limit },
-    })
+    let plain = format!("one polynomial of degree {}", describe_degrees(&degrees));
+    let (mut network, mut reason) = (lay_out(&polynomial), plain.clone());
+    let mut cost = request.cost().of_pure(&network);
+    for (train, rank) in trains {
+        if request.cost().of_pure(&train) < cost {
+            cost = request.cost().of_pure(&train);
+            (network, reason) = (train, format!("{plain} and rank {rank}"));
+        }
+    }
+    Ok(Single { cost, shaped: Shaped { network, degrees, reason, limit } })
 }
 
 /// The reference as one polynomial, with each output's error. Several cells are interpolated on ever
