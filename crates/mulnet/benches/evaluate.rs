@@ -219,10 +219,16 @@ fn long_networks() {
     );
     for (name, model, multiply_adds) in [series(200), series(1000), network] {
         let count = POINTS.min(2_000_000_000 / multiply_adds);
-        let (one, two) = (batch_time(&model, count, 1), batch_time(&model, count, 2));
+        // A shared machine changes its pace, so all three are timed in turns.
+        let (mut one, mut two, mut least) = (f64::INFINITY, f64::INFINITY, f64::INFINITY);
+        for _ in 0..5 {
+            one = one.min(batch_time(&model, count, 1));
+            two = two.min(batch_time(&model, count, 2));
+            least = least.min(peak());
+        }
         println!(
             "| {name} | {one:.1} | {:.0}% | {:.2} |",
-            100.0 * peak() * multiply_adds as f64 / one,
+            100.0 * least * multiply_adds as f64 / one,
             one / two
         );
     }

@@ -10,6 +10,10 @@ use super::{
 };
 use crate::region::{Frame, Span};
 
+const TILES_AHEAD: usize = 2;
+/// The points of a tile with no more inputs than this are fetched in one go.
+const FEW_INPUTS: usize = 3;
+
 /// Points, as their caller holds them.
 #[derive(Clone, Copy)]
 pub(crate) enum Points<'a> {
@@ -39,17 +43,34 @@ impl Task for Batch<'_> {
         let Self { plan, inputs, points, mut first, values, outside, scratch } = self;
         let memory = scratch.reserve(plan.slots * M::TILE);
         let (outputs, mut strays) = (plan.outputs.len(), 0);
+        // Many inputs are more cache lines than can be under way at once, so each step asks for some.
+        let lines_per_step = match points {
+            Points::Rows(_) if M::TILE > 1 && inputs.len() > FEW_INPUTS => {
+                (M::TILE * inputs.len() / 8).div_ceil(plan.steps.len().max(1))
+            }
+            _ => 0,
+        };
         for values in values.chunks_mut(M::TILE * outputs) {
             let count =
                 if values.len() == M::TILE * outputs { M::TILE } else { values.len() / outputs };
             let rows = &mut memory[..inputs.len() * M::TILE];
             gather::<M, V, W>(points, inputs.len(), first, count, rows);
-            if M::TILE > 1 {
-                fetch_ahead::<M>(points, inputs.len(), first, values);
-            }
+            let ahead = match points {
+                Points::Rows(all) if lines_per_step > 0 => {
+                    all.as_ptr().wrapping_add((first + TILES_AHEAD * M::TILE) * inputs.len())
+                }
+                _ => {
+                    if M::TILE > 1 {
+                        fetch_ahead::<M>(points, inputs.len(), first, values);
+                    }
+                    std::ptr::null()
+                }
+            };
             let stray = map_inputs::<M>(inputs, rows);
             // SAFETY: the memory was sized for this plan, which was compiled for `W` lanes.
-            unsafe { run_steps::<M, V, W>(plan, Tile::new(memory, M::TILE)) };
+            unsafe {
+                run_steps::<M, V, W>(plan, Tile::new(memory, M::TILE), ahead, lines_per_step)
+            };
             scatter::<M>(plan, memory, values);
             if stray != 0 {
                 for (point, values) in values.chunks_mut(outputs).enumerate() {
@@ -85,7 +106,6 @@ impl Points<'_> {
 /// computed, since the processor's own prefetching pauses when the reading does.
 #[inline(always)]
 fn fetch_ahead<M: Machine>(points: Points, dimension: usize, first: usize, values: &[f64]) {
-    const TILES_AHEAD: usize = 2;
     let fetch = |start: *const f64, length: usize| {
         for line in 0..length / 8 {
             prefetch(start.wrapping_add(TILES_AHEAD * length + 8 * line));
@@ -197,9 +217,19 @@ fn map_inputs<M: Machine>(inputs: &[(Span, Frame)], rows: &mut [f64]) -> u64 {
     stray
 }
 
+/// Before each step, it starts fetching `lines` more cache lines from `ahead` on.
 #[inline(always)]
-unsafe fn run_steps<M: Machine, V: Register<W>, const W: usize>(plan: &Plan, tile: Tile) {
+unsafe fn run_steps<M: Machine, V: Register<W>, const W: usize>(
+    plan: &Plan,
+    tile: Tile,
+    mut ahead: *const f64,
+    lines: usize,
+) {
     for step in &plan.steps {
+        for _ in 0..lines {
+            prefetch(ahead);
+            ahead = ahead.wrapping_add(8);
+        }
         let targets = &step.targets[..];
         unsafe {
             match &step.operation {

@@ -92,7 +92,8 @@ pub(super) unsafe fn basis<L: Lanes>(tile: Tile, input: Slot, targets: &[Slot]) 
     let (twice, mut previous, mut current) = (x.add(x), L::splat(1.0), x);
     for &target in targets {
         unsafe { tile.store(target, 0, current) };
-        (previous, current) = (current, twice.mul_add(current, L::splat(0.0).sub(previous)));
+        // Unlike 0 − x, this is a plain negation, which costs no instruction of its own.
+        (previous, current) = (current, twice.mul_add(current, L::splat(-0.0).sub(previous)));
     }
 }
 
