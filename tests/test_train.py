@@ -143,10 +143,17 @@ def test_bad_input_names_its_cause_and_changes_no_file(arguments, cause, runs, c
         ({"function": "x", "on": UNIT, "blocks": -1}, "blocks"),
         ({"function": "x", "on": UNIT, "optimizer": "sgd"}, "adam"),
         ({"function": "x", "on": UNIT, "target": "y"}, "need a table"),
-        ({"table": {"x": [1, 2], "y": [1]}, "target": "y"}, "length"),
+        ({"table": {"x": [1, 2], "y": [1]}, "target": "y"}, "`x` has 2 rows, but `y` has 1"),
         ({"table": {"x": [1, 2], "y": [1, 2]}}, "target"),
     ],
 )
 def test_bad_options_raise(options, cause):
     with pytest.raises(mulnet.ArgumentError, match=cause):
         mulnet.train(**options)
+
+
+def test_text_in_the_first_row_does_not_drop_its_column(command, tmp_path):
+    rows = "".join(f"{k / 7},{k * k % 5},{k / 3}\n" for k in range(20))
+    (tmp_path / "runs.csv").write_text(f"a,b,y\n0.5,about 2,1\n{rows}")
+    result = command("train", "--table", "runs.csv", "--target", "y")
+    assert result.returncode == 1 and "`about 2` in column `b`" in result.stderr

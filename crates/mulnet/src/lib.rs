@@ -23,6 +23,7 @@
 pub mod build;
 mod change;
 mod chebyshev;
+mod columns;
 mod decay;
 mod domain;
 mod error;

@@ -7,10 +7,12 @@ mod common;
 use common::{Dice, true_error};
 use mulnet::{Domain, Fit, FitError, Goal, Measure};
 
+type Closure = Box<dyn Fn(&[f64]) -> f64>;
+
 /// A random function as a formula, and as a closure that the formula language has no part in.
 struct Function {
     text: String,
-    at: Box<dyn Fn(&[f64]) -> f64>,
+    at: Closure,
 }
 
 fn pick(dice: &mut Dice, count: usize) -> usize {

@@ -36,7 +36,8 @@ fn bumpy(x: &[f64]) -> f64 {
 fn each_family_recovers_a_function_of_its_own_kind() {
     let nested = |x: &[f64]| 7.0 + ((x[0] + x[1]) * (x[2] - 0.3) + x[3]) * (x[4] - x[0] + 0.5);
     let waves = |x: &[f64]| (3.0 * x[0] - 2.0 * x[3] + 1.0).cos() + 0.3 * (x[1] + 4.0 * x[4]).sin();
-    let cases: [(Family, fn(&[f64]) -> f64); 2] = [(Family::Grown, nested), (Family::Ridge, waves)];
+    type Target = fn(&[f64]) -> f64;
+    let cases: [(Family, Target); 2] = [(Family::Grown, nested), (Family::Ridge, waves)];
     for (family, f) in cases {
         let net = grown_to(family, observe(&scatter(300, 5, 1), 5, f), 4);
         let error = error_of(&net, &observe(&scatter(1000, 5, 2), 5, f));

@@ -107,5 +107,5 @@ fn distance(train: &TensorTrain, series: &Tensor) -> f64 {
     for (index, (a, b)) in padded.data.iter().zip(&series.data).enumerate() {
         sums[index % series.shape[inputs]] += (a - b).abs();
     }
-    largest(sums.into_iter())
+    largest(sums)
 }

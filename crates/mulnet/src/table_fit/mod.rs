@@ -7,7 +7,7 @@
 mod assemble;
 mod candidate;
 mod changes;
-mod columns;
+
 mod contest;
 mod diagnose;
 mod folds;
@@ -16,8 +16,8 @@ mod rows;
 
 use std::{ops::ControlFlow, path::Path};
 
-use self::columns::{Columns, Wanted};
 use crate::{
+    columns::{Columns, Wanted},
     domain::Domain,
     error::Result,
     fit::Method,

@@ -4,7 +4,6 @@ use super::{
     TableFit,
     assemble::{self, Blend},
     candidate::Kind,
-    columns::Columns,
     contest::{Contest, Member, Outcome},
     diagnose::{self, Errors, spread},
     folds::Folds,
@@ -12,6 +11,7 @@ use super::{
 };
 use crate::{
     change::Change,
+    columns::Columns,
     error::{Error, Result},
     eval::{Evaluator, Outside, Points},
     fit::Method,

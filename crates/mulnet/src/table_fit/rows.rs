@@ -1,7 +1,7 @@
 //! The rows that can serve, in an order that does not depend on the file's.
 
-use super::columns::{Column, Columns, varies};
 use crate::{
+    columns::{Column, Columns, WIDENING, varies},
     domain::Domain,
     error::{Error, Result},
     float::{Exact, largest},
@@ -13,9 +13,9 @@ use crate::{
 
 /// With fewer, the folds would have nothing to learn from.
 const MIN_ROWS: usize = 5;
-/// The share of the rows' range that the default domain has more at each end.
-const WIDENING: f64 = 0.02;
-/// The same for the part of a given domain in which the model follows an input.
+/// The search for terms looks at every pair of inputs.
+const MAX_INPUTS: usize = 300;
+/// In a given domain, the model follows an input for this share of the rows' range beyond each end.
 const REACH: f64 = 0.25;
 
 /// In random order, but with rows of equal inputs next to each other.
@@ -71,6 +71,12 @@ impl Rows {
         seed: u64,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
+        let count = columns.inputs.len();
+        if count > MAX_INPUTS {
+            return Err(Error::argument(format!(
+                "there are {count} inputs; the limit is {MAX_INPUTS}"
+            )));
+        }
         let mut kept = usable(&columns, domain.as_ref(), missing, warnings);
         let Columns { inputs, targets, lines, .. } = columns;
         let order = |columns: &[Column], a: usize, b: usize| {

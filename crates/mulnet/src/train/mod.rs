@@ -5,13 +5,13 @@
 //! derivatives from [`passes`], and leave their [`losses`] behind.
 
 mod adam;
-mod columns;
 mod data;
 mod init;
 mod lm;
 mod losses;
 mod passes;
 mod plan;
+mod split;
 mod stack;
 #[cfg(test)]
 mod tests;
@@ -21,9 +21,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use self::columns::Columns;
 pub(crate) use self::losses::Loss;
 use crate::{
+    columns::{Columns, Wanted},
     domain::Domain,
     error::{Error, Result, named_choice},
     fit::{Outputs, pointwise},
@@ -286,12 +286,11 @@ impl<'a> Train<'a> {
         plan::on_function(self, Function::Formula(parsed), Some(formula))
     }
 
-    /// Trains on a CSV file with a header, whose columns `target` are the outputs. A fifth of the
+    /// Trains on a table, whose columns `target` are the outputs. A fifth of the
     /// rows is kept back to test the result.
     pub fn run_table(self, path: impl AsRef<Path>, target: &[impl AsRef<str>]) -> Result<Model> {
-        let target = owned(target);
         self.check()?;
-        let columns = Columns::read(path.as_ref(), self.named_inputs()?, &target)?;
+        let columns = Columns::read(path.as_ref(), &self.wanted(target)?)?;
         plan::on_table(self, columns)
     }
 
@@ -304,7 +303,7 @@ impl<'a> Train<'a> {
         let columns: Vec<_> =
             columns.iter().map(|(name, cells)| (name.as_ref(), cells.as_ref())).collect();
         self.check()?;
-        let columns = Columns::pick(&columns, self.named_inputs()?, &owned(target))?;
+        let columns = Columns::pick(&columns, &self.wanted(target)?)?;
         plan::on_table(self, columns)
     }
 
@@ -312,12 +311,12 @@ impl<'a> Train<'a> {
         self.domain.as_ref().ok_or_else(|| Error::argument("training on a function needs a domain"))
     }
 
-    fn named_inputs(&self) -> Result<Option<&[String]>> {
+    fn wanted(&self, target: &[impl AsRef<str>]) -> Result<Wanted> {
         match (self.domain.as_ref().map(Domain::names), self.inputs.as_deref()) {
             (Some(ranged), Some(named)) if ranged != named => Err(Error::argument(
                 "the inputs differ from those of the domain; the domain alone is enough",
             )),
-            (ranged, named) => Ok(ranged.or(named)),
+            (ranged, named) => Wanted::new(ranged.or(named).map(Vec::from), owned(target)),
         }
     }
 }

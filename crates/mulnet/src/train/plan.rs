@@ -3,14 +3,15 @@
 use super::{
     Init, LayerKind, Loss, Nonlinearity, Optimizer, Sampling, Train,
     adam::Adam,
-    columns::{Columns, Split},
     data::{self, Data},
     init, lm,
     losses::{self, History},
     passes::Passes,
+    split::Split,
     stack::Stack,
 };
 use crate::{
+    columns::Columns,
     domain::check_names,
     error::{Error, Result},
     eval::{Evaluator, Isa},
@@ -148,10 +149,11 @@ pub(super) fn on_function<'a>(
 
 pub(super) fn on_table(mut options: Train, columns: Columns) -> Result<Model> {
     let random = options.random(Stream::TestPoints);
-    let split = columns.split(options.domain.take(), &options.missing, random)?;
+    let names: Vec<String> = columns.targets.iter().map(|column| column.name.clone()).collect();
+    let split = Split::new(columns, options.domain.take(), &options.missing, random)?;
     options.check_memory(split.train.inputs, split.train.outputs, split.train.len())?;
     let mut watch = Watch::new(options.progress.take());
-    Ok(run(&options, split, &columns.target, None, None, &mut watch)?.0)
+    Ok(run(&options, split, &names, None, None, &mut watch)?.0)
 }
 
 fn run(

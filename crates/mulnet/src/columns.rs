@@ -9,23 +9,23 @@ use crate::{
     table::{MAX_CELLS, TableReader, excerpt, find_columns},
 };
 
-/// The search for terms looks at every pair of inputs.
-const MAX_INPUTS: usize = 300;
+/// The share of the rows' range that a table's default domain has more at each end.
+pub(crate) const WIDENING: f64 = 0.02;
 /// A column with a smaller share of numbers than this holds labels, some of which are digits.
 const LABEL_SHARE: f64 = 0.2;
 
 /// The names that the user gave.
-pub(super) struct Wanted {
+pub(crate) struct Wanted {
     inputs: Option<Vec<String>>,
     targets: Vec<String>,
 }
 
-pub(super) struct Column {
+pub(crate) struct Column {
     pub name: String,
     pub cells: Vec<f64>,
 }
 
-pub(super) struct Columns {
+pub(crate) struct Columns {
     pub inputs: Vec<Column>,
     pub targets: Vec<Column>,
     /// Whether the user named the inputs, which then all stay.
@@ -153,19 +153,14 @@ impl Columns {
             let notes: String = warnings.iter().map(|warning| format!("; {warning}")).collect();
             return Err(Error::format(format!("no column is left to serve as an input{notes}")));
         }
-        if inputs.len() > MAX_INPUTS {
-            let count = inputs.len();
-            return Err(Error::argument(format!(
-                "there are {count} inputs; the limit is {MAX_INPUTS}"
-            )));
-        }
+
         let names: Vec<String> = inputs.iter().map(|column| column.name.clone()).collect();
         find_columns(&names, &names)?;
         Ok(Self { inputs, targets: columns, are_named, lines, warnings })
     }
 }
 
-pub(super) fn varies(cells: &[f64]) -> bool {
+pub(crate) fn varies(cells: &[f64]) -> bool {
     let mut known = cells.iter().filter(|cell| cell.is_finite());
     known.next().is_some_and(|first| known.any(|cell| cell != first))
 }
@@ -183,5 +178,5 @@ fn check_size(cells: usize) -> Result<()> {
         return Ok(());
     }
     let most = counted(MAX_CELLS, "cell");
-    Err(Error::argument(format!("the table has more than {most} in use; fit a part of it")))
+    Err(Error::argument(format!("the table has more than {most} in use; use a part of it")))
 }
