@@ -77,7 +77,7 @@ def speed(folder: Path) -> str:
 def compiling(folder: Path) -> str:
     square = {"x": (0, 1), "y": (0, 1)}
     models = {
-        "pieces": mulnet.fit("sin(30*x*y)", square, tol=1e-11),
+        "pieces": mulnet.fit("sin(45*x*y)", square, tol=1e-11),
         "one polynomial": mulnet.fit("sin(720*x*y)", square, smooth=True),
         "trained layers": mulnet.train(
             "x*y", square, blocks=10, width=100, epochs=1, init="identity"
