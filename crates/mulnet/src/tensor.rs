@@ -18,6 +18,14 @@ impl Tensor {
         self.shape[axis + 1..].iter().product()
     }
 
+    /// The place in `data` of every entry, in the order that they would have with these `axes`.
+    pub fn places(&self, axes: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        axes.into_iter().fold(vec![0], |places, axis| {
+            let (length, stride) = (self.shape[axis], self.stride(axis));
+            places.iter().flat_map(|place| (0..length).map(move |k| place + k * stride)).collect()
+        })
+    }
+
     /// Lays the entries out as one row for each index of `axis`, so that work along that axis
     /// runs over long rows. The other axes keep their order within a row.
     pub fn rows_along(&self, axis: usize) -> Vec<f64> {

@@ -141,14 +141,7 @@ impl TensorTrain {
         }
         // So far the axes are in the order of the cores.
         let mut series = Tensor::new(shape, vec![0.0; data.len()]);
-        let mut places = vec![0];
-        for axis in self.cores.iter().map(|core| core.input).chain([inputs]) {
-            let (length, stride) = (series.shape[axis], series.stride(axis));
-            places = places
-                .iter()
-                .flat_map(|place| (0..length).map(move |k| place + k * stride))
-                .collect();
-        }
+        let places = series.places(self.cores.iter().map(|core| core.input).chain([inputs]));
         places.into_iter().zip(data).for_each(|(place, c)| series.data[place] = c);
         series
     }

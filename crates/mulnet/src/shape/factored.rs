@@ -71,12 +71,7 @@ fn pruned(series: &Tensor, order: &[usize], room: f64) -> Option<TensorTrain> {
 /// All coefficients stand in the second core, and the cores beside it only pick a degree.
 fn exact(series: &Tensor, order: &[usize]) -> TensorTrain {
     let axes: Vec<usize> = order.iter().copied().chain([order.len()]).collect();
-    let mut places = vec![0];
-    for &axis in &axes {
-        let (length, stride) = (series.shape[axis], series.stride(axis));
-        places =
-            places.iter().flat_map(|place| (0..length).map(move |k| place + k * stride)).collect();
-    }
+    let places = series.places(axes.iter().copied());
     let shape: Vec<usize> = axes.iter().map(|&axis| series.shape[axis]).collect();
     let (first, rest) = (shape[0], shape[2..].iter().product());
     let mut tensors = vec![
