@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -73,6 +73,47 @@ def test_a_time_limit_ends_the_wait_for_workers():
         with pytest.raises(mulnet.BudgetError, match="max-seconds"):
             mulnet.fit(lambda x: release.wait(60), {"x": (0, 1)}, executor=pool, max_seconds=0.2)
         release.set()
+
+
+class Faulty(Executor):
+    """Runs tasks at once, but ends those whose number `is_hit` with `error`."""
+
+    def __init__(self, is_hit=lambda number: False, error=None):
+        self.is_hit, self.error, self.tasks = is_hit, error, []
+
+    def submit(self, task, points):
+        future = Future()
+        if self.is_hit(len(self.tasks)):
+            future.set_exception(self.error)
+        else:
+            future.set_result(task(points))
+        self.tasks.append(points.tobytes())
+        return future
+
+
+def test_a_result_lost_in_the_handover_is_asked_for_again():
+    lost = TypeError("cannot unpack non-iterable Outcome object")
+    executor = Faulty(lambda number: number in (3, 4, 100), lost)
+    model = mulnet.fit(math.hypot, PLANE, vectorized=False, executor=executor, **OPTIONS)
+    assert model.report == alone(math.hypot)
+
+
+@pytest.mark.parametrize(
+    ("error", "most_sends"), [(TypeError("cannot pickle"), 2), (OSError("no cluster"), 1)]
+)
+def test_a_lasting_fault_of_the_executor_reaches_the_user(error, most_sends):
+    executor = Faulty(lambda number: True, error)
+    with pytest.raises(type(error)) as caught:
+        mulnet.fit(math.hypot, PLANE, vectorized=False, executor=executor, **OPTIONS)
+    assert caught.value is error
+    assert max(map(executor.tasks.count, executor.tasks)) == most_sends
+
+
+def test_a_type_error_of_the_function_repeats_no_call():
+    executor = Faulty()
+    with pytest.raises(TypeError, match="has no len"):
+        mulnet.fit(len, {"x": (0, 1)}, vectorized=False, executor=executor)
+    assert len(executor.tasks) == len(set(executor.tasks)) > 0
 
 
 def test_a_dask_cluster_that_loses_a_worker(tmp_path):

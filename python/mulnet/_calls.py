@@ -172,6 +172,14 @@ def add_note(error: BaseException, note: str) -> None:
     error.__dict__.setdefault("__notes__", []).append(note)
 
 
+def _lost_its_result(future: Future[Outcome]) -> bool:
+    """Dask's executor turns a result into a `TypeError` if its worker dies during the handover.
+
+    It cannot be the function's own error, which travels inside the `Outcome`.
+    """
+    return isinstance(future.exception(), TypeError)
+
+
 class Stopped(Exception):
     """Carries the function's `StopIteration` out of generators, which would replace it."""
 
@@ -216,21 +224,32 @@ class Caller:
         size = max(1, int(min(TASK_SECONDS / self.seconds_per_point, len(points) / LEAST_TASKS)))
         finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
         starts: dict[Future[Outcome], int] = {}
+        sent_twice: set[int] = set()
         failure: BaseException | None = None
+
+        def send(start: int) -> None:
+            future = executor.submit(self.function, points[start : start + size])
+            starts[future] = start
+            future.add_done_callback(finished.put)
+
         try:
             for start in range(0, len(points), size):
-                future = executor.submit(self.function, points[start : start + size])
-                starts[future] = start
-                future.add_done_callback(finished.put)
+                send(start)
             while starts:
                 try:
                     future = finished.get(timeout=WAIT_SECONDS)
                 except queue.Empty:
                     yield 0, 0, np.empty(0)
                     continue
+                if future not in starts:
+                    continue
+                start = starts.pop(future)
                 try:
-                    if future in starts:
-                        yield from self._deliver(starts.pop(future), future.result())
+                    if failure is None and start not in sent_twice and _lost_its_result(future):
+                        sent_twice.add(start)
+                        send(start)
+                    else:
+                        yield from self._deliver(start, future.result())
                 except Exception as error:
                     if failure is None:
                         failure = error
