@@ -116,7 +116,32 @@ def test_a_type_error_of_the_function_repeats_no_call():
     assert len(executor.tasks) == len(set(executor.tasks)) > 0
 
 
-def test_a_dask_cluster_that_loses_a_worker(tmp_path):
+@pytest.fixture
+def dask_executor():
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client.get_executor()
+
+
+def test_dask_does_not_answer_from_an_earlier_fit(tmp_path, dask_executor):
+    setting = tmp_path / "rate"
+
+    def function(x):
+        return math.exp(float(setting.read_text()) * x)
+
+    options = {"vectorized": False, "executor": dask_executor, **OPTIONS}
+    # The kept exception holds on to the first fit's tasks, as a notebook's last one does.
+    with pytest.raises(FileNotFoundError) as kept:
+        mulnet.fit(function, {"x": (0, 1)}, **options)
+    setting.write_text("2")
+    assert mulnet.fit(function, {"x": (0, 1)}, **options)(0.3) == pytest.approx(math.exp(0.6))
+    assert kept.value.filename == str(setting)
+
+
+def test_a_dask_cluster_that_loses_a_worker(tmp_path, dask_executor):
     log, token = tmp_path / "log", tmp_path / "token"
     token.touch()
 
@@ -132,13 +157,7 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path):
                 os.kill(os.getpid(), signal.SIGKILL)
         return math.hypot(x, y)
 
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
-        Client(cluster) as client,
-    ):
-        executor = client.get_executor()
-        model = mulnet.fit(function, PLANE, vectorized=False, executor=executor, **OPTIONS)
+    model = mulnet.fit(function, PLANE, vectorized=False, executor=dask_executor, **OPTIONS)
     workers = set(log.read_text().split())
     assert not token.exists() and len(workers) >= 2 and str(os.getpid()) not in workers
     assert model.report == alone(math.hypot)

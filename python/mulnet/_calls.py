@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import queue
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,9 @@ class Function:
     function: Callable[..., Any]
     names: Sequence[str]
     vectorized: bool
+    # Dask takes tasks of equal content for one. Without this label it would answer a batch with
+    # the stale values, the exception or the cancellation of an earlier one.
+    batch: str = ""
 
     def __call__(self, points: Array) -> Outcome:
         started = time.perf_counter()
@@ -222,13 +226,14 @@ class Caller:
 
     def _in_parallel(self, executor: Executor, points: Array) -> Iterator[Arrival]:
         size = max(1, int(min(TASK_SECONDS / self.seconds_per_point, len(points) / LEAST_TASKS)))
+        function = replace(self.function, batch=uuid.uuid4().hex)
         finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
         starts: dict[Future[Outcome], int] = {}
         sent_twice: set[int] = set()
         failure: BaseException | None = None
 
         def send(start: int) -> None:
-            future = executor.submit(self.function, points[start : start + size])
+            future = executor.submit(function, points[start : start + size])
             starts[future] = start
             future.add_done_callback(finished.put)
 
