@@ -10,7 +10,7 @@ use crate::{
     error::{Error, Result},
     float::Exact,
     report::counted,
-    table::excerpt,
+    table::{excerpt, parse_number},
 };
 
 /// A command that computes the function. No shell is involved, but quotes group words as in one.
@@ -229,6 +229,5 @@ impl Runner {
 }
 
 fn numbers(line: &str) -> Option<Vec<f64>> {
-    // Fortran marks the exponent of a double with D.
-    line.split_whitespace().map(|word| word.replace(['D', 'd'], "e").parse().ok()).collect()
+    line.split_whitespace().map(parse_number).collect()
 }

@@ -42,10 +42,23 @@ const MISSING: [&str; 27] = [
     "#zahl!",
 ];
 
+/// A number as programs print it, Fortran's included. It has no comma, which may part two numbers.
+pub(crate) fn parse_number(text: &str) -> Option<f64> {
+    text.parse().ok().or_else(|| {
+        let text = text.replace('−', "-").replace(['d', 'D'], "e");
+        text.parse().ok().or_else(|| {
+            // Fortran leaves the letter out to make room for a third digit: 0.1234-100.
+            let (front, exponent) = text.split_at_checked(text.len().checked_sub(4)?)?;
+            let is_bare = exponent.starts_with(['+', '-']) && front.contains('.');
+            is_bare.then(|| format!("{front}e{exponent}").parse().ok())?
+        })
+    })
+}
+
 impl Cell {
     /// `text` has no spaces around it.
     pub fn new(text: &str) -> Self {
-        if let Ok(number) = text.parse::<f64>() {
+        if let Some(number) = parse_number(text) {
             return match text.split_once('.') {
                 _ if number.is_nan() => Self::Missing,
                 Some((whole, rest)) if is_grouped([whole, rest]) => Self::Ambiguous(number, '.'),
@@ -64,16 +77,8 @@ impl Cell {
         Self::spelled(&text.replace('−', "-").replace(['d', 'D'], "e")).unwrap_or(Self::Text)
     }
 
-    /// A number with a decimal comma, separators of thousands or Fortran's bare exponent.
+    /// A number with a decimal comma or separators of thousands.
     fn spelled(text: &str) -> Option<Self> {
-        if text.parse::<f64>().is_ok() {
-            return Some(Self::new(text));
-        }
-        // Fortran leaves the letter out to make room for a third digit: 0.1234-100.
-        let (front, exponent) = text.split_at_checked(text.len().saturating_sub(4))?;
-        if exponent.starts_with(['+', '-']) && front.contains('.') && !front.contains('e') {
-            return Some(Self::Number(format!("{front}e{exponent}").parse().ok()?, Some('.')));
-        }
         for mark in [',', '.'] {
             let (whole, rest) = text.split_once(mark).unwrap_or((text, "0"));
             let is_separator = |c: char| c.is_whitespace() || ",.'’".contains(c);

@@ -16,6 +16,7 @@ use std::{
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+pub(crate) use self::cell::parse_number;
 use self::{
     binary::Format,
     cell::Cell,
