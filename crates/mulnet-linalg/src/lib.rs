@@ -4,11 +4,12 @@
 //! from a crate of their own keeps that out of every rebuild of the library. faer is built without
 //! threads, so results do not depend on their number.
 
+mod householder;
+
 pub use faer::{Mat, MatMut, MatRef};
-use faer::{
-    Side,
-    linalg::solvers::{Solve, SolveLstsq},
-};
+use faer::{Side, linalg::solvers::Solve};
+
+use self::householder::Qr;
 
 /// a·b. Transposing a view is free.
 pub fn product(a: MatRef<f64>, b: MatRef<f64>) -> Mat<f64> {
@@ -23,13 +24,14 @@ pub fn least_squares(a: MatRef<f64>, b: MatRef<f64>, ridge: f64) -> Mat<f64> {
         |i: usize, j: usize| if i < rows { a[(i, j)] } else { ridge * f64::from(i - rows == j) };
     let padded = |i: usize, j: usize| if i < rows { b[(i, j)] } else { 0.0 };
     let right = Mat::from_fn(rows + columns, b.ncols(), padded);
-    Mat::from_fn(rows + columns, columns, damped).qr().solve_lstsq(right)
+    Qr::new(Mat::from_fn(rows + columns, columns, damped)).solve(right)
 }
 
 /// The thin factors Q and R.
 pub fn qr(a: MatRef<f64>) -> (Mat<f64>, Mat<f64>) {
-    let factors = a.qr();
-    (factors.compute_thin_Q(), factors.thin_R().to_owned())
+    let factors = Qr::new(a.to_owned());
+    let size = factors.r.nrows();
+    (factors.q_times(Mat::identity(size, size).as_ref()), factors.r)
 }
 
 /// The x with a·x = b, for a square `a`.
@@ -65,9 +67,18 @@ pub struct Svd {
 impl Svd {
     /// `None` if `a` is not finite or the iteration does not converge.
     pub fn new(a: MatRef<f64>) -> Option<Self> {
-        let svd = a.is_all_finite().then(|| a.thin_svd().ok())??;
+        if a.nrows() < a.ncols() {
+            return Self::new(a.transpose()).map(|Self { u, values, v }| Self {
+                u: v,
+                values,
+                v: u,
+            });
+        }
+        // Given a tall matrix, faer would begin with its own QR.
+        let factors = a.is_all_finite().then(|| Qr::new(a.to_owned()))?;
+        let svd = factors.r.thin_svd().ok()?;
         let values = svd.S().column_vector().iter().copied().collect();
-        Some(Self { u: svd.U().to_owned(), values, v: svd.V().to_owned() })
+        Some(Self { u: factors.q_times(svd.U()), values, v: svd.V().to_owned() })
     }
 }
 
@@ -95,6 +106,43 @@ mod tests {
         ];
         for x in solutions {
             assert!((x[(0, 0)] - 3.0).abs() < 1e-13 && (x[(1, 0)] + 2.0).abs() < 1e-13);
+        }
+    }
+
+    /// Waves that are all but dependent, with one column repeated and one of zeros.
+    fn waves(rows: usize, columns: usize) -> Mat<f64> {
+        Mat::from_fn(rows, columns, |i, j| match j {
+            3 => 0.0,
+            _ => (0.1 * j.max(1) as f64 * i as f64 / rows as f64 + j.max(1) as f64).cos(),
+        })
+    }
+
+    #[test]
+    fn a_tiny_ridge_fits_dependent_columns_to_rounding() {
+        for (rows, columns) in [(4096, 17), (3000, 70), (12, 40)] {
+            let a = waves(rows, columns);
+            let b = Mat::from_fn(rows, 1, |i, _| (-(i as f64 / rows as f64).powi(2) / 4.0).exp());
+            let x = least_squares(a.as_ref(), b.as_ref(), 1e-15 * (rows as f64).sqrt());
+            let error = (&a * &x - b).norm_max();
+            assert!(error < 1e-14 * x.norm_l1().max(10.0), "{rows} by {columns}: {error}");
+            assert!(error < 1e-8, "{rows} by {columns}: {error}");
+        }
+    }
+
+    #[test]
+    fn the_factors_of_dependent_columns_hold_to_rounding() {
+        for (rows, columns) in [(4096, 17), (900, 70), (12, 40), (9, 9), (1, 5), (5, 1)] {
+            let (a, size) = (waves(rows, columns), rows.min(columns));
+            let ((q, r), svd) = (qr(a.as_ref()), Svd::new(a.as_ref()).unwrap());
+            let scaled = Mat::from_fn(rows, size, |i, j| svd.u[(i, j)] * svd.values[j]);
+            for whole in [&q * &r, scaled * svd.v.transpose()] {
+                assert!((whole - &a).norm_l2() < 1e-14 * a.norm_l2(), "{rows} by {columns}");
+            }
+            for basis in [q, svd.u, svd.v] {
+                let identity = Mat::<f64>::identity(size, size);
+                assert!((basis.transpose() * &basis - identity).norm_max() < 1e-13);
+            }
+            assert!((0..size).all(|i| (0..i).all(|j| r[(i, j)] == 0.0)));
         }
     }
 }
