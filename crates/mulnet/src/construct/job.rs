@@ -92,19 +92,31 @@ impl Job<'_> {
     }
 
     pub fn stage(&mut self, stage: &'static str, fraction: f64) -> Result<()> {
-        (self.watch.progress.stage, self.watch.progress.fraction) = (stage, fraction);
+        // A second try goes through the same stages again.
+        let progress = &mut self.watch.progress;
+        (progress.stage, progress.fraction) = (stage, fraction.max(progress.fraction));
         self.watch.tick()
+    }
+
+    /// The model of what [`Self::best_draft`] finds.
+    pub fn finish<'f>(
+        &mut self,
+        mut subject: Subject<'f>,
+        make: impl FnMut(&mut Self, &mut Witness<'f>, f64) -> Result<Draft>,
+    ) -> Result<Model> {
+        let (draft, verdict) = self.best_draft(&mut subject, make)?;
+        Ok(self.model(subject, draft, verdict))
     }
 
     /// The first network from `make` that meets the tolerance, or else the best. `make` is told
     /// what share of its error budget to use.
-    pub fn finish<'f>(
+    pub fn best_draft<'f>(
         &mut self,
-        mut subject: Subject<'f>,
+        subject: &mut Subject<'f>,
         mut make: impl FnMut(&mut Self, &mut Witness<'f>, f64) -> Result<Draft>,
-    ) -> Result<Model> {
+    ) -> Result<(Draft, Verdict)> {
         let first = make(self, &mut subject.witness, SHARES[0])?;
-        let (mut draft, mut verdict) = self.judge(first, &mut subject)?;
+        let (mut draft, mut verdict) = self.judge(first, subject)?;
         for share in &SHARES[1..] {
             if verdict.met != Some(false) || draft.limit.is_some() {
                 break;
@@ -112,7 +124,7 @@ impl Job<'_> {
             match make(self, &mut subject.witness, *share) {
                 Ok(next) if next.network == draft.network => {}
                 Ok(next) => {
-                    let judged = self.judge(next, &mut subject)?;
+                    let judged = self.judge(next, subject)?;
                     if judged.1.report.error < verdict.report.error {
                         (draft, verdict) = judged;
                     }
@@ -121,6 +133,10 @@ impl Job<'_> {
                 Err(error) => draft.limit = Some(error.to_string()),
             }
         }
+        Ok((draft, verdict))
+    }
+
+    pub fn model(&self, subject: Subject, mut draft: Draft, mut verdict: Verdict) -> Model {
         let Subject { domain, witness, formula, output } = subject;
         let rounding = || match self.wiring {
             Wiring::Powers => {
@@ -149,12 +165,7 @@ impl Job<'_> {
             ..Report::default()
         };
         let samples = if formula.is_some() { Vec::new() } else { witness.keepsakes() };
-        Ok(Model::new(
-            domain,
-            draft.network,
-            report,
-            Truth { formula, samples, ..Truth::default() },
-        ))
+        Model::new(domain, draft.network, report, Truth { formula, samples, ..Truth::default() })
     }
 
     fn judge(&mut self, draft: Draft, subject: &mut Subject) -> Result<(Draft, Verdict)> {

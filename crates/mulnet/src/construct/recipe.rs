@@ -5,14 +5,16 @@ use super::{
     job::{Draft, Job, Subject},
     layout::warn_of_powers,
     ridge::{Depth, Profile, Ridge, Sum},
-    sampling, search,
+    sampling,
+    search::{self, MAX_TERMS},
     size::roughly,
 };
 use crate::{
-    error::Result,
+    error::{ErrorKind, Result},
     model::Model,
     random::Random,
     report::{counted, shown},
+    verify::Verdict,
 };
 
 pub(super) type Sample<'a> = &'a dyn Fn(&mut Random, usize) -> Sum;
@@ -48,25 +50,78 @@ pub(super) const POLYNOMIAL_SHARE: f64 = 0.1;
 pub(super) const RESERVE: f64 = 1e-4;
 pub(super) const SMALLER: &str = "ask for less, or let `refine` fit the frequencies";
 
-/// Fitted sums err most in the corners, so their mean error takes more points to pin down.
+/// Fitted sums err most in the corners, so their mean error takes many points to pin down. Drawn
+/// ones get the same points, so that their errors can be compared.
 pub(super) fn check_count(job: &Job, depth: Depth) -> usize {
     let neurons_each = if (depth, job.units) == (Depth::Deep, Units::Relu) { 200 } else { 1 };
-    match (job.refine, job.terms) {
+    match job.terms {
         // Checking takes time as the product of the two.
-        (Refine::None, Some(terms)) => (500_000_000 / neurons_each / terms).clamp(1024, 8192),
-        (Refine::None, None) => 8192,
+        Some(terms) if terms > MAX_TERMS => (500_000_000 / neurons_each / terms).clamp(1024, 8192),
         _ => 16_384,
     }
 }
 
+/// A judged network.
+struct Outcome {
+    draft: Draft,
+    verdict: Verdict,
+    terms: usize,
+}
+
 impl Recipe<'_> {
+    /// Fitting is not sure to gain, least of all in the largest error or near rounding level. So
+    /// the network of each lesser refinement is made too, just as if it had been asked for, and
+    /// wins if it errs less or, in a search for a tolerance, meets it with fewer terms.
     pub fn build(self, job: &mut Job, mut subject: Subject) -> Result<Model> {
-        let found = match self.sample.filter(|_| job.refine == Refine::None) {
-            Some(sample) => sampling::find(job, &self, sample, &mut subject)?,
-            None => search::find(job, &self, &mut subject)?,
+        let lesser: &[Refine] = match job.refine {
+            _ if self.sample.is_none() || job.terms > Some(MAX_TERMS) => &[],
+            Refine::Frequencies => &[Refine::Weights, Refine::None],
+            Refine::Weights => &[Refine::None],
+            Refine::None => &[],
         };
+        let found = self.find(job, &mut subject, usize::MAX);
+        let mut best = found.and_then(|found| self.lay_out(job, &mut subject, found));
+        for &refine in lesser {
+            let (most_terms, error_to_beat) = match &best {
+                Err(error) if error.kind() == ErrorKind::Interrupted => break,
+                Ok(best) if best.verdict.met != Some(true) || job.terms.is_some() => {
+                    (job.terms.unwrap_or(usize::MAX), Some(best.verdict.report.error))
+                }
+                Ok(best) => (best.terms - 1, None),
+                Err(_) => (job.terms.unwrap_or(usize::MAX), None),
+            };
+            job.refine = refine;
+            let rival = self.find(job, &mut subject, most_terms).and_then(|found| {
+                let may_win = error_to_beat.is_some() || found.limit.is_none();
+                let may_win = may_win && found.sum.ridges.len() <= most_terms;
+                may_win.then(|| self.lay_out(job, &mut subject, found)).transpose()
+            });
+            let wins = |Verdict { report, met }: &Verdict| {
+                error_to_beat.map_or(*met != Some(false), |error| report.error < error)
+            };
+            match rival {
+                Ok(Some(mut rival)) if wins(&rival.verdict) => {
+                    rival.draft.reason += "; more refinement did no better";
+                    best = Ok(rival);
+                }
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                _ => {}
+            }
+        }
+        best.map(|best| job.model(subject, best.draft, best.verdict))
+    }
+
+    /// A search for a tolerance may give up once it is sure to take more than `most_terms`.
+    fn find(&self, job: &mut Job, subject: &mut Subject, most_terms: usize) -> Result<Found> {
+        match self.sample.filter(|_| job.refine == Refine::None) {
+            Some(sample) => sampling::find(job, self, sample, subject, most_terms),
+            None => search::find(job, self, subject, most_terms),
+        }
+    }
+
+    fn lay_out(&self, job: &mut Job, subject: &mut Subject, found: Found) -> Result<Outcome> {
         let (spans, terms) = (subject.domain.spans().to_vec(), found.sum.ridges.len());
-        job.finish(subject, |job, witness, share| {
+        let (draft, verdict) = job.best_draft(subject, |job, witness, share| {
             job.stage("laying out", 0.8)?;
             let error = found.error * witness.unit();
             let budget = share * POLYNOMIAL_SHARE * error.max(witness.allowed().unwrap_or(0.0));
@@ -103,6 +158,7 @@ impl Recipe<'_> {
                 limit: found.limit.clone(),
                 ..Draft::new(laid.network, reason, laid.rounding)
             })
-        })
+        })?;
+        Ok(Outcome { draft, verdict, terms })
     }
 }

@@ -25,6 +25,7 @@ pub(super) fn find(
     recipe: &Recipe,
     sample: Sample,
     subject: &mut Subject,
+    most_terms: usize,
 ) -> Result<Found> {
     job.stage("sampling", 0.2)?;
     let draws = || {
@@ -67,7 +68,8 @@ pub(super) fn find(
         job.stage("sampling", 0.2 + 0.6 * (drawn.len() as f64 / count).min(1.0))?;
         // A draw may be unlucky, but not by this much unless the function's own error is in the way.
         let is_last = check((drawn.len() + 2 * BLOCK) as f64 * 1.1).is_err()
-            || drawn.len() as f64 > 100.0 * count;
+            || drawn.len() as f64 > 100.0 * count
+            || drawn.len() * each >= most_terms;
         let block: Vec<Sum> = draws.by_ref().take(BLOCK).collect();
         let ridges: Vec<_> = block.iter().flat_map(|draw| draw.ridges.clone()).collect();
         let columns = recipe.profile.columns(&ridges, points.as_ref(), threads);

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Fitting takes time as the cube of the terms, and memory as their square.
-const MAX_TERMS: usize = 1024;
+pub(super) const MAX_TERMS: usize = 1024;
 /// Points come in batches of this many. The first is held out.
 const BATCH: usize = 2048;
 const MAX_BATCHES: usize = 8;
@@ -39,7 +39,12 @@ const NARROWING_WORK: f64 = 2e12;
 /// Streams of the seed, above which each count of terms has one for its pool.
 const POINT_STREAM: u64 = 1;
 
-pub(super) fn find(job: &mut Job, recipe: &Recipe, subject: &mut Subject) -> Result<Found> {
+pub(super) fn find(
+    job: &mut Job,
+    recipe: &Recipe,
+    subject: &mut Subject,
+    most_terms: usize,
+) -> Result<Found> {
     let mut random = Random::new(job.seed, sampling::STREAM);
     let pilot = Sum {
         ridges: (0..16).map(|_| (recipe.candidate)(&mut random, 1)).collect(),
@@ -99,7 +104,7 @@ pub(super) fn find(job: &mut Job, recipe: &Recipe, subject: &mut Subject) -> Res
         let is_rounding = stage.error * witness.unit() < 1e-13 * witness.peak();
         let least =
             best.take().filter(|best| best.error <= stage.error).unwrap_or_else(|| stage.clone());
-        if is_hopeless || is_rounding || terms == MAX_TERMS {
+        if is_hopeless || is_rounding || terms >= most_terms.min(MAX_TERMS) {
             let limit =
                 if is_rounding { "the rounding of doubles is larger".into() } else { verdict };
             return Ok(Found { sum: least.sum, error: least.error, limit: Some(limit) });
@@ -107,7 +112,7 @@ pub(super) fn find(job: &mut Job, recipe: &Recipe, subject: &mut Subject) -> Res
         (below, best) = (stage, Some(least));
     };
     let (mut too_few, work_limit) = (below.terms(), grower.work + NARROWING_WORK);
-    while above.terms() > too_few + 1 && grower.work < work_limit {
+    while above.terms() > too_few + 1 && too_few < most_terms && grower.work < work_limit {
         let stage = grower.grow(job, &below, too_few.midpoint(above.terms()))?;
         if stage.error <= goal { above = stage } else { too_few = stage.terms() }
     }
