@@ -25,6 +25,8 @@ use crate::{
 
 /// Each miss leads to a finer grid there, so this many rounds of them mean an endless supply.
 const MAX_ROUNDS: u64 = 60;
+/// Learning a function more closely than this only to spare a level would chase its rounding.
+const FINEST_ERROR: f64 = 1e-13;
 
 /// What failed proofs have taught.
 #[derive(Default)]
@@ -86,8 +88,8 @@ fn learn(
     // the network can have the rest. A mean lies well below the largest error, which this bounds.
     let share = match (options.measure.is_mean(), budget.is_lavish) {
         (true, _) => 0.5,
-        (false, true) if is_minimax(options) => 0.002,
-        (false, false) if is_minimax(options) => 0.02,
+        (false, true) if is_minimax(options) => (FINEST_ERROR / options.tol).clamp(0.002, 0.08),
+        (false, false) if is_minimax(options) => (FINEST_ERROR / options.tol).clamp(0.02, 0.25),
         (false, true) => 0.08,
         (false, false) => 0.25,
     };
