@@ -17,7 +17,7 @@
 //! | gate | the products are summed in the order of the pairs |
 //! | basis | T_(k+1) = (x + x)·T_k − T_(k−1) |
 //! | series | b_k = (x + x)·b_(k+1) + (c_k − b_(k+2)), and at the end x·b_1 + (c_0 − b_2) |
-//! | activation | sigmoid is 1/(1 + exp(−x)); exp, log, tanh, sin and cos may be off by 4 ulps |
+//! | activation | sigmoid is 1/(1 + exp(−x)); exp, log, sin and cos may be off by 4 ulps, and tanh by 8 |
 //! | pieces | with the cuts, frames and coefficients of `Pieces::in_precision`, Horner's rule in the third input, inside that in the second, inside that in the first |
 //!
 //! A pure network has a second form, `Network::arithmetic`, which is its Python export. The error

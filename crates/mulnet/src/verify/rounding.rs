@@ -15,6 +15,8 @@ use crate::{
 const UNIT: f64 = f32::EPSILON as f64 / 2.0;
 /// What a library's functions may be off by, in such units: 4 ulps.
 const LIBRARY_UNITS: f64 = 8.0;
+/// ONNX Runtime's tanh is a quotient of polynomials that is off by up to 5.5 ulps, so this is 8.
+const TANH_UNITS: f64 = 16.0;
 /// Many roundings never all reach their limits with the same sign. If they are uniform and
 /// independent, their sum passes this many roots of the squared limits once in 10^10 points.
 const ROOTS: f64 = 4.0;
@@ -249,7 +251,7 @@ impl Tape {
             // At zero the slope is infinite, and the tape cannot see past it.
             Activation::Sqrt => (in_units(f64::from(x > 0.0), 2.0 * y), 1.0),
             Activation::Sigmoid => (y * (1.0 - y), 2.0 + LIBRARY_UNITS * (1.0 - y)),
-            Activation::Tanh => (1.0 - y * y, LIBRARY_UNITS),
+            Activation::Tanh => (1.0 - y * y, TANH_UNITS),
             Activation::Cos => (-x.sin(), LIBRARY_UNITS),
             Activation::Sin => (x.cos(), LIBRARY_UNITS),
             Activation::Log => (x.recip(), LIBRARY_UNITS),

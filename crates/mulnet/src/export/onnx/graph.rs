@@ -19,9 +19,15 @@ pub(super) struct Graph {
     pub precision: Precision,
     pub nodes: Vec<Node>,
     pub constants: Vec<Tensor>,
+    /// The index 0, computed from the input so that no optimiser knows it.
+    unknown_zero: Option<Array>,
 }
 
 impl Graph {
+    pub fn new(precision: Precision) -> Self {
+        Self { precision, nodes: Vec::new(), constants: Vec::new(), unknown_zero: None }
+    }
+
     pub fn real_type(&self) -> i32 {
         if self.precision == Precision::F32 { FLOAT } else { DOUBLE }
     }
@@ -58,12 +64,30 @@ impl Graph {
     }
 
     pub fn reals(&mut self, shape: &[usize], numbers: impl IntoIterator<Item = f64>) -> Array {
-        let numbers = numbers.into_iter();
+        let mut numbers = numbers.into_iter().peekable();
+        let is_one_double = self.precision == Precision::F64 && shape.iter().all(|&n| n == 1);
+        if let Some(x) = numbers.next_if(|&x| is_one_double && x != 0.0 && x != 1.0) {
+            return self.hidden(shape, x);
+        }
         let bytes = match self.precision {
             Precision::F64 => numbers.flat_map(f64::to_le_bytes).collect(),
             Precision::F32 => numbers.flat_map(|x| (x as f32).to_le_bytes()).collect(),
         };
         self.constant(shape, self.real_type(), bytes)
+    }
+
+    /// One double that is not known until the graph runs. ONNX Runtime's optimiser rounds a constant
+    /// of one element to a float. It then drops a sum with what has become 0 or a product with what
+    /// has become 1, and may fuse any other factor into a product of matrices.
+    fn hidden(&mut self, shape: &[usize], x: f64) -> Array {
+        let index = self.unknown_zero.unwrap_or_else(|| {
+            let (size, zero) = (self.node("Size", &[Array::INPUT]), self.indices(&[], [0]));
+            let never = self.node("Less", &[size, zero]);
+            self.cast(never, INT64)
+        });
+        self.unknown_zero = Some(index);
+        let table = self.constant(&[&[1], shape].concat(), DOUBLE, x.to_le_bytes().into());
+        self.node("Gather", &[table, index])
     }
 
     pub fn real(&mut self, x: f64) -> Array {

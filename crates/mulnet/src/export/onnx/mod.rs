@@ -33,7 +33,7 @@ const OUTPUT: &str = "values";
 pub(super) fn file(job: &Job) -> Vec<u8> {
     let network = uniform(job.network(), job.precision);
     let (inputs, outputs) = (network.frames.len(), network.outputs.len());
-    let mut graph = Graph { precision: job.precision, nodes: Vec::new(), constants: Vec::new() };
+    let mut graph = Graph::new(job.precision);
     let (mapped, fault) = enter(&mut graph, job);
     let mut values =
         Values { graph, blocks: vec![Block { first: 0, rows: inputs, array: mapped }] };
