@@ -58,6 +58,8 @@ class Report:
     neurons: int | None
     product_depth: int | None
     levels: int | None
+    value_range: list[float] | None
+    output_ranges: list[list[float]] | None
     warnings: list[str]
     _json: str = field(repr=False)
     _summary: str = field(repr=False)

@@ -49,9 +49,10 @@ impl Model {
     pub(crate) fn from_parts(
         domain: Domain,
         network: Network,
-        report: Report,
+        mut report: Report,
         truth: Truth,
     ) -> Self {
+        (report.value_range, report.output_ranges) = network.ranges(domain.spans()).unzip();
         let evaluators = Arc::new((Evaluator::new(network, domain.spans()), Default::default()));
         Self { domain, report, truth, evaluators }
     }

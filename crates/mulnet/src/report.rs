@@ -85,6 +85,13 @@ pub struct Report {
     pub product_depth: Option<usize>,
     /// The same when constant factors count too, as in CKKS encryption.
     pub levels: Option<usize>,
+    /// The least and the greatest number that a pure network computes with, found by sampling.
+    // Files of version 1 have no such keys, so these two are found anew on loading.
+    #[serde(skip)]
+    pub value_range: Option<[f64; 2]>,
+    /// The same for each of its outputs alone.
+    #[serde(skip)]
+    pub output_ranges: Option<Vec<[f64; 2]>>,
     /// Anything else that a user should know.
     pub warnings: Vec<String>,
 }
@@ -160,7 +167,16 @@ impl Report {
 
     /// The report as one JSON object.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a report has only string keys")
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            saved: &'a Report,
+            value_range: &'a Option<[f64; 2]>,
+            output_ranges: &'a Option<Vec<[f64; 2]>>,
+        }
+        let Self { value_range, output_ranges, .. } = self;
+        serde_json::to_string_pretty(&Whole { saved: self, value_range, output_ranges })
+            .expect("a report has only string keys")
     }
 }
 
@@ -264,6 +280,9 @@ impl fmt::Display for Report {
         {
             let (products, levels) = (counted(products, "product"), counted(levels, "level"));
             write!(f, "\n           {products}, {depth} deep; {levels}")?;
+        }
+        if let Some([low, high]) = self.value_range {
+            write!(f, "; values from {low:.1e} to {high:.1e}")?;
         }
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning    {warning}"))
     }

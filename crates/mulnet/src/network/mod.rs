@@ -8,6 +8,7 @@ mod circuit;
 mod derivative;
 mod layer;
 mod pieces;
+mod ranges;
 mod rounded;
 mod slots;
 mod wiring;
