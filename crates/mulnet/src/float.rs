@@ -73,7 +73,7 @@ pub(crate) fn rounded_up(value: f64) -> f64 {
     let round = |x: f64| format!("{x:.1e}").parse().unwrap_or(x);
     let mut padded = value;
     while round(padded) < value {
-        padded = (padded * 1.005).next_up();
+        padded = (padded + 0.005 * padded.abs()).next_up();
     }
     round(padded)
 }
@@ -103,5 +103,6 @@ mod tests {
     #[test]
     fn rounding_up_never_rounds_down() {
         assert_eq!([1.21e-7, 1.2e-7, 9.91, 0.0].map(rounded_up), [1.3e-7, 1.2e-7, 10.0, 0.0]);
+        assert_eq!(rounded_up(-1.26), -1.2);
     }
 }

@@ -14,6 +14,7 @@ use crate::{
     domain::{Domain, check_names},
     error::{Error, Result},
     files,
+    float::{Exact, largest},
     model::{Model, Truth},
     network::Network,
     report::Report,
@@ -24,6 +25,8 @@ const FORMAT: &str = "mulnet";
 const VERSION: u64 = 1;
 /// Several times the file of the largest network that mulnet builds.
 const MAX_BYTES: u64 = 2 << 30;
+/// Beyond any count of calls or neurons that fits in memory or in time.
+const MAX_COUNT: f64 = 1e15;
 
 /// Read first, so that a file of a later version is named as such and not as malformed.
 #[derive(Deserialize)]
@@ -132,12 +135,68 @@ impl Contents<'_> {
         let agree = self.network.frames.len() == inputs
             && self.report.inputs == self.domain.names()
             && self.network.outputs.len() == outputs.len()
-            && per_output.len() == outputs.len()
+            && per_output.iter().map(|output| &output.name).eq(outputs)
+            && [0, outputs.len()].contains(&self.held_out.len())
             && per_output.iter().all(|output| output.worst_point.len() == inputs)
             && self
                 .samples
                 .iter()
                 .all(|s| s.point.len() == inputs && s.values.len() == outputs.len());
-        if agree { Ok(()) } else { Err("its parts disagree about the inputs or outputs".into()) }
+        if !agree {
+            return Err("its parts disagree about the inputs or outputs".into());
+        }
+        validate_report(&self.report)
     }
+}
+
+/// Refuses numbers that no fit can give. Exports and plots repeat them as promises.
+fn validate_report(report: &Report) -> Result<(), String> {
+    fn within(key: &str, numbers: &[Option<f64>], low: f64, high: f64) -> Result<(), String> {
+        let stray = numbers.iter().flatten().find(|number| !(low..=high).contains(*number));
+        stray.map_or(Ok(()), |&number| {
+            Err(format!("its report cannot have {} in {key}", Exact(number)))
+        })
+    }
+    let Report { met, tol, error, bound, train_mse, test_mse, per_output, inputs, .. } = report;
+    within("`tol`", &[*tol], 0f64.next_up(), f64::MAX)?;
+    within("an error", &[Some(*error), *bound, *train_mse, *test_mse], 0.0, f64::MAX)?;
+    for output in per_output {
+        let found = [output.error, output.max_abs_error, output.rmse].map(Some);
+        let errors = [found, [output.allowed, output.noise, output.linear_rmse]];
+        within("an output's error", errors.as_flattened(), 0.0, f64::MAX)?;
+        within("an R²", &[output.r2, output.linear_r2], f64::MIN, 1.0)?;
+        for shares in [&output.sobol_first, &output.sobol_total].into_iter().flatten() {
+            shares
+                .iter()
+                .try_for_each(|&share| within("a share of variance", &[Some(share)], 0.0, 1.0))?;
+            if shares.len() != inputs.len() {
+                return Err("its report lacks one share of variance for each input".into());
+            }
+        }
+    }
+    let Report { calls, checks, pieces, products, depth, neurons, product_depth, levels, .. } =
+        *report;
+    let counts = [
+        calls,
+        checks,
+        pieces,
+        products,
+        depth,
+        neurons,
+        product_depth,
+        levels,
+        Some(report.parameters),
+    ];
+    within("a count", &counts.map(|count| count.map(|count| count as f64)), 0.0, MAX_COUNT)?;
+    let fault = if *error != largest(per_output.iter().map(|output| output.error)) {
+        "its report's `error` is not that of the worst output"
+    } else if *met == Some(true) && tol.is_none_or(|tol| *error > tol) {
+        "its report says `met`, but its `error` is not within a `tol`"
+    } else if train_mse.is_none() && calls.is_some() && checks > calls {
+        // Training counts a test point that comes twice as two checks, but as one call.
+        "its report has more `checks` than `calls`"
+    } else {
+        return Ok(());
+    };
+    Err(fault.into())
 }

@@ -66,6 +66,35 @@ fn other_files_and_later_versions_are_named() {
     }
 }
 
+#[test]
+fn a_report_that_no_fit_can_give_is_refused() {
+    let file: Value = serde_json::from_str(&models()[3].to_json()).unwrap();
+    let errors = "tol error bound train_mse test_mse per_output/0/error per_output/0/allowed \
+        per_output/0/max_abs_error per_output/0/rmse per_output/0/noise per_output/0/linear_rmse \
+        per_output/0/sobol_first/0 per_output/0/sobol_total/1 calls parameters";
+    let negative = errors.split(' ').map(|place| (place, json!(-1.26e-7)));
+    let absurd = [
+        ("tol", json!(0)),
+        ("tol", json!(null)),
+        ("tol", json!(1e-15)),
+        ("error", json!(1e-300)),
+        ("per_output/0/error", json!(5)),
+        ("per_output/0/name", json!("other")),
+        ("per_output/0/r2", json!(1.5)),
+        ("per_output/0/linear_r2", json!(1e308)),
+        ("per_output/0/sobol_first/0", json!(2)),
+        ("per_output/0/sobol_total", json!([1])),
+        ("calls", json!(1)),
+        ("neurons", json!(u64::MAX)),
+    ];
+    for (place, number) in negative.chain(absurd) {
+        let mut changed = file.clone();
+        *changed["report"].pointer_mut(&format!("/{place}")).unwrap() = number;
+        let kind = Model::from_json(&changed.to_string()).err().map(|error| error.kind());
+        assert_eq!(kind, Some(ErrorKind::Format), "{place}");
+    }
+}
+
 fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
     match value {
         Value::Array(items) => {
@@ -89,6 +118,7 @@ fn any_changed_field_gives_an_error_or_a_model_that_runs() {
         json!(255),
         json!(4_000_000_000u64),
         json!(u64::MAX),
+        json!(-1.26e-7),
         json!(-1e308),
         json!(1e308),
         json!([]),
