@@ -1,7 +1,13 @@
 """Fitting a program: `--command`, `--jobs` and `--timeout`."""
 
+import fcntl
 import json
+import os
+import resource
 import signal
+import subprocess
+import sys
+import termios
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +89,80 @@ def test_a_signal_ends_the_runs_too(command, wait_until, number):
         process.send_signal(number)
     assert process.returncode == 130
     wait_until(lambda: not sleepers())
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("start", ["fit()", "threading.Thread(target=fit).start()"])
+def test_the_runs_end_with_python(command, wait_until, number, start):
+    script("sleep 300 & echo $! $$ >> pids; wait")
+    fit = "mulnet.fit(on={'x': (0, 1)}, command='sh solver.sh {x}', jobs=2)"
+    code = f"import mulnet, threading; fit = lambda: {fit}; {start}"
+    with subprocess.Popen([sys.executable, "-c", code], start_new_session=True) as python:
+        wait_until(lambda: Path("pids").exists() and len(sleepers()) == 4)
+        # A run is watched from just after its start, so the fit must have gone on to wait.
+        threads = [psutil.Process(thread.id) for thread in psutil.Process(python.pid).threads()]
+        wait_until(lambda: all(thread.status() == psutil.STATUS_SLEEPING for thread in threads))
+        os.killpg(python.pid, number)
+    assert python.returncode == -number
+    wait_until(lambda: not sleepers())
+
+
+def test_a_fit_leaves_no_child_behind(command):
+    before = psutil.Process().children()
+    mulnet.fit(on={"x": (0, 1)}, command="cat", checks=20)
+    assert psutil.Process().children() == before
+
+
+@pytest.mark.parametrize(
+    ("use", "status"),
+    [("read answer < /dev/tty", 1), ("stty -echo < /dev/tty", 1), ("printf . > /dev/tty", 0)],
+)
+def test_a_run_may_write_to_the_terminal_but_not_wait_for_it(command, use, status):
+    script(f"{use}; echo $1")
+    screen, terminal = os.openpty()
+    with command.start(
+        f"fit --command 'sh solver.sh {{x}}' --on x=0:1 {FEW} --timeout 60",
+        stdin=terminal,
+        start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+    ) as fit:
+        errors = fit.communicate()[1]
+    os.close(screen)
+    os.close(terminal)
+    assert fit.returncode == status and ("use the terminal" in errors) == bool(status)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "while read x; do echo $x > /dev/stdout; done",
+        "read x; echo $x; cat > /dev/stdout",
+        "cat /dev/stdin | tee /dev/stderr >> /dev/stdout",
+        # More than a pipe holds, on both streams.
+        "head -c 3000000 /dev/zero >&2; yes '' | head -n 300000; cat",
+    ],
+)
+def test_a_batch_may_name_its_streams_and_print_much(command, text):
+    script(text)
+    model = mulnet.fit(on={"x": (0, 1)}, command="sh solver.sh", checks=20)
+    assert model(0.3) == pytest.approx(0.3)
+
+
+def test_the_last_line_is_found_after_a_long_log(command):
+    script("if [ $1 = 0.5 ]; then yes iterating | head -n 500000; fi; echo $1 > /dev/stdout")
+    model = mulnet.fit(on={"x": (0, 1)}, command="sh solver.sh {x}", checks=20)
+    assert model(0.5) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("program", ["echo {x}", "cat"])
+def test_jobs_beyond_the_limit_on_open_files_wait_their_turn(command, program):
+    with command.start(
+        "fit --on x=0:1 --checks 200 --jobs 200 --journal j.csv --json --command",
+        program,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
+    ) as fit:
+        report = json.loads(fit.communicate()[0])
+    assert report["met"] and "of the 200 jobs could run at once" in report["warnings"][0]
 
 
 def test_a_fit_under_nohup_outlives_its_terminal(command):

@@ -71,7 +71,7 @@ pub(super) fn run<'a>(
         checks: Some(outcome.checks),
         method: outcome.method.to_string(),
         reason: Some(outcome.reason),
-        warnings: source.warning().into_iter().collect(),
+        warnings: source.warnings(),
         ..Report::default()
     };
     let samples = if formula.is_some() { Vec::new() } else { outcome.samples };

@@ -20,6 +20,8 @@ pub(super) struct Ledger<'a> {
     pub journal: Option<Journal>,
     pub watch: Watch<'a>,
     pub deadline: Option<Instant>,
+    /// What the report should say about how the function was called.
+    pub warning: Option<String>,
     index: HashTable<u32>,
     hasher: DefaultHashBuilder,
     points: Vec<f64>,
@@ -35,6 +37,7 @@ impl<'a> Ledger<'a> {
             journal: None,
             watch,
             deadline: None,
+            warning: None,
             index: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
             points: Vec::new(),

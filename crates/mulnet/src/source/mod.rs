@@ -79,6 +79,11 @@ impl<'a> Source<'a> {
         self.peaks.len()
     }
 
+    /// For the report.
+    pub fn warnings(&self) -> Vec<String> {
+        self.warning().into_iter().chain(self.ledger.warning.clone()).collect()
+    }
+
     pub fn peaks(&self) -> &[f64] {
         &self.peaks
     }

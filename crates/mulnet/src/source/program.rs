@@ -4,7 +4,7 @@ use std::{collections::VecDeque, ops::Range, time::Duration};
 
 use super::{
     Batch,
-    process::{Process, State},
+    process::{Process, State, Watchdog},
 };
 use crate::{
     error::{Error, Result},
@@ -14,6 +14,7 @@ use crate::{
 };
 
 /// A command that computes the function. No shell is involved, but quotes group words as in one.
+/// On Windows, only double quotes do, and a backslash is special only before one.
 ///
 /// With a placeholder such as `{x}` for each input, it is run once for each point, and prints the
 /// outputs on its last line. Without any, it is run once for each batch, reads a point a line from
@@ -26,11 +27,13 @@ pub struct Program {
     timeout: Option<f64>,
 }
 
-/// Each job holds three files open, and the usual limit is 1024.
+/// Each job holds two pipes open, and the usual limit is 1024.
 const MAX_JOBS: usize = 256;
 /// Quick programs are looked at again at once, and slow ones ever less often, up to this.
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
+/// A look that finds this much output comes sooner next time, since a full pipe holds a program up.
+const BUSY_BYTES: u64 = 4096;
 
 impl Program {
     /// One job at a time, with no time limit.
@@ -50,20 +53,7 @@ impl Program {
 
     pub(crate) fn runner(&self, inputs: &[String]) -> Result<Runner> {
         let fail = |message: String| Err(Error::argument(message));
-        let Ok(words) = shell_words::split(&self.command) else {
-            return fail("the command has a quote that is never closed".into());
-        };
-        if words.is_empty() {
-            return fail("the command is empty".into());
-        }
-        if let Some(word) =
-            words.iter().find(|word| ["|", "<", ">", "&&", "||"].contains(&word.as_str()))
-            && !self.command.contains(&format!("'{word}'"))
-        {
-            return fail(format!(
-                "the command has `{word}`, but is run without a shell; put it in a script, or quote it as '{word}'"
-            ));
-        }
+        let words = split(&self.command, cfg!(windows))?;
         if !(1..=MAX_JOBS).contains(&self.jobs) {
             return fail(format!("jobs must be from 1 to {MAX_JOBS}, not {}", self.jobs));
         }
@@ -92,6 +82,49 @@ impl Program {
     }
 }
 
+/// The words of `command`, by the rules of Windows or else of a Unix shell.
+fn split(command: &str, is_windows: bool) -> Result<Vec<String>> {
+    let words = if is_windows { Ok(windows_words(command)) } else { shell_words::split(command) };
+    let words =
+        words.map_err(|_| Error::argument("the command has a quote that is never closed"))?;
+    let quote = if is_windows { '"' } else { '\'' };
+    let is_operator = |word: &&String| {
+        ["|", "<", ">", "&&", "||"].contains(&word.as_str())
+            && !command.contains(&format!("{quote}{word}{quote}"))
+    };
+    match words.iter().find(is_operator) {
+        Some(word) => Err(Error::argument(format!(
+            "the command has `{word}`, but is run without a shell; put it in a script, or quote it as {quote}{word}{quote}"
+        ))),
+        None if words.is_empty() => Err(Error::argument("the command is empty")),
+        None => Ok(words),
+    }
+}
+
+/// As Microsoft's C runtime splits a command line.
+fn windows_words(command: &str) -> Vec<String> {
+    let (mut words, mut word) = (Vec::new(), None::<String>);
+    let (mut chars, mut is_quoted, mut backslashes) = (command.chars().peekable(), false, 0usize);
+    while let Some(c) = chars.next() {
+        if c.is_ascii_whitespace() && !is_quoted {
+            words.extend(word.take());
+        } else if c != '"' {
+            word.get_or_insert_default().push(c);
+        } else {
+            // Before a quote, two backslashes stand for one, and an odd one makes the quote text.
+            let word = word.get_or_insert_default();
+            word.truncate(word.len() - backslashes.div_ceil(2));
+            if backslashes % 2 == 1 || (is_quoted && chars.next_if_eq(&'"').is_some()) {
+                word.push('"');
+            } else {
+                is_quoted = !is_quoted;
+            }
+        }
+        backslashes = if c == '\\' { backslashes + 1 } else { 0 };
+    }
+    words.into_iter().chain(word).collect()
+}
+
 pub(crate) struct Runner {
     words: Vec<String>,
     /// For each input, unless the program takes batches.
@@ -115,30 +148,48 @@ impl Runner {
             .step_by(share)
             .map(|start| start..rows.len().min(start + share))
             .collect();
+        let (mut watchdog, mut jobs) = (Watchdog::start(), self.jobs);
         let (mut running, mut pause): (Vec<Run>, _) = (Vec::new(), SHORTEST_PAUSE);
         while !(waiting.is_empty() && running.is_empty()) {
-            while running.len() < self.jobs
+            while running.len() < jobs
                 && let Some(points) = waiting.pop_front()
             {
-                let process = self.start(&rows[points.clone()]).map_err(|cause| {
-                    batch.failure(
-                        None,
-                        format!("cannot start `{}`: {cause}", excerpt(&self.words[0])),
-                    )
-                })?;
-                running.push(Run { process, next: points.start, points });
+                match self.start(&rows[points.clone()]) {
+                    Ok(process) => running.push(Run { process, next: points.start, points }),
+                    Err(cause) if running.is_empty() => {
+                        let fault = format!("cannot start `{}`: {cause}", excerpt(&self.words[0]));
+                        return Err(batch.failure(None, fault));
+                    }
+                    // The system limits open files and processes, so it waits for another run to end.
+                    Err(cause) => {
+                        jobs = running.len();
+                        waiting.push_front(points);
+                        batch.ledger.warning = Some(format!(
+                            "only {jobs} of the {} jobs could run at once: {cause}; see `ulimit`",
+                            self.jobs
+                        ));
+                    }
+                }
+                watchdog.watch(running.iter().map(|run| &run.process));
                 pause = SHORTEST_PAUSE;
             }
             std::thread::sleep(pause);
             pause = (pause + pause / 8).min(LONGEST_PAUSE);
             // Every run is looked at before an error is returned, so that no result is lost.
-            let mut outcome = Ok(());
+            let (mut outcome, started) = (Ok(()), running.len());
             running.retain_mut(|run| {
+                let printed = run.process.printed();
                 let is_running = self.collect(run, batch);
+                if run.process.printed() - printed >= BUSY_BYTES {
+                    pause = (pause / 2).max(SHORTEST_PAUSE);
+                }
                 let keep = matches!(is_running, Ok(true));
                 outcome = std::mem::replace(&mut outcome, Ok(())).and(is_running.map(drop));
                 keep
             });
+            if running.len() < started {
+                watchdog.watch(running.iter().map(|run| &run.process));
+            }
             outcome.and_then(|()| batch.tick())?;
         }
         Ok(())
@@ -165,15 +216,13 @@ impl Runner {
 
     /// Hands over what `run` has printed, and returns whether it is still running.
     fn collect(&self, run: &mut Run, batch: &mut Batch) -> Result<bool> {
-        let unreadable = |batch: &Batch, cause| {
+        let state = run.process.state(self.timeout).map_err(|cause| {
             batch.failure(None, format!("cannot read the program's output: {cause}"))
-        };
-        let state = run.process.state(self.timeout).map_err(|cause| unreadable(batch, cause))?;
+        })?;
         let has_succeeded = matches!(state, State::Succeeded);
         let lines = match self.placeholders {
             None => run.process.new_lines(has_succeeded),
-            Some(_) if has_succeeded => run.process.last_line().map(Vec::from_iter),
-            Some(_) => Ok(Vec::new()),
+            Some(_) => Vec::from_iter(run.process.last_line(has_succeeded)),
         };
         let fail = |run: &Run, batch: &Batch, fault: String| {
             let point = run.next.min(run.points.end - 1);
@@ -183,7 +232,7 @@ impl Runner {
             )
         };
         let (mut printed, mut interruption) = (run.next - run.points.start, Ok(()));
-        for line in lines.map_err(|cause| unreadable(batch, cause))? {
+        for line in lines {
             printed += 1;
             let Some(values) = numbers(&line) else {
                 return Err(fail(
@@ -230,4 +279,32 @@ impl Runner {
 
 fn numbers(line: &str) -> Option<Vec<f64>> {
     line.split_whitespace().map(parse_number).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::split;
+
+    #[test]
+    fn commands_are_split_by_the_rules_of_the_system() {
+        let on_windows: [(&str, &[&str]); 7] = [
+            (r"C:\sim\solver.exe {x}", &[r"C:\sim\solver.exe", "{x}"]),
+            (r#""C:\My Tools\a.exe"  -o="b c""#, &[r"C:\My Tools\a.exe", "-o=b c"]),
+            (
+                r"\\host\share\a.exe it's out\ last\",
+                &[r"\\host\share\a.exe", "it's", r"out\", r"last\"],
+            ),
+            (r#"a \"b\" "c d\\" e"#, &["a", r#""b""#, r"c d\", "e"]),
+            (r#"a "" b """#, &["a", "", "b", ""]),
+            (r#"a\\\"b "c""d" e\\\\"f g""#, &[r#"a\"b"#, r#"c"d"#, r"e\\f g"]),
+            (r#"a "|""#, &["a", "|"]),
+        ];
+        for (command, words) in on_windows {
+            assert_eq!(split(command, true).unwrap(), words);
+        }
+        assert_eq!(split(r"my\ solver '|' 'a\b'", false).unwrap(), ["my solver", "|", r"a\b"]);
+        for is_windows in [false, true] {
+            assert!(split("a | b", is_windows).is_err() && split(" ", is_windows).is_err());
+        }
+    }
 }
