@@ -1,9 +1,13 @@
 """The journal loses no call, repeats only one, and never passes stale values."""
 
 import csv
+import ctypes
 import json
 import math
+import os
 import shutil
+import struct
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +82,52 @@ def test_a_file_cut_at_any_byte_is_completed(journal):
         journal.write_bytes(whole[:length])
         assert fit(journal, checks=5)[0].report == model.report
         assert journal.read_bytes() == whole
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="inotify tells the order of events")
+def test_the_file_is_closed_before_it_is_replaced(journal):
+    fit(journal)
+    journal.write_bytes(journal.read_bytes()[:-5])
+    libc, closed, replaced = ctypes.CDLL(None), 0x8, 0x80
+    watcher = libc.inotify_init1(os.O_NONBLOCK)
+    libc.inotify_add_watch(watcher, bytes(journal.parent), closed | replaced)
+    fit(journal)
+    data, events = os.read(watcher, 1 << 16), []
+    os.close(watcher)
+    while data:
+        _, event, _, length = struct.unpack_from("iIII", data)
+        events += [event] * data[16:].startswith(b"calls.csv")
+        data = data[16 + length :]
+    assert events[:2] == [closed, replaced]
+
+
+@pytest.mark.parametrize(
+    ("name", "heading"),
+    [
+        ("=1+1", "'=1+1"),
+        ("-dp", "'-dp"),
+        (" @A1", "' @A1"),
+        ("+a,b", "'+a,b"),
+        ("a\x1b[2J", r"a\u{1b}[2J"),
+        ("a\nb", r"a\nb"),
+    ],
+)
+def test_names_stay_text_and_bare_ones_are_still_read(journal, name, heading):
+    options = {"on": {name + "x": (0, 2)}, "outputs": name}
+    model, _ = fit(journal, **options)
+    assert list(rows(journal)[0]) == ["id", heading + "x", heading]
+    assert len(fit(journal, **options)[1]) == 1
+    whole = journal.read_text()
+    # As the first release wrote it, and a spreadsheet saves it. One row is missing.
+    journal.write_text(f'id,"{name}x","{name}"\n' + "".join(whole.splitlines(True)[1:-1]))
+    again, called = fit(journal, **options)
+    assert len(called) == 2 and again.report == model.report and journal.read_text() == whole
+
+
+def test_a_journal_with_marked_names_serves_as_a_table(command):
+    command("fit --command cat --on +V=0:1 --checks 10 --journal j.csv -o m.json")
+    values = command("eval m.json j.csv").stdout.split()[1:]
+    assert list(map(float, values)) == pytest.approx([float(row["f"]) for row in rows("j.csv")])
 
 
 def test_calls_before_an_exception_are_kept(journal):

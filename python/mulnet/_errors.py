@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,11 +10,21 @@ if TYPE_CHECKING:
     from ._model import Model
 
 
+def visible(text: str) -> str:
+    """`text` with its control characters spelled out, but for line feeds."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def add_note(error: BaseException, note: str) -> None:
+    """`BaseException.add_note`, which Python 3.10 lacks."""
+    error.__dict__.setdefault("__notes__", []).append(note)
+
+
 class Error(Exception):
     """The base of all of mulnet's exceptions. `point` is where it happened, or None."""
 
     def __init__(self, message: str, point: Sequence[float] | None = None) -> None:
-        super().__init__(message)
+        super().__init__(visible(message))
         self.point = None if point is None else tuple(point)
 
 

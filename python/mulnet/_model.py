@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arguments import Array, Path, as_count, as_reals
-from ._errors import ArgumentError, ToleranceError
+from ._errors import ArgumentError, ToleranceError, visible
 from ._report import Report, parse_report
 
 Outside = Literal["nan", "clamp", "error"]
@@ -189,8 +189,8 @@ class Model(_core.Model):
         if len(inputs) > len(self.inputs) or set(named) != set(rest):
             given = " and ".join([f"{len(inputs)} by position", *named])
             raise TypeError(
-                f"the model takes the inputs {', '.join(self.inputs)}, but got {given}; "
-                "for an array of points, use `eval`"
+                f"the model takes the inputs {visible(', '.join(self.inputs))}, "
+                f"but got {given}; for an array of points, use `eval`"
             )
         return [*inputs, *(named[name] for name in rest)]
 
@@ -225,7 +225,7 @@ class Model(_core.Model):
     def __repr__(self) -> str:
         report = self.report
         verdict = ", tolerance NOT MET" if report.met is False else ""
-        return (
+        return visible(
             f"<mulnet.Model ({', '.join(self.inputs)}) -> {', '.join(self.outputs)}: "
             f"{report.measure} error {report.error:.2g}{verdict}>"
         )

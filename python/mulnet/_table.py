@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _core
 from ._arguments import Array, Domain, as_count, as_domain, as_names, as_reals
-from ._errors import ArgumentError, FormatError
+from ._errors import ArgumentError, FormatError, visible
 from ._model import Model, checked
 
 Method = Literal["sparse", "ridge", "grown"]
@@ -105,7 +105,7 @@ def fit_table(
     }
     native = _core.fit_table(columns, options)
     for note in notes + Model(native).report.warnings:
-        warnings.warn(note, TableWarning, stacklevel=2)
+        warnings.warn(visible(note), TableWarning, stacklevel=2)
     return checked(native)
 
 

@@ -297,7 +297,7 @@ pub(crate) fn run(arguments: Arguments) -> Result {
         report.and_then(|report| report.reason.as_ref()).filter(|_| !delivery.json)
     {
         // A closed output must not keep the model from being saved.
-        let _ = writeln!(io::stdout(), "built      {reason}");
+        let _ = writeln!(io::stdout(), "built      {}", mulnet::visible(reason));
     }
     delivery.deliver(outcome)
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::{ArgGroup, Args};
-use mulnet::{Evaluation, Model, Outside, TableReader};
+use mulnet::{Evaluation, Model, Outside, TableReader, column_heading};
 
 use crate::{
     arguments::assignments,
@@ -158,16 +158,10 @@ impl Printer<'_> {
     }
 
     fn print_header(&mut self, names: &[String]) -> Result {
-        // A spreadsheet would run a name that starts like a formula.
-        let as_text = |name: &String| {
-            if name.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-                format!("'{name}")
-            } else {
-                name.clone()
-            }
-        };
         let mut writer = csv::Writer::from_writer(Vec::new());
-        writer.write_record(names.iter().map(as_text)).map_err(io::Error::from)?;
+        writer
+            .write_record(names.iter().map(|name| column_heading(name)))
+            .map_err(io::Error::from)?;
         writer.flush()?;
         Ok(self.output.write_all(writer.get_ref())?)
     }

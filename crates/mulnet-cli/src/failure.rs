@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use mulnet::ErrorKind;
+use mulnet::{ErrorKind, visible};
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 
@@ -36,7 +36,8 @@ impl Failure {
 
 /// Prints to standard error, and unlike `eprintln!` does not panic if that is closed.
 pub(crate) fn tell(message: &str) {
-    let _ = writeln!(io::stderr(), "{message}");
+    let lines: Vec<String> = message.split('\n').map(visible).collect();
+    let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
 }
 
 impl From<mulnet::Error> for Failure {

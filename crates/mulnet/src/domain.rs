@@ -8,6 +8,7 @@ use crate::{
     error::{Error, Result},
     float::Exact,
     region::Span,
+    text::visible,
 };
 
 /// A box of named inputs. It includes its ends.
@@ -80,7 +81,7 @@ impl Domain {
     /// A point as users write it: `x=1.5, y=2`.
     pub(crate) fn describe(&self, point: &[f64]) -> String {
         let parts = self.names.iter().zip(point).map(|(name, &x)| format!("{name}={}", Exact(x)));
-        parts.collect::<Vec<_>>().join(", ")
+        visible(&parts.collect::<Vec<_>>().join(", "))
     }
 }
 
@@ -105,7 +106,7 @@ impl fmt::Display for Domain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, (name, span)) in self.names.iter().zip(&self.spans).enumerate() {
             let gap = if index == 0 { "" } else { " " };
-            write!(f, "{gap}{name}={}:{}", Exact(span.low), Exact(span.high))?;
+            write!(f, "{gap}{}={}:{}", visible(name), Exact(span.low), Exact(span.high))?;
         }
         Ok(())
     }

@@ -2,6 +2,8 @@
 
 use std::{fmt, io, path::Path};
 
+use crate::text::visible;
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Any error that a user's function may return.
@@ -103,7 +105,8 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        // A message may have several lines, and quotes names and files that anyone may have written.
+        f.write_str(&self.message.split('\n').map(visible).collect::<Vec<_>>().join("\n"))
     }
 }
 

@@ -63,10 +63,14 @@ mod table;
 mod table_fit;
 mod tensor;
 mod tensor_train;
+mod text;
 mod tolerance;
 mod train;
 mod verify;
 
+// For the command, which prints names too.
+#[doc(hidden)]
+pub use crate::text::{column_heading, visible};
 pub use crate::{
     domain::Domain,
     error::{Cause, Error, ErrorKind},

@@ -14,6 +14,7 @@ use crate::{
     samples::Sample,
     sensitivity,
     table::excerpt,
+    text::visible,
 };
 
 /// A network that stands in for a function on a domain. Clones share their memory.
@@ -160,10 +161,16 @@ impl fmt::Display for Model {
             writeln!(f, "formula    {}", excerpt(formula))?;
         }
         writeln!(f, "inputs     {}", self.domain)?;
-        writeln!(f, "outputs    {}", self.outputs().join(" "))?;
+        writeln!(f, "outputs    {}", visible(&self.outputs().join(" ")))?;
         let reason =
             self.report.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
-        write!(f, "method     {}{reason}\n{}", self.report.method, self.report)?;
+        write!(
+            f,
+            "method     {}{}\n{}",
+            visible(&self.report.method),
+            visible(&reason),
+            self.report
+        )?;
         let names: Vec<String> =
             self.domain.names().iter().map(|name| name.escape_debug().to_string()).collect();
         let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
@@ -284,7 +291,28 @@ impl Evaluation<'_> {
             let message = format!("{} is outside the domain {domain}", domain.describe(&stray));
             return Err(Error::new(ErrorKind::Outside, message).at(&stray));
         }
+        if strays > 0 && self.outside == Outside::Clamp && self.order > 0 {
+            self.zero_clamped(points, results);
+        }
         Ok(strays)
+    }
+
+    /// The value does not vary along an input that is clamped, so derivatives by that one are zero.
+    fn zero_clamped(&self, points: Points, results: &mut [f64]) {
+        let (spans, inputs) = (self.model.domain.spans(), self.model.domain.dimension());
+        for (index, results) in results.chunks_mut(self.width()).enumerate() {
+            let is_clamped = |axis: &usize| {
+                let x = points.coordinate(inputs, index, *axis);
+                x < spans[*axis].low || x > spans[*axis].high
+            };
+            for axis in (0..inputs).filter(is_clamped) {
+                // The last index of a derivative, and for a Hessian the one before it too.
+                for stride in [1, inputs].into_iter().take(self.order) {
+                    let along = results.chunks_mut(stride).skip(axis).step_by(inputs).flatten();
+                    along.filter(|slope| !slope.is_nan()).for_each(|slope| *slope = 0.0);
+                }
+            }
+        }
     }
 }
 
@@ -316,7 +344,7 @@ impl fmt::Display for FitError {
                     tol.unwrap_or(0.0),
                     shown(*error)
                 )?;
-                limit.iter().try_for_each(|limit| write!(f, "; {limit}"))
+                limit.iter().try_for_each(|limit| write!(f, "; {}", visible(limit)))
             }
         }
     }

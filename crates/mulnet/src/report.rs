@@ -11,6 +11,7 @@ use crate::{
     network::Network,
     precision::Precision,
     table::excerpt,
+    text::visible,
     tolerance::Measure,
 };
 
@@ -175,8 +176,14 @@ impl Report {
             output_ranges: &'a Option<Vec<[f64; 2]>>,
         }
         let Self { value_range, output_ranges, .. } = self;
-        serde_json::to_string_pretty(&Whole { saved: self, value_range, output_ranges })
-            .expect("a report has only string keys")
+        let text = serde_json::to_string_pretty(&Whole { saved: self, value_range, output_ranges })
+            .expect("a report has only string keys");
+        // JSON lets the control characters from DEL on stand as they are, but terminals obey them.
+        let escape = |c: char| match c {
+            '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(c)),
+            _ => c.into(),
+        };
+        text.chars().map(escape).collect()
     }
 }
 
@@ -217,7 +224,7 @@ impl fmt::Display for Report {
             writeln!(f, "tolerance  {tol:e} {}", if met { "met" } else { "NOT MET" })?;
         }
         if let Some(limit) = &self.limit {
-            writeln!(f, "limit      {limit}")?;
+            writeln!(f, "limit      {}", visible(limit))?;
         }
         let arithmetic = if self.precision == Precision::F32 { ", in f32" } else { "" };
         write!(f, "error      {error} ({measure}, {evidence}{arithmetic})")?;
@@ -247,7 +254,7 @@ impl fmt::Display for Report {
                 let place = self.inputs.iter().zip(&output.worst_point);
                 let place: Vec<_> =
                     place.map(|(name, &x)| format!("{name}={}", Exact(x))).collect();
-                write!(f, "; worst at {}", place.join(", "))?;
+                write!(f, "; worst at {}", visible(&place.join(", ")))?;
             }
         }
         if let (Some(train), Some(test)) = (self.train_mse, self.test_mse) {
@@ -284,6 +291,6 @@ impl fmt::Display for Report {
         if let Some([low, high]) = self.value_range {
             write!(f, "; values from {low:.1e} to {high:.1e}")?;
         }
-        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning    {warning}"))
+        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning    {}", visible(warning)))
     }
 }

@@ -59,7 +59,7 @@ named_choice! {
         /// Give NaN.
         #[default]
         Nan = "nan",
-        /// Give the result at the nearest point of the domain.
+        /// Give the value at the nearest point of the domain. Derivatives by a clamped input are 0.
         Clamp = "clamp",
         /// Fail.
         Error = "error",

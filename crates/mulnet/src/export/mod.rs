@@ -122,8 +122,7 @@ impl Export<'_> {
     pub fn files(&self, path: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
         let path = path.as_ref();
         // A pipe or a device, such as /dev/stdout, has no place beside it.
-        let is_stream = path.starts_with("/dev") || (path.exists() && !path.is_file());
-        if self.target_for(path)? != Target::C || is_stream {
+        if self.target_for(path)? != Target::C || files::is_stream(path) {
             return Ok(vec![path.into()]);
         }
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("h")) {

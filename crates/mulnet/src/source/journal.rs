@@ -6,7 +6,7 @@
 use std::{
     collections::{HashMap, HashSet},
     fs::{File, TryLockError},
-    io::{self, Read, Write},
+    io::{self, Read, Seek, Write},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -20,6 +20,7 @@ use crate::{
     report::{counted, default_output_names},
     samples::Sample,
     table::{TableReader, excerpt},
+    text::{column_heading, visible},
     tolerance::{Size, Tolerance},
 };
 
@@ -29,9 +30,9 @@ const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Journal {
     path: PathBuf,
-    /// Open for appending, and locked against other runs.
-    file: File,
-    /// `id` and the inputs, until the outputs are known.
+    /// Open for appending, and locked against other runs. It is closed only to be replaced.
+    file: Option<File>,
+    /// As it is written. Only `id` and the inputs, until the outputs are known.
     header: Vec<String>,
     inputs: usize,
     output_names: Option<Vec<String>>,
@@ -55,8 +56,8 @@ impl Journal {
         file.read_to_end(&mut bytes).map_err(|cause| Error::io("read", path, cause))?;
         let mut journal = Self {
             path: path.into(),
-            file,
-            header: std::iter::once("id".into()).chain(domain.names().iter().cloned()).collect(),
+            file: Some(file),
+            header: std::iter::once("id".into()).chain(headings(domain.names())).collect(),
             inputs: domain.dimension(),
             output_names: outputs
                 .map(<[_]>::to_vec)
@@ -98,15 +99,18 @@ impl Journal {
                 numbered.take_while(|(name, index)| **name == format!("f{index}")).count().max(1),
             )
         });
-        self.header.extend(names.iter().cloned());
-        if !header.starts_with(&self.header) {
+        self.header.extend(headings(&names));
+        // Spreadsheets drop the apostrophe of a heading, and older journals have the bare names.
+        let bare = |heading: &String| visible(heading).trim_start_matches('\'').trim().to_owned();
+        if !header.iter().take(self.header.len()).map(bare).eq(self.header.iter().map(bare)) {
             let (found, wanted) = (excerpt(&header.join(",")), self.header.join(","));
             return Err(
                 self.refusal(&format!("its columns are `{found}`, but this fit has `{wanted}`"))
             );
         }
         let outputs = first_output..self.header.len();
-        (self.header, self.output_names) = (header, Some(names));
+        self.header.extend_from_slice(&header[outputs.end..]);
+        self.output_names = Some(names);
         let mut text = csv_line(&self.header);
         while table.next_row()? {
             let cells: Vec<String> =
@@ -205,7 +209,7 @@ impl Journal {
             if self.header.len() == 1 + self.inputs {
                 let names =
                     self.output_names.take().unwrap_or_else(|| default_output_names(values.len()));
-                self.header.extend(names);
+                self.header.extend(headings(&names));
                 text = csv_line(&self.header);
             }
             let numbers = point.iter().chain(values).map(|&number| format!(",{}", Exact(number)));
@@ -213,10 +217,10 @@ impl Journal {
                 ",".repeat(self.header.len().saturating_sub(1 + point.len() + values.len()));
             text.extend(format!("{}{}{blanks}\n", id(point), numbers.collect::<String>()).bytes());
         }
-        if let Some(rewritten) = self.rewrite.take() {
+        if let Some(rewritten) = self.rewrite.clone() {
             self.replace(&rewritten)?;
         }
-        self.file.write_all(&text).map_err(|cause| Error::io("write", &self.path, cause))?;
+        self.with_file("write", |file| file.write_all(&text))?;
         self.sync()
     }
 
@@ -226,8 +230,9 @@ impl Journal {
         if ids.is_empty() {
             return Ok(());
         }
-        let text =
-            std::fs::read(&self.path).map_err(|cause| Error::io("read", &self.path, cause))?;
+        // On Windows, the lock keeps out every other handle, even one of ours.
+        let mut text = Vec::new();
+        self.with_file("read", |file| file.rewind().and_then(|()| file.read_to_end(&mut text)))?;
         let is_kept = |line: &&[u8]| {
             !line.split(|&byte| byte == b',').next().is_some_and(|id| ids.contains(id))
         };
@@ -241,15 +246,26 @@ impl Journal {
     }
 
     fn replace(&mut self, text: &[u8]) -> Result<()> {
-        files::replace(&self.path, |file| file.write_all(text))?;
-        self.file = lock(&self.path)?;
+        // Windows refuses to replace a file that is open.
+        files::replace(&self.path, |file| file.write_all(text).map(|()| self.file = None))?;
+        (self.file, self.rewrite) = (Some(lock(&self.path)?), None);
         Ok(())
+    }
+
+    /// `action` completes "cannot …".
+    fn with_file<T>(
+        &mut self,
+        action: &str,
+        work: impl FnOnce(&mut File) -> io::Result<T>,
+    ) -> Result<T> {
+        let file = self.file.take().map_or_else(|| lock(&self.path), Ok)?;
+        work(self.file.insert(file)).map_err(|cause| Error::io(action, &self.path, cause))
     }
 
     pub fn sync(&mut self) -> Result<()> {
         if self.synced.elapsed() >= SYNC_INTERVAL {
             self.synced = Instant::now();
-            self.file.sync_data().map_err(|cause| Error::io("write", &self.path, cause))?;
+            self.with_file("write", |file| file.sync_data())?;
         }
         Ok(())
     }
@@ -275,16 +291,16 @@ impl Drop for Journal {
     fn drop(&mut self) {
         // There is no one left to tell of a failure. A forked child may still hold the file, so the
         // lock is released by hand.
-        let _ = (self.file.sync_data(), self.file.unlock());
+        let _ = self.file.as_ref().map(|file| (file.sync_data(), file.unlock()));
     }
 }
 
 fn lock(path: &Path) -> Result<File> {
     let cannot = |cause| Error::io("open", path, cause);
-    let file = File::options().read(true).append(true).create(true).open(path).map_err(cannot)?;
-    if !file.metadata().map_err(cannot)?.is_file() {
+    if files::is_stream(path) {
         return Err(cannot(io::Error::other("a journal must be a regular file")));
     }
+    let file = File::options().read(true).append(true).create(true).open(path).map_err(cannot)?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => Err(Error::new(
             ErrorKind::Journal,
@@ -293,6 +309,10 @@ fn lock(path: &Path) -> Result<File> {
         // Some network file systems have no locks, which is no reason to refuse them.
         _ => Ok(file),
     }
+}
+
+fn headings(names: &[String]) -> impl Iterator<Item = String> {
+    names.iter().map(|name| column_heading(name))
 }
 
 fn csv_line(cells: &[String]) -> Vec<u8> {

@@ -26,6 +26,7 @@ use self::{
 use crate::{
     error::{Error, Result, did_you_mean},
     float::Exact,
+    text::{column_heading, visible},
 };
 
 /// The most cells of a table that is held in memory.
@@ -319,7 +320,9 @@ pub(crate) fn find_columns(header: &[String], names: &[String]) -> Result<Vec<us
     let folded = |name: &str| name.split_whitespace().collect::<String>().to_lowercase();
     let find = |name: &String| {
         let columns = || 0..header.len();
-        let mut matches: Vec<usize> = columns().filter(|&column| header[column] == *name).collect();
+        // The second is how a journal and `eval` write a name.
+        let exact = [name.clone(), column_heading(name)];
+        let mut matches: Vec<usize> = columns().filter(|&c| exact.contains(&header[c])).collect();
         // With the inputs T and t, a column T is not to stand in for both.
         if matches.is_empty() && names.iter().filter(|n| folded(n) == folded(name)).count() == 1 {
             matches.extend(columns().filter(|&column| folded(&header[column]) == folded(name)));
@@ -340,8 +343,6 @@ pub(crate) fn find_columns(header: &[String], names: &[String]) -> Result<Vec<us
 /// The start of `text`, safe to print on one line.
 pub(crate) fn excerpt(text: &str) -> String {
     const LENGTH: usize = 80;
-    let visible =
-        |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
-    let start: String = text.chars().take(LENGTH).map(visible).collect();
+    let start = visible(&text.chars().take(LENGTH).collect::<String>());
     if text.chars().nth(LENGTH).is_some() { start + "…" } else { start }
 }
