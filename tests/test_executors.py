@@ -1,11 +1,15 @@
 """Calls through a `concurrent.futures.Executor`."""
 
+import json
 import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import traceback
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -124,6 +128,90 @@ def dask_executor():
         Client(cluster) as client,
     ):
         yield client.get_executor()
+
+
+class Diverged(Exception):
+    """It pickles, but cannot be loaded: its arguments are not those of its base."""
+
+    def __init__(self, step, residual):
+        super().__init__(f"step {step} left {residual}")
+        self.step = step
+
+
+class Stalled(Exception):
+    """Loading it would word its message twice."""
+
+    def __init__(self, step):
+        super().__init__(f"stalled at {step}")
+
+
+class Locked(Exception):
+    def __init__(self):
+        super().__init__("no licence")
+        self.lock = threading.Lock()
+
+
+class Unprintable(Exception):
+    """Its message needs a part that cannot be pickled."""
+
+    def __init__(self):
+        self.lock = threading.Lock()
+
+    def __str__(self):
+        return f"held: {self.lock.locked()}"
+
+
+def raise_lock():
+    raise ValueError("busy", threading.Lock())
+
+
+def deep_in_the_solver(fault, x):
+    raise fault()
+
+
+FAULTS = [
+    (partial(KeyError, "mesh"), KeyError, "'mesh'"),
+    (partial(open, "/absent/mesh"), FileNotFoundError, "/absent/mesh"),
+    (partial(json.loads, "{"), json.JSONDecodeError, "Expecting"),
+    (partial(Diverged, 7, 0.5), Diverged, "^step 7 left 0.5"),
+    (partial(Stalled, 7), Stalled, "^stalled at 7"),
+    (Locked, Locked, "^no licence"),
+    (raise_lock, ValueError, "busy"),
+    (Unprintable, mulnet.FunctionError, "Unprintable: held: False"),
+    (StopIteration, StopIteration, None),
+    (partial(sys.exit, "gave up"), SystemExit, "gave up"),
+]
+
+
+def assert_exceptions_arrive(executor, faults=FAULTS):
+    for fault, kind, message in faults:
+        for vectorized in (False, True):
+            function = partial(deep_in_the_solver, fault)
+            with pytest.raises(kind, match=message) as caught:
+                mulnet.fit(
+                    function,
+                    {"x": (0, 1)},
+                    vectorized=vectorized,
+                    executor=executor,
+                    max_seconds=60,
+                )
+            assert "in deep_in_the_solver" in "".join(traceback.format_exception(caught.value))
+            assert kind is SystemExit or "mulnet called" in caught.value.__notes__[0]
+            assert kind is not Diverged or caught.value.step == 7
+
+
+def test_exceptions_arrive_from_threads_and_processes():
+    with ThreadPoolExecutor(2) as pool:
+        assert_exceptions_arrive(pool, [row for row in FAULTS if row[0] is not Unprintable])
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert_exceptions_arrive(pool)
+
+
+def test_exceptions_arrive_from_dask(dask_executor):
+    class OfANotebook(Locked):
+        pass
+
+    assert_exceptions_arrive(dask_executor, [*FAULTS, (OfANotebook, OfANotebook, "no licence")])
 
 
 def test_dask_does_not_answer_from_an_earlier_fit(tmp_path, dask_executor):

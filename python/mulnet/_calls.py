@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from ._arguments import Array, as_reals
-from ._errors import FunctionError
+from ._errors import FunctionError, add_note, visible
+from ._remote import PackedError
 
 # The values of the points from `start` to `stop`, one point after another.
 Arrival = tuple[int, int, Array]
@@ -35,7 +36,14 @@ class Outcome:
 
     values: Array
     seconds: float
-    error: Exception | None = None
+    error: BaseException | None = None
+
+    def __getstate__(self) -> tuple[Array, float, PackedError | None]:
+        return self.values, self.seconds, None if self.error is None else PackedError(self.error)
+
+    def __setstate__(self, state: tuple[Array, float, PackedError | None]) -> None:
+        self.values, self.seconds, packed = state
+        self.error = None if packed is None else packed.unpack()
 
 
 @dataclass
@@ -52,7 +60,12 @@ class Function:
     def __call__(self, points: Array) -> Outcome:
         started = time.perf_counter()
         rows: list[Array] = []
-        error = self._on_columns(points, rows) if self.vectorized else self._on_rows(points, rows)
+        error: BaseException | None
+        try:
+            error = (self._on_columns if self.vectorized else self._on_rows)(points, rows)
+        except SystemExit as request:
+            # It would end a Dask worker, and then each one that is given the task in its place.
+            error = request
         values = np.concatenate(rows) if rows else np.empty((0, 1))
         return Outcome(values, time.perf_counter() - started, error)
 
@@ -165,15 +178,11 @@ class Function:
         )
 
     def _describe(self, point: Sequence[float]) -> str:
-        return ", ".join(f"{name}={x!r}" for name, x in zip(self.names, point, strict=True))
+        pairs = zip(self.names, point, strict=True)
+        return ", ".join(f"{visible(name)}={x!r}" for name, x in pairs)
 
     def _refusal(self, what: str, point: list[float]) -> FunctionError:
         return FunctionError(f"the function gave {what} at {self._describe(point)}", point)
-
-
-def add_note(error: BaseException, note: str) -> None:
-    """`BaseException.add_note`, which Python 3.10 lacks."""
-    error.__dict__.setdefault("__notes__", []).append(note)
 
 
 def _lost_its_result(future: Future[Outcome]) -> bool:
@@ -255,7 +264,7 @@ class Caller:
                         send(start)
                     else:
                         yield from self._deliver(start, future.result())
-                except Exception as error:
+                except (Exception, SystemExit) as error:
                     if failure is None:
                         failure = error
                         # Calls under way cannot be stopped. They are awaited, for the journal.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, Literal
@@ -93,7 +95,8 @@ def fit(
     if callable(function):
         caller = Caller(Function(function, [name for name, _, _ in inputs], vectorized), executor)
     if not (command is None or isinstance(command, str)):
-        command = shlex.join(map(str, command))
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        command = join([str(word) for word in command])
     options = {
         "on": inputs,
         "tol": float(tol),
@@ -121,4 +124,4 @@ def fit(
     try:
         return checked(_core.fit(options))
     except Stopped as stopped:
-        raise stopped.args[0] from None
+        raise stopped.args[0] from stopped.args[0].__cause__
