@@ -1,14 +1,19 @@
 """The export command: its files, its names, and what it refuses."""
 
+import builtins
 import inspect
+import itertools
 import json
+import keyword
+import re
 import subprocess
 import sys
 
 import numpy as np
 import onnx
 import pytest
-from exported import RUNNERS, STRICT, imported, python, run
+from c_library import C_HEADERS, clashes
+from exported import RUNNERS, STRICT, gcc, gxx, imported, python, run, rustc
 
 import mulnet
 
@@ -97,6 +102,111 @@ def test_a_refusal_names_its_cause_and_changes_no_file(arguments, message, saved
     result = command("j0.json", *arguments, folder=saved)
     assert result.returncode in (1, 2) and message in result.stderr
     assert {path: path.read_bytes() for path in saved.iterdir()} == before
+
+
+def accepted(model, names, path, **options):
+    """The text of the export under each of `names` that is not refused."""
+    texts = {}
+    for name in sorted(names):
+        try:
+            model.export(path, name=name, **options)
+            texts[name] = path.read_text()
+        except mulnet.ArgumentError as error:
+            assert f"the name `{name}`" in str(error)
+    return texts
+
+
+def words_of(text):
+    return set(re.findall(r"\b[A-Za-z]\w*", text))
+
+
+@pytest.fixture
+def line():
+    return mulnet.fit("abs(x)", {"x": (-1, 1)})
+
+
+def test_no_name_of_the_c_library_is_accepted(line, tmp_path):
+    names = clashes(["gcc", "-x", "c", "-std=c11", "-D_XOPEN_SOURCE=700"], C_HEADERS)
+    assert {"int32_t", "M_PI", "FILE", "fopen", "DBL_MAX", "EDOM"} <= names
+    assert not accepted(line, names, tmp_path / "f.c")
+    fine = {"rho_t", "M_air", "EOS", "torque", "stress", "beta", "solve_"}
+    assert set(accepted(line, fine, tmp_path / "f.c")) == fine
+
+
+@pytest.mark.parametrize("compiler", [["gcc"], ["g++", "-x", "c++", "-std=gnu++20"]])
+def test_any_word_of_a_c_export_is_refused_or_compiles(compiler, line, tmp_path):
+    text = accepted(line, ["zzz"], tmp_path / "f.c", gradient=True)["zzz"]
+    words = {word for word in words_of(re.sub(r"(?s)/\*.*?\*/", "", text)) if "zzz" not in word}
+    texts = accepted(line, words | {"std", "final", "import"}, tmp_path / "f.c", gradient=True)
+    (tmp_path / "all.c").write_text("#include <math.h>\n" + "".join(texts.values()))
+    assert {"x", "y", "x1"} <= set(texts)
+    run(*compiler, *STRICT, "-fsyntax-only", "all.c", folder=tmp_path)
+
+
+def test_any_word_of_a_rust_export_is_refused_or_compiles(line, tmp_path):
+    text = accepted(line, ["zzz"], tmp_path / "f.rs", gradient=True)["zzz"]
+    words = words_of(re.sub("//.*", "", text) + " Some None Ok union raw safe gen try dyn Self std")
+    texts = accepted(line, words, tmp_path / "f.rs", gradient=True)
+    modules = [f"pub mod m{index} {{\n{text}}}\n" for index, text in enumerate(texts.values())]
+    (tmp_path / "all.rs").write_text("".join(modules))
+    assert {"x", "core", "f64"} <= set(texts)
+    flags = ["--edition=2024", "-Dwarnings", "--crate-type=lib", "--emit=metadata"]
+    run("rustc", *flags, "all.rs", folder=tmp_path)
+
+
+@pytest.mark.parametrize("options", [{}, {"outside": "error"}])
+def test_any_word_of_python_is_refused_or_runs(options, tmp_path):
+    model = mulnet.fit("x*x", {"x": (0, 1)}, goal="depth")
+    words = {*dir(builtins), *keyword.kwlist, *keyword.softkwlist, "x", "numpy"}
+    texts = accepted(model, words, tmp_path / "f.py", **options)
+    assert "abs" in texts
+    for name, text in texts.items():
+        exec(text, module := {})
+        assert module[name](0.5) == pytest.approx(0.25)
+
+
+def test_inputs_may_have_any_reserved_name(tmp_path):
+    names = [*keyword.kwlist, "int32_t", "M_PI", "FILE", "NULL", "fn", "self", "len", "__debug__"]
+    model = mulnet.fit(lambda *x: sum(x), dict.fromkeys(names, (0, 1)), outputs="EOF", checks=20)
+    for index, runner in enumerate(RUNNERS):
+        (tmp_path / str(index)).mkdir()
+        export = runner(model, tmp_path / str(index))
+        assert export(np.full((1, len(names)), 0.5)) == pytest.approx(len(names) / 2)
+
+
+@pytest.mark.parametrize("precision", ["f64", "f32"])
+def test_derivatives_by_a_clamped_input_are_zero(precision, tmp_path):
+    on = {"x": (0, 1), "y": (1, 2), "z": (-1, 1)}
+    model = mulnet.fit("x*x*y*z, x+y*y*z*z", on, precision=precision, smooth=True, tol=1e-5)
+    # Below, on and above each bound, and within.
+    axes = [[-np.inf, a - 1, a, (a + 2 * b) / 3, b, b + 1] for a, b in on.values()]
+    points = np.stack(np.meshgrid(*axes), -1).reshape(-1, 3)
+    nearest = np.clip(points, *np.transpose(list(on.values())))
+    (x, y, z), free = nearest.T, nearest == points
+    slopes = [[2 * x * y * z, x * x * z, x * x * y], [x**0, 2 * y * z * z, 2 * y * y * z]]
+    slopes = np.moveaxis(slopes, -1, 0) * free[:, None]
+    assert model.gradient(*points.T, outside="clamp") == pytest.approx(slopes, abs=1e-4)
+    curvatures = model.hessian(*nearest.T) * free[:, None, None] * free[:, None, :, None]
+    assert model.hessian(*points.T, outside="clamp") == pytest.approx(curvatures, abs=1e-12)
+    assert np.isnan(model.hessian(5.0, np.nan, 0.0, outside="clamp")).all()
+    for runner in [gcc, gxx, rustc]:
+        (tmp_path / runner.__name__).mkdir()
+        export = runner(model, tmp_path / runner.__name__, outside="clamp")
+        found = np.array([export.gradient(point)[1] for point in points])
+        assert found == pytest.approx(slopes, abs=1e-4)
+        for point in ([5, np.nan, 0], [np.nan, 5, 0], [-5, -5, np.nan]):
+            assert all(np.isnan(part).all() for part in export.gradient(point))
+
+
+@pytest.mark.parametrize("outside", ["nan", "clamp"])
+@pytest.mark.parametrize("inputs", [2, 3, 4])
+def test_optimised_c_gives_nan_whichever_inputs_stray(inputs, outside, tmp_path):
+    model = mulnet.fit(lambda *x: sum(x), {f"x{axis}": (0, 1) for axis in range(inputs)})
+    export = gcc(model, tmp_path, outside=outside)
+    points = np.array(list(itertools.product([-5, 0.5, 5, np.nan], repeat=inputs)))
+    expected = pytest.approx(model.eval(points, outside=outside), abs=1e-5, nan_ok=True)
+    assert export(points)[:, 0] == expected
+    assert np.array([export.eval(point)[0] for point in points]) == expected
 
 
 def test_a_missed_tolerance_is_marked(tmp_path):

@@ -5,7 +5,7 @@ use std::{fmt::Display, fs, path::Path};
 use super::{
     Job, c_pieces,
     steps::{Kernel, MAX_CALLS, Routine},
-    text::{comment, fill, heading, joined, number, quoted, section, wrapped},
+    text::{comment, fill, gradient, heading, joined, number, quoted, section, wrapped},
 };
 use crate::{
     error::{Error, Result},
@@ -54,7 +54,7 @@ pub(super) fn source_and_header(job: &Job) -> Result<[String; 2]> {
     }
     if let Some(slopes) = &slopes {
         parts.extend([writer.tables(slopes, "slope"), writer.code(slopes, "slope", "slope", 1)]);
-        parts.push(section(TEMPLATE, "gradient"));
+        parts.push(gradient(TEMPLATE, job));
     }
     parts.push(fill(&section(TEMPLATE, "entries"), &[("BLOCKS", &blocks)]));
     let inputs = job.input_names().len();
@@ -184,10 +184,7 @@ impl Writer<'_> {
             ],
         );
         // NaN is unequal to everything, so it stays a fault even when the rest is clamped.
-        let run = match self.job.clamps() {
-            true => run.replace("given == $ACCEPTED", "given >= low || given < low"),
-            false => run.replace("$ACCEPTED", "inside"),
-        };
+        let run = run.replace("$ACCEPTED", if self.job.clamps() { "given" } else { "inside" });
         let text = routine.kernels.iter().map(kernel).collect::<String>() + &run;
         let text = match lanes {
             1 => for_one_point(&text),

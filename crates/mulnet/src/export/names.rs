@@ -26,15 +26,8 @@ const C_MATHEMATICS: &str = "abs acos acosh acospi arg asin asinh asinpi atan at
     lrint lround modf nan nearbyint nextafter nextdown nexttoward nextup pow pow10 proj real remainder \
     remquo rint round roundeven rsqrt scalb scalbln scalbn signbit signgam significand sin sincos sinh \
     sinpi sqrt tan tanh tanpi tgamma trunc y0 y1 yn";
-/// The other functions of the C library that a compiler knows, or that a function may well be named.
-const C_LIBRARY: &str = "abort alloca atexit atof atoi atol bcmp bcopy bsearch bzero calloc clock close \
-    div exit ffs fork fprintf fputc fputs free fscanf fwrite getc getchar getenv gettext imaxabs index \
-    isalnum isalpha isascii isblank iscntrl isdigit isgraph islower isprint ispunct isspace isupper \
-    isxdigit labs link llabs malloc memchr memcmp memcpy memmove memset open pipe printf putc putchar \
-    puts qsort raise rand random read realloc remove rename rindex scanf select signal sleep snprintf \
-    sprintf srand sscanf stpcpy strcat strchr strcmp strcpy strcspn strdup strftime strlen strncat \
-    strncmp strncpy strndup strnlen strpbrk strrchr strspn strstr strtod system time toascii tolower \
-    toupper wait write";
+/// What the standard headers of C and C++ declare, and the functions that compilers know without them.
+const C_LIBRARY: &str = include_str!("c_library.txt");
 const RUST_WORDS: &str = "abstract as async await become box break const continue crate do dyn else \
     enum extern false final fn for gen if impl in let loop macro main match mod move mut override priv \
     pub ref return self Self static struct super trait true try type typeof unsafe unsized use virtual \
@@ -46,7 +39,7 @@ const PYTHON_WORDS: &str = "and as assert async await break class continue def d
 const PYTHON_BUILTINS: &str = "enumerate float int len max range tuple ValueError zip";
 
 fn is_among(name: &str, words: &str) -> bool {
-    words.split(' ').any(|word| word == name)
+    words.split_ascii_whitespace().any(|word| word == name)
 }
 
 /// `text` with each run of other characters than ASCII letters and digits as one underscore.
@@ -82,8 +75,9 @@ pub(super) fn of_function(asked: Option<&str>, path: &Path, target: Target) -> R
         }
         Target::C if is_among(name, C_WORDS) => "is reserved in C or C++",
         Target::C if is_in_c_library(name) => {
-            "belongs to the C library, whose function a compiler would silently call instead"
+            "belongs to the C library, so it would clash or be silently replaced"
         }
+        Target::C if name.starts_with("MULNET_") => "is reserved for the export's own macros",
         Target::Rust if is_among(name, RUST_WORDS) => "is reserved in Rust",
         Target::Python if is_among(name, PYTHON_WORDS) || is_among(name, PYTHON_BUILTINS) => {
             "is reserved in Python"

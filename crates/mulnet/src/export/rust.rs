@@ -6,7 +6,7 @@ use super::{
     Job,
     cells::Cells,
     steps::{Kernel, MAX_CALLS, Routine},
-    text::{comment, fill, heading, joined, number, section, wrapped},
+    text::{comment, fill, gradient, heading, joined, number, section, wrapped},
 };
 use crate::{error::Result, network::Activation, precision::Precision};
 
@@ -29,7 +29,7 @@ pub(super) fn module(job: &Job) -> Result<String> {
             fill(&scalar, &[("PARAMETERS", &parameters), ("ARGUMENTS", &joined(names()))]),
         );
     }
-    parts.extend(job.gradient.then(|| section(TEMPLATE, "gradient")));
+    parts.extend(job.gradient.then(|| gradient(TEMPLATE, job)));
 
     let domain = job.inputs().map(|(span, frame)| {
         let numbers = [span.low, span.high, frame.centre, frame.scale];

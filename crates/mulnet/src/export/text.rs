@@ -56,6 +56,12 @@ pub(super) fn fill(text: &str, values: &[(&str, &dyn Display)]) -> String {
     values.iter().fold(text.into(), replace)
 }
 
+/// The function for the gradient, in C or Rust.
+pub(super) fn gradient(template: &'static str, job: &Job) -> String {
+    let clamped = if job.clamps() { section(template, "clamped") } else { String::new() };
+    fill(&section(template, "gradient"), &[("CLAMPED", &clamped)])
+}
+
 /// A user's text in quotes, such that it cannot end or disturb a comment in any of the languages.
 pub(super) fn quoted(text: &str) -> String {
     let mut safe = String::new();
@@ -106,9 +112,7 @@ pub(super) fn heading(job: &Job, checks_domain: bool) -> Vec<String> {
     lines.push(String::from(match job.outside.unwrap_or_default() {
         _ if !checks_domain => "The domain is not checked. Outside it, the values soon explode.",
         Outside::Nan => "A point outside the domain gives NaN.",
-        Outside::Clamp => {
-            "A point outside the domain gives the result at the nearest point inside."
-        }
+        Outside::Clamp => "A point outside the domain gives the value at the nearest point inside.",
         Outside::Error => "A point outside the domain raises ValueError.",
     }));
     lines
