@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from os import PathLike
@@ -15,7 +16,7 @@ from ._errors import ArgumentError
 
 Array = NDArray[np.float64]
 Path = str | PathLike[str]
-Domain = Mapping[str, Sequence[float | str]]
+Domain = Mapping[str, Sequence[float | str | datetime.date]]
 
 
 def as_reals(values: Any, what: str) -> Array:
@@ -24,8 +25,11 @@ def as_reals(values: Any, what: str) -> Array:
         return np.where(np.ma.getmaskarray(values), np.nan, as_reals(values.data, what))
     array = np.asarray(values)
     if array.dtype.kind == "O":
-        if hasattr(values, "to_numpy"):
+        if hasattr(values, "iloc"):
             array = values.astype(object).to_numpy(na_value=np.nan)
+        elif hasattr(values, "to_numpy"):
+            # polars gives None for its nulls.
+            array = np.where(np.vectorize(lambda item: item is None, "?")(array), np.nan, array)
         # NumPy would read None as NaN and text as numbers, and so hide a mistake.
         for item in array.flat:
             if not hasattr(item, "__float__") or isinstance(item, complex):
@@ -36,15 +40,27 @@ def as_reals(values: Any, what: str) -> Array:
     return reals if reals.flags.aligned else reals.copy()
 
 
+def is_date(value: Any) -> bool:
+    return isinstance(value, datetime.date | datetime.time | np.datetime64)
+
+
+def _as_bound(bound: Any) -> float:
+    # With slashes, a date could as well be a formula.
+    may_be_date = is_date(bound) or (isinstance(bound, str) and "/" not in bound)
+    if may_be_date and (seconds := _core.dates([str(bound)])):
+        return seconds[0]
+    return _core.constant(bound) if isinstance(bound, str) else float(bound)
+
+
 def as_domain(on: Domain) -> list[tuple[str, float, float]]:
-    """The name and bounds of each input. A bound may be a formula such as "2*pi"."""
+    """The name and bounds of each input. A bound may be a formula such as "2*pi", or a date."""
     if not isinstance(on, Mapping) or not all(isinstance(name, str) for name in on):
         raise ArgumentError('the domain must map names to ranges, as in {"x": (0, 1)}')
     inputs = []
     for name, bounds in on.items():
         try:
             low, high = [] if isinstance(bounds, str) else bounds
-            low, high = (_core.constant(b) if isinstance(b, str) else float(b) for b in (low, high))
+            low, high = _as_bound(low), _as_bound(high)
         except ArgumentError:
             raise
         except (TypeError, ValueError):

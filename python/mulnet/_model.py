@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments import Array, Path, as_count, as_reals
+from ._arguments import Array, Path, as_count
 from ._errors import ArgumentError, ToleranceError, visible
+from ._frames import as_cells, by_label
 from ._report import Report, parse_report
 
 Outside = Literal["nan", "clamp", "error"]
@@ -33,8 +34,9 @@ class Model(_core.Model):
     """A network that stands in for a function on a domain.
 
     Call it with one number or array for each input, by position or by name. Arrays broadcast as in
-    a ufunc, and several outputs add a last axis. Points outside the domain give NaN, unless
-    `outside` is "clamp" or "error". Large batches use every core, unless `threads` says otherwise.
+    a ufunc, and several outputs add a last axis. One frame, row or dict gives them all by label,
+    and dates count as seconds since 1970. Points outside the domain give NaN, unless `outside` is
+    "clamp" or "error". Large batches use every core, unless `threads` says otherwise.
     """
 
     if TYPE_CHECKING:
@@ -82,20 +84,19 @@ class Model(_core.Model):
         return self._nbytes()
 
     def eval(
-        self, points: ArrayLike, *, outside: Outside = "nan", threads: int | None = None
+        self,
+        points: ArrayLike | Mapping[str, Any],
+        *,
+        outside: Outside = "nan",
+        threads: int | None = None,
     ) -> Any:
-        """The values at an (n, inputs) array, or at a data frame with the inputs as columns.
+        """The values at an (n, inputs) array, or at a frame, row or dict, taken by label.
 
         The result has the shape (n,), or (n, outputs) for several outputs.
         """
-        labels = list(getattr(points, "columns", ()))
-        if any(isinstance(label, str) for label in labels):
-            for name in self.inputs:
-                if labels.count(name) != 1:
-                    raise ArgumentError(f"the points need one column `{name}`, but have {labels}")
-            frame: Any = points
-            return self._broadcast([frame[name] for name in self.inputs], 0, outside, threads)
-        array, count = as_reals(points, "points"), len(self.inputs)
+        if (columns := by_label(points, self.inputs)) is not None:
+            return self._broadcast(columns, 0, outside, threads)
+        array, count = as_cells(points, "points"), len(self.inputs)
         if (count == 1 and array.ndim <= 1) or array.shape == (0,):
             return self._run([array], array.shape, 0, outside, threads)
         if array.shape[-1:] != (count,):
@@ -185,6 +186,8 @@ class Model(_core.Model):
         return self._broadcast(self._in_order(inputs, named), 0, outside, threads)
 
     def _in_order(self, inputs: Sequence[ArrayLike], named: dict[str, Any]) -> list[ArrayLike]:
+        if len(inputs) == 1 and not named and (columns := by_label(inputs[0], self.inputs)):
+            return columns
         rest = self.inputs[len(inputs) :]
         if len(inputs) > len(self.inputs) or set(named) != set(rest):
             given = " and ".join([f"{len(inputs)} by position", *named])
@@ -197,7 +200,7 @@ class Model(_core.Model):
     def _broadcast(
         self, inputs: Sequence[ArrayLike], order: int, outside: str, threads: int | None
     ) -> Any:
-        columns = np.broadcast_arrays(*(as_reals(values, "inputs") for values in inputs))
+        columns = np.broadcast_arrays(*(as_cells(values, "inputs") for values in inputs))
         return self._run(columns, columns[0].shape, order, outside, threads)
 
     def _run(

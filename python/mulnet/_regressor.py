@@ -9,11 +9,12 @@ import numpy as np
 
 from ._arguments import Array
 from ._errors import ArgumentError
+from ._frames import as_cells, as_seconds, by_label, labelled
 from ._table import Method, fit_table
 
 try:
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
         "mulnet.Regressor needs scikit-learn 1.6 or later; fit_table does not"
@@ -21,6 +22,20 @@ except ImportError as error:
 
 # The fewest rows that `fit_table` takes. scikit-learn words that refusal in its own way.
 _MIN_ROWS = 5
+_OPTIONS = ("tol", "method", "missing", "seed", "threads")
+
+
+def _in_seconds(X: Any) -> Any:
+    """A frame or an array with its dates as seconds, which scikit-learn would refuse."""
+    if isinstance(X, np.ndarray) and X.dtype.kind in "mM":
+        return as_seconds(X)
+    if not hasattr(X, "columns"):
+        return X
+    seconds = [as_seconds(cells) for _, cells in labelled(X) or []]
+    if all(cells is None for cells in seconds):
+        return X
+    pairs = zip(X.columns, seconds, strict=True)
+    return type(X)({name: np.asarray(X[name]) if cells is None else cells for name, cells in pairs})
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -53,7 +68,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def fit(self, X: Any, y: Any) -> Regressor:
         """Fits the rows of `X` to `y`, which has one target or a column for each."""
         X, y = validate_data(
-            self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=_MIN_ROWS
+            self, _in_seconds(X), y, multi_output=True, y_numeric=True, ensure_min_samples=_MIN_ROWS
         )
         if hasattr(y, "toarray"):
             raise ArgumentError("`y` must be dense, not sparse")
@@ -61,13 +76,24 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         outputs = ["f"] if y.ndim == 1 else [f"f{index + 1}" for index in range(y.shape[1])]
         while set(outputs) & set(inputs):
             outputs = [f"{name}_" for name in outputs]
-        self.model_ = fit_table(X, y, inputs=inputs or None, outputs=outputs, **self.get_params())
+        # A subclass may have other parameters, which `get_params` would list.
+        options = {name: getattr(self, name) for name in _OPTIONS}
+        self.model_ = fit_table(X, y, inputs=inputs or None, outputs=outputs, **options)
         self._target_shape = y.shape[1:]
         return self
 
     def predict(self, X: Any) -> Array:
-        """The model's values at the rows of `X`, in the shape that `y` had."""
+        """The model's values at the rows of `X`, in the shape that `y` had. Labels count."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False)
+        names = list(getattr(self, "feature_names_in_", ()))
+        if hasattr(X, "columns"):
+            X = X[names] if names and sorted(map(str, X.columns)) == sorted(names) else X
+        elif names and (columns := by_label(X, names)):
+            cells = np.broadcast_arrays(*(as_cells(column, "`X`") for column in columns))
+            rows = check_array(np.column_stack([column.ravel() for column in cells]))
+            return self._predict(rows)
+        return self._predict(validate_data(self, _in_seconds(X), reset=False))
+
+    def _predict(self, X: Array) -> Array:
         values = self.model_.eval(X, outside="clamp", threads=self.threads)
         return np.reshape(values, (len(X), *self._target_shape))

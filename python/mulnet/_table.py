@@ -12,6 +12,7 @@ import numpy as np
 from . import _core
 from ._arguments import Array, Domain, as_count, as_domain, as_names, as_reals
 from ._errors import ArgumentError, FormatError, visible
+from ._frames import as_cells, as_seconds, folded, labelled
 from ._model import Model, checked
 
 Method = Literal["sparse", "ridge", "grown"]
@@ -34,6 +35,8 @@ def fit_table(
     outputs: str | Sequence[str] | None = None,
     on: Domain | None = None,
     missing: float | Sequence[float] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
     tol: float | None = None,
     measure: Literal["rms", "l2"] = "rms",
     method: Method | None = None,
@@ -55,6 +58,8 @@ def fit_table(
         outputs: The names of the columns of `y`; by default its own, or `f`, or `f1`, `f2`, ...
         on: The inputs and their ranges; by default those of the rows, widened by 2% at each end.
         missing: Values of a target that mark a failed run, such as -999.
+        sheet: The name of a workbook's sheet; by default the first visible one with the columns.
+        encoding: That of a text file, such as "windows-1250"; by default it is detected.
         tol: The error allowed. Without one, the model is the most accurate that was found.
         measure: "rms" is the RMS error over the RMS of the target, and "l2" the RMS error itself.
         method: The only kind of model to try.
@@ -80,13 +85,15 @@ def fit_table(
     if y is not None:
         if is_file:
             raise ArgumentError("a file needs `target`, the names of the columns to learn")
-        columns = _labelled(X, named, notes) if _has_labels(X) else _unlabelled(X, "X", named, "x")
+        columns = (
+            numeric_columns(X, named, notes) if labelled(X) else _unlabelled(X, "X", named, "x")
+        )
         named = named or [name for name, _ in columns]
         results = _results(y, as_names(outputs))
         targets = [name for name, _ in results]
         columns += results
-    elif _has_labels(X):
-        columns = _labelled(X, named and named + targets, notes, targets)
+    elif labelled(X) is not None:
+        columns = numeric_columns(X, named and named + targets, notes, targets)
     elif not is_file:
         raise ArgumentError(
             "`target` needs a path, a data frame or a dict; with an array, give `y`"
@@ -97,43 +104,55 @@ def fit_table(
         "inputs": named,
         "on": domain,
         "missing": np.ravel(as_reals(missing, "`missing`")).tolist(),
+        **reading(sheet, encoding),
         "tol": None if tol is None else float(tol),
         "measure": str(measure),
         "method": method,
         "seed": as_count(seed, "seed") or 0,
         "threads": as_count(threads, "threads") or 0,
     }
-    native = _core.fit_table(columns, options)
+    try:
+        native = _core.fit_table(columns, options)
+    except (ArgumentError, FormatError) as error:
+        # A column that was left out may be why none is left.
+        error.args = (
+            "; ".join([str(error), *(visible(n) for n in notes if n.startswith("left out"))]),
+        )
+        raise
     for note in notes + Model(native).report.warnings:
         warnings.warn(visible(note), TableWarning, stacklevel=2)
     return checked(native)
 
 
-def _has_labels(table: Any) -> bool:
-    if hasattr(table, "columns"):
-        return any(isinstance(label, str) for label in table.columns)
-    return isinstance(table, dict) or bool(getattr(getattr(table, "dtype", None), "names", None))
+def reading(sheet: str | None, encoding: str | None) -> dict[str, str | None]:
+    """The options for a table's file, as the native code takes them."""
+    return {"sheet": None if sheet is None else str(sheet), "encoding": encoding}
 
 
-def _labelled(
+def numeric_columns(
     table: Any, wanted: Sequence[str] | None, notes: list[str], needed: Sequence[str] = ()
 ) -> Columns:
-    """The numeric columns among those `wanted`. Text in one that is named is an error."""
-    labels = (
-        table.dtype.names if isinstance(table, np.ndarray) else getattr(table, "columns", table)
-    )
-    names = {_folded(name) for name in wanted or needed}
+    """The columns of numbers or dates among those `wanted`. Text in a named one is an error."""
+    names = {folded(name) for name in wanted or needed}
     columns = []
-    for label in labels:
-        name, cells = str(label).strip(), table[label]
+    for name, cells in labelled(table) or []:
         if np.ndim(cells) != 1:
             raise ArgumentError(f"`{name}` must be one column, not of the shape {np.shape(cells)}")
+        is_named = folded(name) in names
+        if wanted and not is_named:
+            # Its name is kept for the hint about a misspelt one.
+            columns.append((name, np.empty(0)))
+            continue
         try:
-            columns.append((name, as_reals(cells, "cells")))
+            seconds = as_seconds(cells)
+            columns.append((name, as_reals(cells, "cells") if seconds is None else seconds))
+            if seconds is not None:
+                notes.append(f"read `{name}` in seconds, with dates counted from 1970")
+        except FormatError as error:
+            if is_named:
+                raise FormatError(f"column `{name}`: {error}") from None
+            notes.append(f"left out `{name}`: {error}")
         except TypeError:
-            is_named = _folded(name) in names
-            if wanted and not is_named:
-                continue
             items = list(cells)
             numbers = [_is_number(item) for item in items]
             if is_named or sum(numbers) >= _LABEL_SHARE * len(items):
@@ -144,10 +163,6 @@ def _labelled(
     return columns
 
 
-def _folded(name: str) -> str:
-    return "".join(name.split()).lower()
-
-
 def _is_number(cell: Any) -> bool:
     try:
         return not np.isnan(float(cell))
@@ -156,7 +171,7 @@ def _is_number(cell: Any) -> bool:
 
 
 def _unlabelled(values: Any, what: str, names: Sequence[str] | None, stem: str) -> Columns:
-    array = as_reals(values, f"`{what}`")
+    array = as_cells(values, f"`{what}`")
     if array.ndim not in (1, 2):
         raise ArgumentError(f"`{what}` must have the shape (rows, columns), not {array.shape}")
     cells = list(array.T) if array.ndim == 2 else [array]
@@ -168,12 +183,11 @@ def _unlabelled(values: Any, what: str, names: Sequence[str] | None, stem: str) 
 
 
 def _results(y: Any, names: Sequence[str] | None) -> Columns:
-    if not _has_labels(y):
+    if labelled(y) is None:
         own = getattr(y, "name", None)
         return _unlabelled(y, "y", names or ([own] if isinstance(own, str) else None), "f")
-    notes: list[str] = []
-    columns = _labelled(y, None, notes)
-    if notes:
+    columns = numeric_columns(y, None, [])
+    if len(columns) < len(labelled(y) or []):
         raise FormatError("every column of `y` must hold numbers")
     return (
         _unlabelled(np.transpose([cells for _, cells in columns]), "y", names, "f")

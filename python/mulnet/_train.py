@@ -10,10 +10,12 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import Array, Domain, Path, as_count, as_domain, as_names, as_reals
+from ._arguments import Domain, Path, as_count, as_domain, as_names, as_reals
 from ._calls import Caller, Function
-from ._errors import ArgumentError
+from ._errors import ArgumentError, visible
+from ._frames import labelled
 from ._model import Model
+from ._table import Columns, TableWarning, numeric_columns, reading
 
 
 def train(
@@ -37,6 +39,8 @@ def train(
     target: str | Sequence[str] | None = None,
     inputs: str | Sequence[str] | None = None,
     missing: float | Sequence[float] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
     losses: Path | Sequence[Path] = (),
     seed: int = 0,
     threads: int | None = None,
@@ -63,11 +67,13 @@ def train(
         sampling: Where those training points lie.
         outputs: The names of a function's outputs; by default `f`, or `f1`, `f2`, ...
         vectorized: False if the callable takes one float for each input.
-        table: In place of a function, a CSV file, a data frame or a dict of columns. A fifth of
+        table: In place of a function, a file, a data frame or a dict of columns. A fifth of
             its rows tests the result.
         target: The columns to learn.
         inputs: The columns to learn them from; by default those of `on`, or all other numeric ones.
         missing: Values of a target that mark a failed run.
+        sheet: The name of a workbook's sheet; by default the first visible one with the columns.
+        encoding: That of a text file, such as "windows-1250"; by default it is detected.
         losses: A .csv or .svg file, or several, for the loss of every epoch.
         seed: Of the points, the first weights and the batches.
         threads: The most that evaluate a formula and test the model. The optimizers use one.
@@ -93,6 +99,19 @@ def train(
     elif function is not None and domain is None:
         raise ArgumentError('a function needs its domain, as in on={"x": (0, 1)}')
     is_file = isinstance(table, str | PathLike)
+    columns: Columns = []
+    notes: list[str] = []
+    if table is not None and not is_file:
+        if labelled(table) is None and hasattr(table, "items"):
+            table = dict(table.items())
+        if labelled(table) is None:
+            kind_of_table = type(table).__name__
+            raise TypeError(
+                f"the table must be a path, a data frame or a dict, not {kind_of_table}"
+            )
+        named = as_names(inputs) or [name for name, _, _ in domain or []]
+        targets = as_names(target) or []
+        columns = numeric_columns(table, named and named + targets, notes, targets)
     counts = {"blocks": blocks, "width": width, "epochs": epochs, "batch": batch, "points": points}
     options = {
         **{name: as_count(count, name) for name, count in counts.items()},
@@ -106,6 +125,7 @@ def train(
         "inputs": as_names(inputs),
         "outputs": as_names(outputs),
         "missing": failed,
+        **reading(sheet, encoding),
         "seed": as_count(seed, "seed") or 0,
         "threads": as_count(threads, "threads") or 0,
         "losses": [losses] if isinstance(losses, str | PathLike) else list(losses),
@@ -113,26 +133,11 @@ def train(
         "formula": function if isinstance(function, str) else None,
         "caller": caller,
         "table": table if is_file else None,
-        "columns": [] if is_file or table is None else _numeric_columns(table),
+        "columns": columns,
     }
     model = Model(_core.train(options))
+    for note in notes:
+        warnings.warn(visible(note), TableWarning, stacklevel=2)
     if model.report.limit is not None:
         warnings.warn(model.report.limit, RuntimeWarning, stacklevel=2)
     return model
-
-
-def _numeric_columns(table: Any) -> list[tuple[str, Array]]:
-    if not hasattr(table, "items"):
-        raise TypeError(
-            f"the table must be a path, a data frame or a dict, not {type(table).__name__}"
-        )
-    columns = []
-    for name, cells in table.items():
-        try:
-            column = as_reals(cells, "cells")
-        except TypeError:
-            continue
-        if column.ndim != 1:
-            raise ArgumentError(f"the column `{name}` has the shape {column.shape}, not one axis")
-        columns.append((str(name), column))
-    return columns

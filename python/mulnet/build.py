@@ -33,7 +33,9 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arguments import Domain, Path, as_count, as_domain, as_reals
 from ._errors import ArgumentError
+from ._frames import as_cells, labelled
 from ._model import Model, checked
+from ._table import reading
 
 __all__ = ["analytic", "bandlimited", "barron", "polynomial", "shannon", "sobolev", "universal"]
 
@@ -185,6 +187,8 @@ def shannon(
     table: Path | Mapping[str, ArrayLike],
     *,
     target: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
     wiring: _Wiring = "tree",
     tol: float | None = None,
     measure: _Measure = "absolute",
@@ -194,21 +198,23 @@ def shannon(
     """The sinc series through samples on a regular grid (Example 1).
 
     Args:
-        table: A CSV file, a data frame, or a mapping from names to arrays that broadcast together,
+        table: A file, a data frame, or a mapping from names to arrays that broadcast together,
             with each point of the grid once.
         target: The column of values; by default the last. The others are the inputs.
+        sheet: The name of a workbook's sheet; by default the first visible one with the columns.
+        encoding: That of a text file, such as "windows-1250"; by default it is detected.
         tol: On the distance from the sinc series. By default that is at rounding level.
     """
-    own: dict[str, Any] = {"target": target}
+    own: dict[str, Any] = {"target": target, **reading(sheet, encoding)}
     if isinstance(table, str | PathLike):
         own["table"] = table
-    elif hasattr(table, "items"):
-        columns = [as_reals(values, f"`{name}`") for name, values in table.items()]
+    elif pairs := list(table.items()) if hasattr(table, "items") else labelled(table):
+        columns = [as_cells(values, f"`{name}`") for name, values in pairs]
         try:
             rows = np.stack(np.broadcast_arrays(*columns), axis=-1)
         except ValueError:
             raise ArgumentError("the table needs columns of equal length") from None
-        own |= {"columns": [str(name) for name in table], "numbers": rows.ravel().tolist()}
+        own |= {"columns": [str(name) for name, _ in pairs], "numbers": rows.ravel().tolist()}
     else:
         raise TypeError(f"the table must be a path or named columns, not {type(table).__name__}")
     return _run("shannon", own, tol, measure, seed, threads, wiring=wiring)

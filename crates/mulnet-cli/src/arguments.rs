@@ -7,7 +7,7 @@ use std::{
 };
 
 use clap::Args;
-use mulnet::{Domain, FitError, Model};
+use mulnet::{Domain, FitError, Model, TableReader};
 
 use crate::failure::{Failure, Result};
 
@@ -71,6 +71,10 @@ pub(crate) fn assignments<'a>(
 pub(crate) fn domain(words: &[String]) -> Result<Domain> {
     let mut inputs = Vec::new();
     for (name, range) in assignments(words, "--on", "NAME=LOW:HIGH, with any formula before it")? {
+        if let Some((low, high)) = period(range) {
+            inputs.push((name, low, high));
+            continue;
+        }
         let [low, high] = range.split(':').collect::<Vec<_>>()[..] else {
             return Err(Failure::usage(format!(
                 "the range of `{name}` must be LOW:HIGH, not `{range}`"
@@ -83,6 +87,34 @@ pub(crate) fn domain(words: &[String]) -> Result<Domain> {
         inputs.push((name, bound(low)?, bound(high)?));
     }
     Ok(Domain::new(inputs)?)
+}
+
+/// A range of two dates such as 2031-03-01 06:00, whose times have colons too.
+fn period(range: &str) -> Option<(f64, f64)> {
+    // With slashes, a date could as well be a formula.
+    let date = |text: &str| TableReader::dates(&[text]).ok()?.filter(|_| !text.contains('/'));
+    let mut splits = range.match_indices(':').map(|(colon, _)| range.split_at(colon));
+    splits.find_map(|(low, high)| Some((date(low)?[0], date(&high[1..])?[0])))
+}
+
+/// How to read a table's file. The command calls that argument `table`.
+#[derive(Args)]
+#[group(id = "reading")]
+pub(crate) struct Reading {
+    /// The sheet of a workbook [default: the first visible one that has the columns]
+    #[arg(long, value_name = "NAME", requires = "table", help_heading = "Tables")]
+    sheet: Option<String>,
+    /// The encoding of a text file, such as windows-1250 or shift_jis [default: detected]
+    #[arg(long, value_name = "NAME", requires = "table", help_heading = "Tables")]
+    encoding: Option<String>,
+}
+
+impl Reading {
+    /// Hands the options to a builder, through its two methods for them.
+    pub fn apply<T>(&self, to: T, sheet: fn(T, &str) -> T, encoding: fn(T, &str) -> T) -> T {
+        let to = self.sheet.as_deref().into_iter().fold(to, sheet);
+        self.encoding.as_deref().into_iter().fold(to, encoding)
+    }
 }
 
 /// A count, which may be written as `1e6`.

@@ -12,7 +12,7 @@ use mulnet::{
 };
 
 use crate::{
-    arguments::{self, Delivery, count, is_same_file},
+    arguments::{self, Delivery, Reading, count, is_same_file},
     failure::{Failure, Result},
     progress::Display,
 };
@@ -102,9 +102,11 @@ enum Construction {
     },
     /// The sinc series through samples on a regular grid (Example 1)
     Shannon {
-        /// A CSV file with a column for each input and one for the value
+        /// A table with a column for each input and one for the value
         #[arg(long, value_name = "FILE")]
         table: PathBuf,
+        #[command(flatten)]
+        reading: Reading,
         /// The column of values [default: the last]
         #[arg(long, value_name = "NAME")]
         target: Option<String>,
@@ -254,7 +256,7 @@ impl Construction {
             Self::Barron { spectrum, units, common } => {
                 (spectrum.start(build::barron).units(units), common)
             }
-            Self::Shannon { table, target, wiring, common } => {
+            Self::Shannon { table, reading, target, wiring, common } => {
                 if common
                     .delivery
                     .output
@@ -265,7 +267,9 @@ impl Construction {
                         "the model would overwrite the table; give them different names",
                     ));
                 }
-                let build = build::shannon(table).wiring(wiring);
+                let build = reading
+                    .apply(build::shannon(table), Build::sheet, Build::encoding)
+                    .wiring(wiring);
                 (target.as_deref().into_iter().fold(build, Build::target), common)
             }
             Self::Universal { function, units, terms, common } => {

@@ -6,25 +6,26 @@ use std::{
 };
 
 use clap::{ArgGroup, Args};
-use mulnet::{Evaluation, Model, Outside, TableReader, column_heading};
+use mulnet::{Evaluation, Model, Outside, TableOptions, TableReader, column_heading};
 
 use crate::{
-    arguments::assignments,
+    arguments::{Reading, assignments},
     failure::{Failure, Result, tell},
 };
 
 #[derive(Args)]
 #[command(
-    group(ArgGroup::new("where").args(["points", "at"]).required(true)),
+    group(ArgGroup::new("where").args(["table", "at"]).required(true)),
     override_usage = "mulnet eval [OPTIONS] <MODEL> <POINTS|--at NAME=VALUE...>"
 )]
 pub(crate) struct Arguments {
     /// The model file
     model: PathBuf,
-    /// A CSV file, or - for standard input. Columns are matched by name, or by position without a header
+    /// A table, or - for standard input. Columns are matched by name, or by position without a header
+    #[arg(id = "table", value_name = "POINTS")]
     points: Option<PathBuf>,
-    /// One point, such as x=2.5 y=pi/4
-    #[arg(long, num_args = 1.., value_name = "NAME=VALUE")]
+    /// One point, such as x=2.5 y=pi/4 t=2031-03-01T06:00
+    #[arg(long, num_args = 1.., conflicts_with = "reading", value_name = "NAME=VALUE")]
     at: Vec<String>,
     /// Add the first derivatives
     #[arg(long)]
@@ -38,10 +39,15 @@ pub(crate) struct Arguments {
     /// The most threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 /// The numbers that are held at a time, which keeps memory at a few megabytes.
 const NUMBERS_PER_CHUNK: usize = 1 << 18;
+/// An input whose range goes beyond this may be seconds since 1970. For any other, 1/2/2000 and
+/// 2031-03-01 are formulas.
+const LEAST_DATE: f64 = 1e6;
 
 pub(crate) fn run(arguments: Arguments) -> Result {
     let model = Model::load(&arguments.model)?;
@@ -70,10 +76,15 @@ pub(crate) fn run(arguments: Arguments) -> Result {
             printer.print_rows()?;
         }
         Some(path) => {
+            let options = arguments.reading.apply(
+                TableOptions::default(),
+                TableOptions::sheet,
+                TableOptions::encoding,
+            );
             let mut table = if path == Path::new("-") {
-                TableReader::new(io::stdin(), "standard input")?
+                options.read(io::stdin(), "standard input")?
             } else {
-                TableReader::open(path)?
+                options.open(path)?
             };
             table.select(model.domain().names())?;
             let (rows, mut points) =
@@ -106,20 +117,42 @@ pub(crate) fn run(arguments: Arguments) -> Result {
 
 /// The point of `--at`, in the order of the model's inputs.
 fn point(model: &Model, words: &[String]) -> Result<Vec<f64>> {
-    let (given, names) = (assignments(words, "--at", "NAME=VALUE")?, model.domain().names());
+    let (names, mut given) = (model.domain().names(), Vec::new());
+    for word in words {
+        // A column's name may have its own `=`, as in `T @ t=0`.
+        let split = |name: &String| Some((name.len(), word.strip_prefix(name)?.strip_prefix('=')?));
+        match names.iter().filter(|name| name.contains('=')).find_map(split) {
+            Some((length, value)) => given.push((&word[..length], value)),
+            None => given.extend(assignments(std::slice::from_ref(word), "--at", "NAME=VALUE")?),
+        }
+    }
     let fail =
         |fault: String| Failure::usage(format!("{fault}; the inputs are {}", names.join(", ")));
     if let Some((name, _)) = given.iter().find(|(name, _)| !names.iter().any(|known| known == name))
     {
         return Err(fail(format!("the model has no input `{name}`")));
     }
-    let coordinate =
-        |name: &String| match given.iter().filter(|pair| pair.0 == name).collect::<Vec<_>>()[..] {
-            [(_, value)] => Ok(mulnet::constant(value)?),
-            [] => Err(fail(format!("--at lacks a value for `{name}`"))),
-            _ => Err(fail(format!("--at gives `{name}` twice"))),
-        };
-    names.iter().map(coordinate).collect()
+    let find = |(name, bounds): (&String, _)| match given
+        .iter()
+        .filter(|pair| pair.0 == name)
+        .collect::<Vec<_>>()[..]
+    {
+        [(_, value)] => coordinate(value, bounds),
+        [] => Err(fail(format!("--at lacks a value for `{name}`"))),
+        _ => Err(fail(format!("--at gives `{name}` twice"))),
+    };
+    names.iter().zip(model.domain().bounds()).map(find).collect()
+}
+
+/// A formula or a date, for an input with these bounds.
+fn coordinate(text: &str, (low, high): (f64, f64)) -> Result<f64> {
+    let formula = mulnet::constant(text);
+    let may_be_date = match formula {
+        Ok(value) => high.max(-low) > LEAST_DATE && !(low..=high).contains(&value),
+        Err(_) => true,
+    };
+    let date = if may_be_date { TableReader::dates(&[text])? } else { None };
+    Ok(date.map_or(formula, |seconds| Ok(seconds[0]))?)
 }
 
 fn header(model: &Model, gradient: bool, hessian: bool) -> Vec<String> {

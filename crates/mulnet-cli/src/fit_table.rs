@@ -6,7 +6,7 @@ use clap::Args;
 use mulnet::TableFit;
 
 use crate::{
-    arguments::{self, Delivery, is_same_file},
+    arguments::{self, Delivery, Reading, is_same_file},
     failure::{Failure, Result},
     progress::Display,
 };
@@ -28,8 +28,9 @@ const FOR_FUNCTIONS: [&str; 11] = [
 
 #[derive(Args)]
 #[group(id = "table_options")]
+#[command(mut_group("reading", |group| group.conflicts_with_all(FOR_FUNCTIONS)))]
 pub(crate) struct Arguments {
-    /// Fit a table of runs: CSV or other text, .xlsx or .npy. It has no tolerance by default
+    /// Fit a table of runs: CSV or other text, a workbook or .npy. It has no tolerance by default
     #[arg(long, value_name = "FILE", requires = "target", conflicts_with_all = FOR_FUNCTIONS, help_heading = "Tables")]
     pub table: Option<PathBuf>,
     /// The columns to learn
@@ -41,6 +42,8 @@ pub(crate) struct Arguments {
     /// Values of a target that mark a failed run, such as -999
     #[arg(long, num_args = 1.., value_name = "VALUE", value_parser = mulnet::constant, requires = "table", conflicts_with_all = FOR_FUNCTIONS, help_heading = "Tables")]
     missing: Vec<f64>,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 /// `fit` has the options that tables share with functions.
@@ -58,6 +61,7 @@ pub(crate) fn run(
     let mut display = Display::new();
     let mut fit = fit.missing(arguments.missing).progress(move |progress| display.update(progress));
     fit = arguments.inputs.into_iter().fold(fit, TableFit::inputs);
+    fit = arguments.reading.apply(fit, TableFit::sheet, TableFit::encoding);
     if !on.is_empty() {
         fit = fit.on(arguments::domain(on)?);
     }

@@ -6,7 +6,7 @@ use clap::Args;
 use mulnet::{Init, LayerKind, Nonlinearity, Optimizer, Sampling, Train};
 
 use crate::{
-    arguments::{self, Delivery, count, is_same_file},
+    arguments::{self, Delivery, Reading, count, is_same_file},
     failure::{Failure, Result, tell},
     progress::Display,
 };
@@ -70,7 +70,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", help_heading = "Optimizer")]
     threads: Option<usize>,
 
-    /// Train on a CSV file with a header. A fifth of its rows tests the result
+    /// Train on a table: CSV or other text, a workbook or .npy. A fifth of its rows tests the result
     #[arg(long, value_name = "FILE", requires = "target", help_heading = "Tables")]
     table: Option<PathBuf>,
     /// The columns to learn
@@ -82,6 +82,8 @@ pub(crate) struct Arguments {
     /// Values of a target that mark a failed run
     #[arg(long, num_args = 1.., value_name = "VALUE", value_parser = mulnet::constant, requires = "table", conflicts_with = "formula", help_heading = "Tables")]
     missing: Vec<f64>,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 const EXAMPLES: &str = "\
@@ -135,6 +137,7 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     train = arguments.inputs.into_iter().fold(train, Train::inputs);
     train = arguments.outputs.into_iter().fold(train, Train::outputs);
     train = arguments.losses.into_iter().fold(train, Train::losses);
+    train = arguments.reading.apply(train, Train::sheet, Train::encoding);
     let model = match arguments.table {
         Some(table) => train
             .run_table(table, &arguments.target)

@@ -39,6 +39,10 @@ pub(crate) struct Options {
     #[pyo3(default)]
     target: Option<String>,
     #[pyo3(default)]
+    sheet: Option<String>,
+    #[pyo3(default)]
+    encoding: Option<String>,
+    #[pyo3(default)]
     units: Option<String>,
     #[pyo3(default)]
     wiring: Option<String>,
@@ -79,6 +83,8 @@ pub(crate) fn build(py: Python<'_>, options: Options) -> PyResult<Model> {
             ("universal", _) => constructions::universal(&formula, domain()?),
             (other, _) => return Err(PyValueError::new_err(format!("no construction `{other}`"))),
         };
+        build = options.sheet.as_deref().into_iter().fold(build, Build::sheet);
+        build = options.encoding.as_deref().into_iter().fold(build, Build::encoding);
         build =
             options.units.as_deref().map(choice).transpose()?.into_iter().fold(build, Build::units);
         build = options

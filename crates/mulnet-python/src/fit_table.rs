@@ -20,6 +20,8 @@ pub(crate) struct Options {
     inputs: Option<Vec<String>>,
     on: Option<Vec<(String, f64, f64)>>,
     missing: Vec<f64>,
+    sheet: Option<String>,
+    encoding: Option<String>,
     tol: Option<f64>,
     measure: String,
     method: Option<String>,
@@ -48,6 +50,8 @@ pub(crate) fn fit_table(
         fit = method.transpose()?.into_iter().fold(fit, TableFit::method);
         fit = options.inputs.into_iter().fold(fit, TableFit::inputs);
         fit = options.tol.into_iter().fold(fit, TableFit::tol);
+        fit = options.sheet.as_deref().into_iter().fold(fit, TableFit::sheet);
+        fit = options.encoding.as_deref().into_iter().fold(fit, TableFit::encoding);
         let outcome = match options.path {
             Some(path) => fit.run_table(path, &options.target),
             None => fit.run_columns(&columns, &options.target),

@@ -29,6 +29,11 @@ fn constant(formula: &str) -> PyResult<f64> {
     mulnet::constant(formula).map_err(errors::raise)
 }
 
+#[pyfunction]
+fn dates(texts: Vec<String>) -> PyResult<Option<Vec<f64>>> {
+    mulnet::TableReader::dates(&texts).map_err(errors::raise)
+}
+
 #[pymodule]
 #[pyo3(name = "_core")]
 fn native_module(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -36,6 +41,7 @@ fn native_module(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<model::Model>()?;
     module.add_function(wrap_pyfunction!(build::build, module)?)?;
     module.add_function(wrap_pyfunction!(constant, module)?)?;
+    module.add_function(wrap_pyfunction!(dates, module)?)?;
     module.add_function(wrap_pyfunction!(export::export, module)?)?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(fit_table::fit_table, module)?)?;

@@ -29,6 +29,8 @@ pub(crate) struct Options {
     inputs: Option<Vec<String>>,
     outputs: Option<Vec<String>>,
     missing: Vec<f64>,
+    sheet: Option<String>,
+    encoding: Option<String>,
     seed: u64,
     threads: usize,
     losses: Vec<PathBuf>,
@@ -69,6 +71,8 @@ pub(crate) fn train(py: Python<'_>, options: Options) -> PyResult<Model> {
         train = options.inputs.into_iter().fold(train, Train::inputs);
         train = options.outputs.into_iter().fold(train, Train::outputs);
         train = options.losses.into_iter().fold(train, Train::losses);
+        train = options.sheet.as_deref().into_iter().fold(train, Train::sheet);
+        train = options.encoding.as_deref().into_iter().fold(train, Train::encoding);
         let outcome = match (&options.formula, &options.caller, options.table) {
             (Some(formula), ..) => train.run_formula(formula),
             (_, Some(caller), _) => {

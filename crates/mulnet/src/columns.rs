@@ -6,13 +6,16 @@ use crate::{
     domain::check_names,
     error::{Error, Result},
     report::counted,
-    table::{MAX_CELLS, TableReader, excerpt, find_columns},
+    table::{MAX_CELLS, TableOptions, excerpt, find_columns},
 };
 
 /// The share of the rows' range that a table's default domain has more at each end.
 pub(crate) const WIDENING: f64 = 0.02;
 /// A column with a smaller share of numbers than this holds labels, some of which are digits.
 const LABEL_SHARE: f64 = 0.2;
+
+/// Rows are not counted from this high, but dates a second apart are.
+const MAX_FIRST_ROW: f64 = 1e8;
 
 /// The names that the user gave.
 pub(crate) struct Wanted {
@@ -63,8 +66,8 @@ impl Wanted {
 }
 
 impl Columns {
-    pub fn read(path: &Path, wanted: &Wanted) -> Result<Self> {
-        let mut table = TableReader::open(path)?;
+    pub fn read(path: &Path, options: &TableOptions, wanted: &Wanted) -> Result<Self> {
+        let mut table = options.open(path)?;
         table.prefer_heading_with(&wanted.names());
         let numbered = || (1..=table.width()).map(|place| format!("x{place}")).collect();
         let header: Vec<String> = table.header().map_or_else(numbered, Vec::from);
@@ -85,8 +88,11 @@ impl Columns {
             lines.push(table.line());
             check_size(lines.len() * places.len())?;
             for (index, &(place, _)) in places.iter().enumerate() {
-                let value =
-                    if index < named { Some(table.number(place)?) } else { table.value(place)? };
+                let value = if index < named {
+                    Some(table.number(place)?)
+                } else {
+                    table.value(place)?.ok()
+                };
                 if value.is_none() {
                     texts[index].0 += 1;
                     texts[index].1 = texts[index].1.take().or_else(|| table.number(place).err());
@@ -95,18 +101,26 @@ impl Columns {
             }
         }
         let (mut kept, mut warnings) = (Vec::new(), table.losses());
-        for (column, (count, fault)) in columns.into_iter().zip(texts) {
+        for ((column, (count, fault)), &(place, _)) in columns.into_iter().zip(texts).zip(&places) {
+            let name = excerpt(&column.name);
             let numbers = column.cells.iter().filter(|cell| !cell.is_nan()).count();
             match fault {
-                None => kept.push(column),
+                None => {
+                    if table.has_dates(place) {
+                        warnings.push(format!(
+                            "read `{name}` in seconds, with dates counted from 1970"
+                        ));
+                    }
+                    kept.push(column);
+                }
                 Some(fault) if numbers as f64 >= LABEL_SHARE * (numbers + count) as f64 => {
                     let advice = "correct it, or name the inputs to leave that column out";
                     return Err(Error::format(format!("{fault}; {advice}")));
                 }
-                Some(_) => {
-                    warnings
-                        .push(format!("left out `{}`, which holds text", excerpt(&column.name)));
+                Some(fault) if table.has_dates(place) => {
+                    warnings.push(format!("left out `{name}`: {fault}"));
                 }
+                Some(_) => warnings.push(format!("left out `{name}`, which holds text")),
             }
         }
         Self::new(kept, wanted, lines, warnings).map_err(|error| error.within(path.display()))
@@ -169,6 +183,7 @@ pub(crate) fn varies(cells: &[f64]) -> bool {
 fn counts_rows(cells: &[f64]) -> bool {
     let steps = || cells.windows(2).map(|pair| pair[1] - pair[0]);
     cells.iter().all(|cell| cell.fract() == 0.0)
+        && cells[0] < MAX_FIRST_ROW
         && steps().all(|step| step >= 1.0)
         && 5 * steps().filter(|&step| step == 1.0).count() >= 4 * cells.len().max(5) - 4
 }

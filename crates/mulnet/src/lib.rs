@@ -86,7 +86,7 @@ pub use crate::{
     report::{Evidence, OutputReport, Report},
     shape::Goal,
     source::{Batch, Program},
-    table::TableReader,
+    table::{TableOptions, TableReader},
     table_fit::TableFit,
     tolerance::Measure,
     train::{Init, LayerKind, Nonlinearity, Optimizer, Sampling, Train},

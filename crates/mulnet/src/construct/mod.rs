@@ -44,6 +44,7 @@ use crate::{
     model::{FitError, Model},
     progress::{Callback, Progress, Watch},
     spectrum::Shape,
+    table::TableOptions,
     tolerance::{Measure, Tolerance},
 };
 
@@ -185,6 +186,7 @@ struct Options {
     phase: Option<String>,
     kernel: Option<String>,
     target: Option<String>,
+    file: TableOptions,
     seed: u64,
     threads: usize,
 }
@@ -260,6 +262,16 @@ impl<'a> Build<'a> {
         self.with(|options| options.target = Some(target.into()))
     }
 
+    /// The sheet of a workbook, as for [`TableOptions::sheet`].
+    pub fn sheet(self, name: &str) -> Self {
+        self.with(|options| options.file.sheet = Some(name.into()))
+    }
+
+    /// The encoding of a text file, as for [`TableOptions::encoding`].
+    pub fn encoding(self, label: &str) -> Self {
+        self.with(|options| options.file.encoding = Some(label.into()))
+    }
+
     /// The seed of the terms and of the check points; 0 by default.
     pub fn seed(self, seed: u64) -> Self {
         self.with(|options| options.seed = seed)
@@ -296,7 +308,9 @@ impl<'a> Build<'a> {
                 spectral::sobolev(job, &shape(&spectrum, dim)?, order)
             }
             Construction::Barron { spectrum, dim } => barron::build(job, &shape(&spectrum, dim)?),
-            Construction::Shannon(input) => shannon::build(job, input, options.target.as_deref()),
+            Construction::Shannon(input) => {
+                shannon::build(job, input, &options.file, options.target.as_deref())
+            }
             Construction::Universal { formula, domain } => universal::build(job, &formula, domain),
         };
         model?.into_result()
@@ -321,7 +335,9 @@ impl Construction {
                 ("sobolev", &["wiring", "terms", "refine", "phase"], DEEP_UNITS)
             }
             Self::Barron { .. } => ("barron", &["terms", "refine", "phase"], BARRON_UNITS),
-            Self::Shannon(_) => ("shannon", &["wiring", "target"], &[Units::Product]),
+            Self::Shannon(_) => {
+                ("shannon", &["wiring", "target", "sheet", "encoding"], &[Units::Product])
+            }
             Self::Universal { .. } => ("universal", &["terms"], UNIVERSAL_UNITS),
         }
     }
@@ -339,6 +355,8 @@ impl Construction {
             ("phase", options.phase.is_some()),
             ("kernel", options.kernel.is_some()),
             ("target", options.target.is_some()),
+            ("sheet", options.file.sheet.is_some()),
+            ("encoding", options.file.encoding.is_some()),
         ];
         if let Some((name, _)) = given.iter().find(|(name, given)| *given && !own.contains(name)) {
             return Err(Error::argument(format!("`{method}` has no option `{name}`")));

@@ -20,7 +20,7 @@ use crate::{
     region::Span,
     report::counted,
     samples,
-    table::TableReader,
+    table::TableOptions,
     tensor::Tensor,
 };
 
@@ -42,12 +42,22 @@ struct Grid {
     values: Tensor,
 }
 
-pub(super) fn build(job: &mut Job, input: Input, target: Option<&str>) -> Result<Model> {
+pub(super) fn build(
+    job: &mut Job,
+    input: Input,
+    file: &TableOptions,
+    target: Option<&str>,
+) -> Result<Model> {
+    let mut losses = Vec::new();
     let Grid { domain, output, values } = match input {
-        Input::Rows(columns, rows) => Grid::new(columns, &rows, target)?,
+        Input::Rows(columns, rows) => {
+            file.refuse().and_then(|()| Grid::new(columns, &rows, target))?
+        }
         Input::File(path) => {
-            let (mut table, mut rows) = (TableReader::open(&path)?, Vec::new());
+            let (mut table, mut rows) = (file.open(&path)?, Vec::new());
+            table.prefer_heading_with(&Vec::from_iter(target.map(String::from)));
             let count = table.read(MAX_SAMPLES + 1, &mut rows)?;
+            losses = table.losses();
             let width = rows.len() / count.max(1);
             let unnamed =
                 || (1..width).map(|axis| format!("x{axis}")).chain(["f".into()]).collect();
@@ -95,6 +105,7 @@ pub(super) fn build(job: &mut Job, input: Input, target: Option<&str>) -> Result
                     (lay_out(job, vec![spans[0].frame()], &[term], 0.0)?.0, degree, warnings)
                 }
             };
+        warnings.extend(losses.iter().cloned());
         warnings.push(
             "the error is against the sinc series of these samples, which is the sampled function \
              only if that is bandlimited and is 0 at all grid points beyond the table"

@@ -1,5 +1,7 @@
 //! What the text of one cell means.
 
+use super::date::Date;
+
 /// The kinds of cell.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Cell {
@@ -7,6 +9,7 @@ pub(super) enum Cell {
     Number(f64, Option<char>),
     /// Such as 1,234 or 1.234: its value if the mark is a decimal one, and the mark.
     Ambiguous(f64, char),
+    Date(Date),
     Missing,
     Text,
 }
@@ -68,13 +71,15 @@ impl Cell {
         if MISSING.iter().any(|word| word.eq_ignore_ascii_case(text)) {
             return Self::Missing;
         }
-        if !text
-            .trim_start_matches(['+', '-', '−', '.', ','])
-            .starts_with(|c: char| c.is_ascii_digit())
-        {
+        if !text.contains(|c: char| c.is_ascii_digit()) {
             return Self::Text;
         }
-        Self::spelled(&text.replace('−', "-").replace(['d', 'D'], "e")).unwrap_or(Self::Text)
+        let digits = text.trim_start_matches(['+', '-', '−', '.', ',']);
+        (digits.starts_with(|c: char| c.is_ascii_digit()))
+            .then(|| Self::spelled(&text.replace('−', "-").replace(['d', 'D'], "e")))
+            .flatten()
+            .or_else(|| Date::parse(text).map(Self::Date))
+            .unwrap_or(Self::Text)
     }
 
     /// A number with a decimal comma or separators of thousands.
@@ -97,8 +102,22 @@ impl Cell {
         None
     }
 
+    /// Dates count, as seconds.
     pub fn is_number(self) -> bool {
-        matches!(self, Self::Number(..) | Self::Ambiguous(..))
+        !matches!(self, Self::Missing | Self::Text)
+    }
+
+    pub fn is_date(self) -> bool {
+        matches!(self, Self::Date(_))
+    }
+}
+
+/// Reads back exactly, and cannot be taken for a number with thousands.
+pub(super) fn spelled(number: f64) -> String {
+    if number.fract() == 0.0 && number.abs() < 1e15 {
+        format!("{number}")
+    } else {
+        format!("{number:e}")
     }
 }
 

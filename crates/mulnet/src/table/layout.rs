@@ -1,9 +1,10 @@
 //! Finding the separator, the header and the first row of data, from the start of a table.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::{
     cell::Cell,
+    names::{aligned, is_property},
     records::{Record, split},
 };
 
@@ -13,12 +14,17 @@ pub(super) const SAMPLE: usize = 1000;
 const SEPARATORS: [u8; 5] = *b"\t;,| ";
 const COMMENT_MARKS: [&str; 5] = ["#", "%", "//", "!", "```"];
 
+#[derive(Default)]
 pub(super) struct Layout {
     pub width: usize,
     /// The index of the record where the data start.
     pub start: usize,
     /// The rows of text right above the data, such as groups, names and units.
     pub headings: Vec<Record>,
+    /// Whether those rows are comments.
+    pub is_commented: bool,
+    /// The columns that hold numbers, rather than labels.
+    pub numeric: Vec<usize>,
     /// False if every row starts like a comment, as with the labels #1, #2, ….
     pub has_comments: bool,
     /// How much of the sample reads as numbers.
@@ -30,13 +36,26 @@ pub(super) fn separator(text: &[u8]) -> u8 {
     if let Some(named) = named_separator(text) {
         return named;
     }
+    // Spaces would cut a lone column of dates such as 1 Mar 2031 into three.
+    let is_lone_date = |row: Record| matches!(&row.cells[..], [cell] if Cell::new(cell).is_date());
+    let (rows, dates) = (split(text, b',').take(SAMPLE).flatten())
+        .fold((0, 0), |(rows, dates), row| (rows + 1, dates + usize::from(is_lone_date(row))));
+    if dates > 0 && 2 * dates >= rows {
+        return b',';
+    }
     let merit = |&separator: &u8| {
         let sample: Vec<Record> = split(text, separator).take(SAMPLE).flatten().collect();
         let layout = Layout::new(&sample, separator);
         // Any separator reads 1,5 as one number, so it has to split something to count.
         let splits = |record: &&Record| record.cells.iter().filter(|c| !c.is_empty()).count() > 1;
         let rows = sample[layout.start..].iter().chain(&layout.headings).filter(splits);
-        if separator == b'\t' && is_padded(&sample[layout.start..]) {
+        let data = &sample[layout.start..];
+        let is_vector = |cell: &String| {
+            let mut words = cell.trim_matches(['(', ')']).split_whitespace();
+            cell.starts_with('(') && cell.contains(' ') && words.all(|w| Cell::new(w).is_number())
+        };
+        let has_vectors = || data.iter().flat_map(|row| &row.cells).any(is_vector);
+        if separator == b'\t' && (is_padded(data) || has_vectors()) {
             return None;
         }
         // Spaces also cut numbers out of labels and dates, so they must win clearly.
@@ -74,14 +93,15 @@ pub(super) fn uncommented(record: &Record) -> Option<Record> {
     // Excel's errors, in whatever language, are cells.
     let is_cell =
         Cell::new(first) == Cell::Missing || first.ends_with(['!', '?']) && !first.contains(' ');
-    (!is_cell).then_some(Record { line: record.line, cells })
+    let is_close = record.is_close.iter().skip(usize::from(rest.is_empty())).copied().collect();
+    (!is_cell).then_some(Record { line: record.line, cells, is_close, groups: Vec::new() })
 }
 
-fn count(record: &Record, is_wanted: impl Fn(Cell) -> bool) -> usize {
+pub(super) fn count(record: &Record, is_wanted: impl Fn(Cell) -> bool) -> usize {
     record.cells.iter().filter(|cell| is_wanted(Cell::new(cell))).count()
 }
 
-fn is_text(record: &Record) -> bool {
+pub(super) fn is_text(record: &Record) -> bool {
     count(record, Cell::is_number) == 0 && count(record, |cell| cell == Cell::Text) > 0
 }
 
@@ -107,7 +127,7 @@ impl Layout {
             let headings: Vec<Record> =
                 first.map(|first| sample[first].clone()).into_iter().filter(is_text).collect();
             let start = first.map_or(sample.len(), |first| first + headings.len());
-            return Self { width, start, headings, has_comments, merit: 0 };
+            return Self { width, start, headings, has_comments, ..Self::default() };
         };
         let rows: Vec<&Record> = rows.into_iter().filter(|row| row.cells.len() == cells).collect();
         let filled = rows.iter().map(|row| row.filled_width()).max().unwrap_or(0);
@@ -117,11 +137,18 @@ impl Layout {
             kinds().filter(|cell| cell.is_number()).count() >= texts.max(1)
         };
         let columns: Vec<usize> = (0..filled).filter(is_numeric).collect();
+        let is_dated = |column: usize| {
+            2 * rows.iter().filter(|row| Cell::new(&row.cells[column]).is_date()).count()
+                > rows.len()
+        };
+        let dated: Vec<bool> = columns.iter().map(|&column| is_dated(column)).collect();
         let is_clean = |record: &Record| {
             let kinds = || columns.iter().map(|&column| Cell::new(&record.cells[column]));
             is_content(record)
                 && record.cells.len() >= filled
-                && kinds().all(|cell| cell != Cell::Text)
+                && kinds()
+                    .zip(&dated)
+                    .all(|(cell, &is)| cell != Cell::Text && (is || !cell.is_date()))
                 && 2 * kinds().filter(|cell| cell.is_number()).count() > columns.len()
         };
         let first_row = sample.iter().position(|record| record.line == rows[0].line);
@@ -135,23 +162,48 @@ impl Layout {
         let is_mixed = |record: &Record| record.cells.len() >= filled && !is_text(record);
         let lowest = above().find(|(_, record)| is_heading(record));
         let highest = above().take_while(|(_, record)| is_mixed(record)).last();
+        let model = &sample[clean];
+        let align = |heading: &Record| aligned(heading, model, filled, separator == b' ');
+        let is_names = |row: &Record| is_text(row) && row.filled_width() == filled;
+        let mut is_commented = false;
         let (start, mut headings): (usize, Vec<Record>) = match (lowest, highest) {
             (Some((lowest, _)), _) => {
                 let block = above().skip_while(|pair| pair.0 > lowest).map(|pair| pair.1);
-                (lowest + 1, block.take_while(|record| is_heading(record)).cloned().collect())
+                let block = block.take_while(|record| is_heading(record)).map(align);
+                // Between spaces any title looks like names, and the true ones may be a comment.
+                let comments = sample[lowest..clean].iter().rev().filter_map(uncommented);
+                let comments = comments.map(|record| align(&record)).filter(is_names);
+                (lowest + 1, comments.take(usize::from(separator == b' ')).chain(block).collect())
             }
             (None, Some((index, record))) if count(record, |cell| cell == Cell::Text) > 0 => {
-                (index + 1, vec![record.clone()])
+                (index + 1, vec![align(record)])
             }
             (None, highest) => {
                 // NumPy and gnuplot write the header as a comment.
                 let start = highest.map_or(clean, |pair| pair.0);
-                let comments = sample[..start].iter().rev().filter_map(uncommented);
-                let comments = comments.map(|record| joined_units(record, separator));
-                (start, comments.filter(|r| is_text(r) && r.filled_width() == filled).collect())
+                let comments = || sample[..start].iter().rev().filter_map(uncommented);
+                let last = comments().find(is_text);
+                let is_last =
+                    |record: &Record| last.as_ref().is_some_and(|l| l.line == record.line);
+                let names = comments().filter(|r| is_last(r) || !is_property(r)).map(|r| align(&r));
+                let mut names: Vec<Record> = names.filter(is_names).collect();
+                // Above the vectors of OpenFOAM's probes, only the time has a name.
+                if let Some(mut last) = last.filter(|_| names.is_empty())
+                    && model.groups.first() == Some(&1)
+                {
+                    last.cells.truncate(1);
+                    last.cells.extend((2..=filled).map(|place| format!("x{place}")));
+                    names.push(last);
+                }
+                is_commented = true;
+                (start, names)
             }
         };
-        headings = headings.into_iter().rev().map(|row| joined_units(row, separator)).collect();
+        headings.reverse();
+        // A line with more words than there are columns is a title, whose first words name nothing.
+        if separator == b' ' && headings.iter().any(|row| row.filled_width() == filled) {
+            headings.retain(|row| row.filled_width() <= filled);
+        }
         // R leaves the column of its row names out of the header.
         let has_row_names = |row: &&Record| !row.cells[0].contains(['.', ',']);
         let is_short = |heading: &Record| heading.cells.len() + 1 == filled;
@@ -170,32 +222,7 @@ impl Layout {
         let numbers = rows.iter().flat_map(|row| &row.cells).filter(|c| Cell::new(c).is_number());
         let merit =
             numbers.map(String::len).sum::<usize>() * if matching.is_some() { 2 } else { 1 };
-        Self { width: matching.or(named).unwrap_or(filled), start, headings, has_comments, merit }
+        let width = matching.or(named).unwrap_or(filled);
+        Self { width, start, headings, is_commented, numeric: columns, has_comments, merit }
     }
-}
-
-/// Spaces also split `x [m]`, which is one name.
-fn joined_units(mut record: Record, separator: u8) -> Record {
-    if separator == b' ' && !record.cells.first().is_some_and(|cell| is_unit(cell)) {
-        record.cells.dedup_by(|cell, name| {
-            is_unit(cell) && {
-                *name = format!("{name} {cell}");
-                true
-            }
-        });
-    }
-    record
-}
-
-fn is_unit(cell: &str) -> bool {
-    cell.starts_with(['[', '(']) && cell.ends_with([']', ')'])
-}
-
-/// The heading that most likely has the names: groups and units repeat, or are left blank.
-pub(super) fn likeliest(headings: &[Record]) -> Option<usize> {
-    let names = |&index: &usize| {
-        let cells = headings[index].cells.iter();
-        cells.filter(|cell| !cell.is_empty() && !is_unit(cell)).collect::<HashSet<_>>().len()
-    };
-    (0..headings.len()).rev().max_by_key(names)
 }

@@ -1,26 +1,32 @@
 //! The one reader of tables of numbers. docs/tables.md lists the forms that it reads.
 
-mod binary;
+mod array;
 mod cell;
+mod contents;
+mod date;
 mod layout;
+mod names;
+mod open;
 mod records;
+mod stacked;
 #[cfg(test)]
 mod tests;
+mod workbook;
 
 use std::{
+    collections::VecDeque,
     fs::File,
-    io::{self, Cursor, Read},
+    io::{self, Read},
     path::Path,
 };
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 pub(crate) use self::cell::parse_number;
+pub use self::open::TableOptions;
 use self::{
-    binary::Format,
     cell::Cell,
-    layout::{Layout, SAMPLE, uncommented},
+    contents::Contents,
+    layout::{Layout, SAMPLE, count, is_text, uncommented},
+    open::Part,
     records::{Record, Records},
 };
 use crate::{
@@ -31,15 +37,19 @@ use crate::{
 
 /// The most cells of a table that is held in memory.
 pub(crate) const MAX_CELLS: usize = 50_000_000;
-/// The encoding and the separator are told from this much of the start.
-const HEAD_BYTES: u64 = 256 << 10;
+/// The cells that are read ahead for a date that shows whether the day or the month comes first.
+const MAX_LOOKAHEAD: usize = 2_000_000;
+/// What a row of totals has in place of its first number, in lower case.
+const SUMMARIES: [&str; 7] = ["total", "totals", "grand total", "sum", "mean", "average", "avg"];
 
-/// Reads a table row by row: delimited or aligned text of any size, an .xlsx workbook or a .npy array.
+/// Reads a table row by row: delimited or aligned text of any size, a workbook or a .npy array.
 ///
 /// It finds the separator and the header, and skips titles, comments, units and empty rows. A
-/// missing value is NaN.
+/// missing value is NaN, and a date is its seconds since 1970.
 pub struct TableReader<'a> {
     origin: String,
+    /// The records that were read early, and the rest.
+    ahead: VecDeque<io::Result<Record>>,
     records: Records<'a>,
     layout: Layout,
     /// Which of the layout's headings is the header.
@@ -49,10 +59,16 @@ pub struct TableReader<'a> {
     /// Whether the sample has numbers with a decimal point, and with a decimal comma.
     has_point: bool,
     has_comma: bool,
+    contents: Vec<Contents>,
     is_text: bool,
-    choice: Option<String>,
+    /// The sheet in use, if the workbook has others with numbers, and those that come after it.
+    sheet: Option<String>,
+    later_sheets: Vec<TableReader<'a>>,
+    /// The warning for a table above this one.
+    earlier_table: Option<String>,
     /// The lines that were skipped among the data, but may have been meant as rows.
     commented: Skipped,
+    summaries: Skipped,
     empty: Skipped,
 }
 
@@ -79,30 +95,6 @@ impl Skipped {
     }
 }
 
-/// The start of `bytes`, and a reader of all of them.
-fn peek<'a>(mut bytes: impl Read + 'a) -> io::Result<(Vec<u8>, impl Read + 'a)> {
-    let mut head = Vec::new();
-    (&mut bytes).take(HEAD_BYTES).read_to_end(&mut head)?;
-    // A terminal would wait for a second end of input.
-    let rest = bytes.take(if (head.len() as u64) < HEAD_BYTES { 0 } else { u64::MAX });
-    Ok((head.clone(), Cursor::new(head).chain(rest)))
-}
-
-/// The records of text whose first bytes are `head`, and their separator.
-fn text_records<'a>(head: &[u8], bytes: impl Read + 'a) -> io::Result<(Records<'a>, u8)> {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(head, (head.len() as u64) < HEAD_BYTES);
-    let encoding = detector.guess(None, Utf8Detection::Allow);
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    let (head, text) = peek(decoder.encoding(Some(encoding)).bom_override(true).build(bytes))?;
-    if 4 * head.iter().filter(|&&byte| byte == 0).count() > head.len() {
-        let fault = "it is binary, or UTF-16 without a byte-order mark; save it as UTF-8";
-        return Err(io::Error::new(io::ErrorKind::InvalidData, fault));
-    }
-    let separator = layout::separator(&head);
-    Ok((records::split(text, separator), separator))
-}
-
 fn read_error(origin: &str, cause: io::Error) -> Error {
     match cause.kind() {
         io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
@@ -112,24 +104,66 @@ fn read_error(origin: &str, cause: io::Error) -> Error {
     }
 }
 
-impl<'a> TableReader<'a> {
+impl TableOptions {
     /// Opens the file at `path`.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<TableReader<'static>> {
         let path = path.as_ref();
         let file = File::open(path).map_err(|cause| Error::io("read", path, cause))?;
-        Self::new(file, &path.display().to_string())
+        self.read(file, &path.display().to_string())
+    }
+
+    /// Reads from `bytes`, which messages call `origin`.
+    pub fn read<'a>(&self, bytes: impl Read + 'a, origin: &str) -> Result<TableReader<'a>> {
+        let mut parts = self.parts(bytes, |cause| read_error(origin, cause))?;
+        if parts.len() == 1 {
+            parts[0].sheet = None;
+        }
+        let mut tables = parts.into_iter().map(|part| TableReader::of(part, origin));
+        let first = tables.next().expect("there is at least one part")?;
+        Ok(TableReader { later_sheets: tables.flatten().collect(), ..first })
+    }
+}
+
+impl<'a> TableReader<'a> {
+    /// Opens the file at `path`, with the default [`TableOptions`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        TableOptions::default().open(path)
     }
 
     /// Reads from `bytes`, which messages call `origin`.
     pub fn new(bytes: impl Read + 'a, origin: &str) -> Result<Self> {
-        let fail = |cause| read_error(origin, cause);
-        let (head, bytes) = peek(bytes).map_err(fail)?;
-        let format = Format::of(&head);
-        let ((mut records, separator), choice) = match format {
-            Some(format) => format.read(bytes).map(|(records, choice)| ((records, b','), choice)),
-            None => text_records(&head, bytes).map(|found| (found, None)),
+        TableOptions::default().read(bytes, origin)
+    }
+
+    /// The seconds since 1970 of a column of dates, spelled as a table may spell them. It is `None`
+    /// unless the first cell that is not missing holds a date.
+    ///
+    /// ```
+    /// let seconds = mulnet::TableReader::dates(&["1970-01-02", "2 Jan 1970 00:01"])?;
+    /// assert_eq!(seconds, Some(vec![86400.0, 86460.0]));
+    /// # Ok::<(), mulnet::Error>(())
+    /// ```
+    pub fn dates(texts: &[impl AsRef<str>]) -> Result<Option<Vec<f64>>> {
+        let cells = || texts.iter().map(|text| Cell::new(text.as_ref().trim()));
+        if !cells().find(|&cell| cell != Cell::Missing).is_some_and(Cell::is_date) {
+            return Ok(None);
         }
-        .map_err(fail)?;
+        let (cells, mut contents) = (cells().collect::<Vec<_>>(), Contents::default());
+        cells.iter().for_each(|&cell| contents.learn(cell));
+        let seconds = cells.into_iter().zip(texts).map(|(cell, text)| {
+            match cell {
+                Cell::Date(date) => contents.order.read(date),
+                Cell::Missing => Ok(f64::NAN),
+                _ => Err("is not a date"),
+            }
+            .map_err(|fault| Error::format(format!("`{}` {fault}", excerpt(text.as_ref()))))
+        });
+        seconds.collect::<Result<_>>().map(Some)
+    }
+
+    fn of(Part { mut records, separator, sheet }: Part<'a>, origin: &str) -> Result<Self> {
+        let fail = |cause| read_error(origin, cause);
+        let (is_text, separator) = (separator.is_some(), separator.unwrap_or(b','));
         let mut sample: Vec<Record> =
             records.by_ref().take(SAMPLE).collect::<io::Result<_>>().map_err(fail)?;
         let mut layout = Layout::new(&sample, separator);
@@ -138,7 +172,18 @@ impl<'a> TableReader<'a> {
             return Err(Error::format(format!("{origin} {fault}")));
         }
         layout.headings.iter_mut().for_each(|row| row.cells.resize(layout.width, String::new()));
-        let rows = sample.split_off(layout.start);
+        let mut rows = sample.split_off(layout.start);
+        let mut contents = vec![Contents::default(); layout.width];
+        for index in 0.. {
+            let has_doubt = || contents.iter().any(|column| column.doubt.is_some());
+            if index == rows.len() && index * layout.width < MAX_LOOKAHEAD && has_doubt() {
+                rows.extend(records.next().transpose().map_err(fail)?);
+            }
+            let Some(row) = rows.get(index) else { break };
+            if !layout.has_comments || uncommented(row).is_none() {
+                contents.iter_mut().zip(&row.cells).for_each(|(c, text)| c.learn(Cell::new(text)));
+            }
+        }
         let has_mark = |mark: char| {
             let data = rows.iter().filter(|row| uncommented(row).is_none());
             data.flat_map(|row| &row.cells).any(|cell| match Cell::new(cell) {
@@ -152,13 +197,18 @@ impl<'a> TableReader<'a> {
             origin: origin.into(),
             has_point: has_mark('.'),
             has_comma: has_mark(','),
-            records: Box::new(rows.into_iter().map(Ok).chain(records)),
-            heading: layout::likeliest(&layout.headings),
+            ahead: rows.into_iter().map(Ok).collect(),
+            records: Box::new(records.fuse()),
+            heading: names::likeliest(&layout.headings, layout.is_commented),
+            earlier_table: stacked::earlier_table(&sample, &layout),
             selected: (0..layout.width).collect(),
             layout,
             record: Record::default(),
-            is_text: format.is_none(),
-            choice,
+            contents,
+            is_text,
+            sheet,
+            later_sheets: Vec::new(),
+            summaries: Skipped::default(),
             commented: Skipped::default(),
             empty: Skipped::default(),
         })
@@ -211,7 +261,15 @@ impl<'a> TableReader<'a> {
 
     /// Those of the warnings that are about numbers left unread.
     pub(crate) fn losses(&self) -> Vec<String> {
-        self.choice.iter().cloned().chain(self.commented.warning("commented out")).collect()
+        let sheet = self.sheet.as_deref().map(|name| {
+            format!("read the sheet `{}`; the option `sheet` picks another", excerpt(name))
+        });
+        let rows = [self.commented.warning("commented out"), self.summaries.warning("totals")];
+        [sheet, self.earlier_table.clone()].into_iter().chain(rows).flatten().collect()
+    }
+
+    pub(crate) fn has_dates(&self, column: usize) -> bool {
+        self.contents[column].dates > self.contents[column].numbers
     }
 
     pub(crate) fn width(&self) -> usize {
@@ -227,18 +285,26 @@ impl<'a> TableReader<'a> {
         self.record.line
     }
 
-    /// Among several rows of headings, makes one that has all these names the header.
+    /// Among several rows of headings, and then sheets, makes one with all these names the header.
     pub(crate) fn prefer_heading_with(&mut self, names: &[String]) {
-        let has_all =
-            |&index: &usize| find_columns(&self.layout.headings[index].cells, names).is_ok();
-        let found = self.heading.into_iter().chain(0..self.layout.headings.len()).find(has_all);
-        self.heading = found.or(self.heading);
+        let find = |table: &Self| {
+            let headings = &table.layout.headings;
+            let has_all = |&index: &usize| find_columns(&headings[index].cells, names).is_ok();
+            table.heading.into_iter().chain(0..headings.len()).find(has_all)
+        };
+        let sheets = std::mem::take(&mut self.later_sheets);
+        if find(self).is_none()
+            && let Some(sheet) = sheets.into_iter().find(|sheet| find(sheet).is_some())
+        {
+            *self = sheet;
+        }
+        self.heading = find(self).or(self.heading);
     }
 
     /// Moves to the next row of data, if there is one.
     pub(crate) fn next_row(&mut self) -> Result<bool> {
         let (width, mut empty) = (self.layout.width, self.empty);
-        while let Some(record) = self.records.next() {
+        while let Some(record) = self.ahead.pop_front().or_else(|| self.records.next()) {
             self.record = record.map_err(|cause| read_error(&self.origin, cause))?;
             let (cells, filled) = (&self.record.cells, self.record.filled_width());
             if filled == 0 && !(width == 1 && cells.len() == 1) {
@@ -250,6 +316,8 @@ impl<'a> TableReader<'a> {
                 if rest.cells.len() >= width && rest.cells.iter().any(|c| Cell::new(c).is_number())
                 {
                     self.commented.add(rest.line);
+                } else if self.renames(&rest) {
+                    return Err(self.second_header(&rest));
                 }
                 continue;
             }
@@ -257,6 +325,30 @@ impl<'a> TableReader<'a> {
             if self.layout.headings.iter().any(|heading| cells.starts_with(&heading.cells)) {
                 continue;
             }
+            let kinds = || self.layout.numeric.iter().filter_map(|&column| cells.get(column));
+            if let Some(first) = kinds().find(|cell| !cell.is_empty())
+                && first.starts_with(char::is_alphabetic)
+                && SUMMARIES
+                    .iter()
+                    .any(|word| word.eq_ignore_ascii_case(first.trim_end_matches(':')))
+                && count(&self.record, Cell::is_number) > 0
+            {
+                self.summaries.add(self.record.line);
+                continue;
+            }
+            // The quick test spares a row of plain numbers a second reading.
+            if !kinds().any(|cell| cell.starts_with(|c: char| c.is_ascii_digit() || c == '-'))
+                && (kinds().any(|cell| Cell::new(cell) == Cell::Text) || cells.len() < width)
+                && is_text(&self.record)
+            {
+                if self.repeats_heading(&self.record) {
+                    continue;
+                }
+                if let Some(header) = self.header_ahead() {
+                    return Err(self.second_header(&header));
+                }
+            }
+            let cells = &self.record.cells;
             let has_note = cells.get(width).is_some_and(|cell| cell.starts_with('#'));
             if cells.len() < width || (filled > width && !has_note) {
                 let found = if filled > width { filled } else { cells.len() };
@@ -271,15 +363,20 @@ impl<'a> TableReader<'a> {
 
     /// A cell of the current row.
     pub(crate) fn number(&self, column: usize) -> Result<f64> {
-        match self.value(column)? {
-            Some(number) => Ok(number),
-            None => Err(self.cell_error(column, "is not a number")),
-        }
+        self.value(column)?.map_err(|fault| self.cell_error(column, fault))
     }
 
-    /// A cell of the current row, or `None` if it is text.
-    pub(crate) fn value(&self, column: usize) -> Result<Option<f64>> {
-        Ok(Some(match Cell::new(&self.record.cells[column]) {
+    /// A cell of the current row, or why it is only text.
+    pub(crate) fn value(&self, column: usize) -> Result<Result<f64, &'static str>> {
+        let Contents { numbers, dates, order, .. } = self.contents[column];
+        Ok(Ok(match Cell::new(&self.record.cells[column]) {
+            Cell::Missing => f64::NAN,
+            // Spreadsheets turn 1.5 into the first of May.
+            Cell::Date(_) if numbers > 0 && numbers >= dates => {
+                return Ok(Err("is a date among numbers"));
+            }
+            Cell::Date(date) => return Ok(order.read(date)),
+            _ if dates > numbers => return Ok(Err("is not a date")),
             Cell::Number(number, _) => number,
             Cell::Ambiguous(number, '.') if !self.has_comma => number,
             Cell::Ambiguous(number, ',') if self.has_comma && !self.has_point => number,
@@ -288,8 +385,7 @@ impl<'a> TableReader<'a> {
                              with decimal points and without such separators";
                 return Err(self.cell_error(column, fault));
             }
-            Cell::Missing => f64::NAN,
-            Cell::Text => return Ok(None),
+            Cell::Text => return Ok(Err("is not a number")),
         }))
     }
 
@@ -297,7 +393,7 @@ impl<'a> TableReader<'a> {
     pub(crate) fn text(&self, column: usize) -> String {
         let text = &self.record.cells[column];
         match self.value(column) {
-            Ok(Some(number)) if text.contains(',') => Exact(number).to_string(),
+            Ok(Ok(x)) if text.contains(',') && !Cell::new(text).is_date() => Exact(x).to_string(),
             _ => text.clone(),
         }
     }

@@ -4,6 +4,8 @@ use std::io::{self, Read};
 
 use csv::{ByteRecord, ReaderBuilder};
 
+use super::{cell::parse_number, date::Date};
+
 /// A row longer than this is a quote that never closes, or no table at all.
 const MAX_ROW_BYTES: u64 = 16 << 20;
 
@@ -14,6 +16,10 @@ pub(super) struct Record {
     pub line: usize,
     /// Without the spaces and quotes around them.
     pub cells: Vec<String>,
+    /// Between spaces, whether each cell is only one space from that before it.
+    pub is_close: Vec<bool>,
+    /// If the row had vectors in brackets, the cells of each vector and each lone value.
+    pub groups: Vec<usize>,
 }
 
 pub(super) type Records<'a> = Box<dyn Iterator<Item = io::Result<Record>> + 'a>;
@@ -23,6 +29,48 @@ impl Record {
     pub fn filled_width(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
+
+    /// Takes away brackets that only group numbers. Around a single one they may mean a minus.
+    fn ungroup(&mut self) {
+        const BRACKETS: [char; 5] = ['(', ')', '[', ']', ' '];
+        let rise = |cell: &String| {
+            cell.matches(['(', '[']).count() as isize - cell.matches([')', ']']).count() as isize
+        };
+        if !self.cells.iter().any(|cell| cell.starts_with(['(', '[']) && rise(cell) > 0) {
+            return;
+        }
+        let (mut cells, mut groups, mut depth) = (Vec::new(), vec![0], 0);
+        for cell in &self.cells {
+            let is_inside = depth > 0 || rise(cell) != 0;
+            let bare = if is_inside { cell.trim_matches(BRACKETS) } else { cell };
+            if is_inside && !bare.is_empty() && parse_number(bare).is_none() {
+                return;
+            }
+            if cell.is_empty() || !bare.is_empty() {
+                cells.push(bare.into());
+                *groups.last_mut().expect("there is always one") += 1;
+            }
+            depth += rise(cell);
+            groups.extend((depth == 0).then_some(0));
+        }
+        if groups.pop() == Some(0) && depth == 0 {
+            (self.cells, self.groups) = (cells, groups);
+        }
+    }
+
+    /// Joins a date, its time and any AM or PM, which spaces have cut apart.
+    fn join_times(&mut self) {
+        self.cells.dedup_by(|cell, before| {
+            let is_time = cell.contains(':') || ["AM", "PM"].contains(&cell.as_str());
+            let whole = is_time.then(|| format!("{before} {cell}"));
+            let whole = whole.filter(|whole| Date::parse(whole).is_some());
+            whole.map(|whole| *before = whole).is_some()
+        });
+    }
+}
+
+pub(super) fn invalid(fault: impl ToString) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, fault.to_string())
 }
 
 /// Splits UTF-8 `text` at `separator`. A space stands for any run of spaces and tabs.
@@ -37,7 +85,7 @@ pub(super) fn split<'a>(text: impl Read + 'a, separator: u8) -> Records<'a> {
         let found = reader.read_byte_record(&mut bytes)?;
         if reader.get_ref().limit() == 0 {
             let fault = format!("row {first_line} is longer than 16 MB; is a quote left open?");
-            return Err(io::Error::new(io::ErrorKind::InvalidData, fault));
+            return Err(invalid(fault));
         }
         if !found {
             return Ok(None);
@@ -49,7 +97,15 @@ pub(super) fn split<'a>(text: impl Read + 'a, separator: u8) -> Records<'a> {
         let cells = bytes.iter().filter(|cell| separator != b' ' || !cell.is_empty());
         let breaks = bytes.as_slice().iter().filter(|&&byte| byte == b'\n').count();
         let line = (reader.position().line() as usize).saturating_sub(1 + breaks);
-        return Ok(Some(Record { line, cells: cells.map(trimmed).collect() }));
+        let mut record = Record { line, cells: cells.map(trimmed).collect(), ..Record::default() };
+        if separator == b' ' {
+            let pairs = bytes.iter().zip(std::iter::once(&[][..]).chain(&bytes));
+            let pairs = pairs.filter(|(cell, _)| !cell.is_empty());
+            record.is_close = pairs.map(|(_, before)| !before.is_empty()).collect();
+            record.join_times();
+        }
+        record.ungroup();
+        return Ok(Some(record));
     };
     Box::new(std::iter::from_fn(move || next().transpose()))
 }

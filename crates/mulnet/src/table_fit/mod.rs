@@ -23,6 +23,7 @@ use crate::{
     fit::Method,
     model::{FitError, Model},
     progress::{Callback, Progress},
+    table::TableOptions,
     tolerance::Measure,
 };
 
@@ -43,6 +44,7 @@ pub struct TableFit<'a> {
     on: Option<Domain>,
     inputs: Option<Vec<String>>,
     missing: Vec<f64>,
+    file: TableOptions,
     tol: Option<f64>,
     measure: Option<Measure>,
     method: Option<Method>,
@@ -71,6 +73,16 @@ impl<'a> TableFit<'a> {
     /// Values that mark a failed run, such as -999.
     pub fn missing(self, values: impl IntoIterator<Item = f64>) -> Self {
         Self { missing: values.into_iter().collect(), ..self }
+    }
+
+    /// The sheet of a workbook, as for [`TableOptions::sheet`].
+    pub fn sheet(self, name: &str) -> Self {
+        Self { file: self.file.sheet(name), ..self }
+    }
+
+    /// The encoding of a text file, as for [`TableOptions::encoding`].
+    pub fn encoding(self, label: &str) -> Self {
+        Self { file: self.file.encoding(label), ..self }
     }
 
     /// The error allowed. The model stops growing once it is well within it.
@@ -110,7 +122,7 @@ impl<'a> TableFit<'a> {
         path: impl AsRef<Path>,
         target: &[impl AsRef<str>],
     ) -> Result<Model, FitError> {
-        let columns = Columns::read(path.as_ref(), &self.wanted(target)?)?;
+        let columns = Columns::read(path.as_ref(), &self.file, &self.wanted(target)?)?;
         plan::run(self, columns)?.into_result()
     }
 
@@ -122,6 +134,7 @@ impl<'a> TableFit<'a> {
     ) -> Result<Model, FitError> {
         let columns: Vec<_> =
             columns.iter().map(|(name, cells)| (name.as_ref(), cells.as_ref())).collect();
+        self.file.refuse()?;
         let columns = Columns::pick(&columns, &self.wanted(target)?)?;
         plan::run(self, columns)?.into_result()
     }

@@ -31,6 +31,7 @@ use crate::{
     model::Model,
     progress::{Callback, Progress},
     source::{Batch, Function},
+    table::TableOptions,
 };
 
 named_choice! {
@@ -132,6 +133,7 @@ pub struct Train<'a> {
     inputs: Option<Vec<String>>,
     outputs: Option<Vec<String>>,
     missing: Vec<f64>,
+    file: TableOptions,
     seed: u64,
     threads: usize,
     losses: Vec<PathBuf>,
@@ -157,6 +159,7 @@ impl Default for Train<'_> {
             inputs: None,
             outputs: None,
             missing: Vec::new(),
+            file: TableOptions::default(),
             seed: 0,
             threads: 0,
             losses: Vec::new(),
@@ -242,6 +245,16 @@ impl<'a> Train<'a> {
         Self { missing: values.into_iter().collect(), ..self }
     }
 
+    /// The sheet of a workbook, as for [`TableOptions::sheet`].
+    pub fn sheet(self, name: &str) -> Self {
+        Self { file: self.file.sheet(name), ..self }
+    }
+
+    /// The encoding of a text file, as for [`TableOptions::encoding`].
+    pub fn encoding(self, label: &str) -> Self {
+        Self { file: self.file.encoding(label), ..self }
+    }
+
     /// The seed of the points, the first weights and the batches; 0 by default.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
@@ -290,7 +303,7 @@ impl<'a> Train<'a> {
     /// rows is kept back to test the result.
     pub fn run_table(self, path: impl AsRef<Path>, target: &[impl AsRef<str>]) -> Result<Model> {
         self.check()?;
-        let columns = Columns::read(path.as_ref(), &self.wanted(target)?)?;
+        let columns = Columns::read(path.as_ref(), &self.file, &self.wanted(target)?)?;
         plan::on_table(self, columns)
     }
 
@@ -303,11 +316,13 @@ impl<'a> Train<'a> {
         let columns: Vec<_> =
             columns.iter().map(|(name, cells)| (name.as_ref(), cells.as_ref())).collect();
         self.check()?;
+        self.file.refuse()?;
         let columns = Columns::pick(&columns, &self.wanted(target)?)?;
         plan::on_table(self, columns)
     }
 
     fn function_domain(&self) -> Result<&Domain> {
+        self.file.refuse()?;
         self.domain.as_ref().ok_or_else(|| Error::argument("training on a function needs a domain"))
     }
 
