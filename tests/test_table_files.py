@@ -180,7 +180,14 @@ WESTERN = """T (°C),d (µm)|T °C,p|°C,µm|µ,x|A (m²),V (m³)|Höhe,Länge|G
 kg/m³,W/m²|‰,x|N·m,°|µs,A|Kühlung °C,Öl|æ,ø|à,é|t (µs),T (°C)|x’,y–z|Temp°F,Nº|über,Weiß|×,÷"""
 
 
-@pytest.mark.parametrize("header", WESTERN.replace("\n", "|").split("|"))
+BIG5 = pytest.mark.xfail(reason="the detector takes two such pairs for Chinese", strict=True)
+
+
+@pytest.mark.parametrize(
+    "header",
+    WESTERN.replace("\n", "|").split("|")
+    + [pytest.param(header, marks=BIG5) for header in ["µs,µA", "t (µs),T (ºC)"]],
+)
 def test_western_names_are_read_as_typed(tmp_path, header):
     rows = "".join(f"{x},{x * x % 1:.2f},{2 * x}\r\n" for x in X)
     (tmp_path / "t.csv").write_bytes(f"{header},y\r\n{rows}".encode("cp1252"))
