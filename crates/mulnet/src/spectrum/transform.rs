@@ -1,5 +1,7 @@
 //! The values of the function that a spectrum and a kernel stand for.
 
+use std::mem::take;
+
 use mulnet_linalg::{Mat, MatRef, product};
 use num_complex::Complex64 as Complex;
 
@@ -101,6 +103,8 @@ struct Table {
 
 /// No wave turns by more than a radian across a cell, so this many coefficients give every digit.
 const CELL_LENGTH: usize = 12;
+/// One running sum over thousands of like masses would round by more than the doubt allows.
+const NODES_PER_SUM: usize = 64;
 
 impl Table {
     fn new(grid: &Grid, band: f64, span: Span, watch: &mut Watch) -> Result<Self> {
@@ -109,18 +113,22 @@ impl Table {
         let first = Span { low: span.low, high: span.low + width };
         let nodes = chebyshev::nodes(first, CELL_LENGTH);
         let mut values = vec![0.0; cells * 2 * CELL_LENGTH];
-        for (&w, mass) in grid.nodes.iter().zip(&grid.masses) {
+        let mut partial = values.clone();
+        for ((&w, mass), count) in grid.nodes.iter().zip(&grid.masses).zip(1..) {
             watch.tick()?;
             let in_first: [Complex; CELL_LENGTH] =
                 std::array::from_fn(|k| mass / whole * Complex::cis(w * nodes[k]));
             // Turning from cell to cell is far cheaper than a sine at every node.
             let (step, mut turn) = (Complex::cis(w * width), Complex::ONE);
-            for cell in values.chunks_exact_mut(2 * CELL_LENGTH) {
+            for cell in partial.chunks_exact_mut(2 * CELL_LENGTH) {
                 for (k, term) in in_first.iter().map(|term| term * turn).enumerate() {
                     cell[k] += term.re;
                     cell[CELL_LENGTH + k] += term.im;
                 }
                 turn *= step;
+            }
+            if count % NODES_PER_SUM == 0 || count == grid.nodes.len() {
+                values.iter_mut().zip(&mut partial).for_each(|(sum, part)| *sum += take(part));
             }
         }
         let values = Tensor::new(vec![2 * cells, CELL_LENGTH], values);
