@@ -16,6 +16,8 @@ FRANKE = (
     "u = 9*x; v = 9*y; 0.75*exp(-((u-2)^2 + (v-2)^2)/4) + 0.75*exp(-(u+1)^2/49 - (v+1)/10)"
     " + 0.5*exp(-((u-7)^2 + (v-3)^2)/4) - 0.2*exp(-(u-4)^2 - (v-7)^2)"
 )
+# Where its gradient is zero, by `mp.findroot`.
+FRANKE_PEAK = [0.20599157038050767, 0.2080501383429417]
 NEEDLE = "1+exp(-((x-0.61803)/1e-7)^2)"
 
 
@@ -35,53 +37,62 @@ def franke(x, y):
     )
 
 
-def searched_error(model, truth):
-    """The largest error, in the report's measure, that a search with exact values finds."""
+def searched_error(model, truth, peak_at=None):
+    """The largest error, in the report's measure, that a search with exact values finds.
+
+    A sampled max|f| is too low and would inflate a scaled error, so the search climbs to that too,
+    unless `peak_at` says where it is.
+    """
     low, high = np.array(list(model.domain.values())).T
-    measure, found, peak = model.report.measure, [], 0
+    measure, errors, sizes = model.report.measure, [], []
 
     def look_at(points):
-        nonlocal peak
         for point, value in zip(points, model.eval(points), strict=True):
             exact = truth(*map(mp.mpf, point))
-            peak = max(peak, abs(exact))
+            sizes.append((float(abs(exact)), tuple(point)))
             error = abs(mp.mpf(value) - exact) / (abs(exact) if measure == "relative" else 1)
-            found.append((float(error), tuple(point)))
+            errors.append((float(error), tuple(point)))
 
     # The proof's own worst point is one more guess: any point's error is a true one.
     look_at(np.vstack([points_in(model, 1200), model.report.per_output[0].worst_point]))
     dice = np.random.default_rng(0)
     for zoom in range(12):
-        worst = np.repeat([point for _, point in sorted(set(found))[-5:]], 8, axis=0)
-        steps = dice.uniform(-1, 1, worst.shape) * (high - low) * 0.02 * 0.4**zoom
-        look_at(np.clip(worst + steps, low, high))
-    return max(found)[0] / (float(peak) if measure == "scaled" else 1)
+        for found in [errors, sizes] if measure == "scaled" and not peak_at else [errors]:
+            worst = np.repeat([point for _, point in sorted(set(found))[-5:]], 8, axis=0)
+            steps = dice.uniform(-1, 1, worst.shape) * (high - low) * 0.02 * 0.4**zoom
+            look_at(np.clip(worst + steps, low, high))
+    peak = max(sizes)[0]
+    if peak_at:
+        sampled, peak = peak, float(abs(truth(*map(mp.mpf, peak_at))))
+        assert sampled <= peak
+    return max(errors)[0] / (peak if measure == "scaled" else 1)
 
 
 @pytest.mark.parametrize(
-    "formula, truth, domain, tol",
+    "formula, truth, domain, tol, peak_at",
     [
-        ("exp(x)", mp.exp, UNIT, 1e-10),
-        ("1/(1+25*x^2)", lambda x: 1 / (1 + 25 * x**2), UNIT, 1e-10),
-        ("j0(x)", mp.j0, {"x": (0, 100)}, 1e-10),
-        ("erf(x)", mp.erf, {"x": (-4, 4)}, 1e-10),
-        ("lgamma(x)", mp.loggamma, {"x": (0.1, 10)}, 1e-10),
-        ("sqrt(x)", mp.sqrt, {"x": (1e-6, 1)}, 1e-10),
-        ("abs(x-0.3)", lambda x: abs(x - mp.mpf("0.3")), UNIT, 1e-10),
-        ("tanh(50*x)", lambda x: mp.tanh(50 * x), UNIT, 1e-10),
-        (FRANKE, franke, {"x": (0, 1), "y": (0, 1)}, 1e-8),
+        ("exp(x)", mp.exp, UNIT, 1e-10, [1]),
+        ("1/(1+25*x^2)", lambda x: 1 / (1 + 25 * x**2), UNIT, 1e-10, [0]),
+        ("j0(x)", mp.j0, {"x": (0, 100)}, 1e-10, [0]),
+        ("erf(x)", mp.erf, {"x": (-4, 4)}, 1e-10, [4]),
+        ("lgamma(x)", mp.loggamma, {"x": (0.1, 10)}, 1e-10, [10]),
+        ("sqrt(x)", mp.sqrt, {"x": (1e-6, 1)}, 1e-10, [1]),
+        ("abs(x-0.3)", lambda x: abs(x - mp.mpf("0.3")), UNIT, 1e-10, [-1]),
+        ("tanh(50*x)", lambda x: mp.tanh(50 * x), UNIT, 1e-10, [1]),
+        (FRANKE, franke, {"x": (0, 1), "y": (0, 1)}, 1e-8, FRANKE_PEAK),
         (
             "exp(-(x^2+y^2+z^2))*cos(3*x*y+z)",
             lambda x, y, z: mp.exp(-(x**2 + y**2 + z**2)) * mp.cos(3 * x * y + z),
             dict.fromkeys("xyz", (-1, 1)),
             1e-6,
+            [0, 0, 0],
         ),
     ],
     ids=["exp", "runge", "j0", "erf", "lgamma", "sqrt", "abs", "tanh50", "franke", "gauss_cos"],
 )
-def test_the_workloads_are_proved_within_twice_their_error(formula, truth, domain, tol):
+def test_the_workloads_are_proved_within_twice_their_error(formula, truth, domain, tol, peak_at):
     model = mulnet.fit(formula, domain, tol=tol, prove=True)
-    report, error = model.report, searched_error(model, truth)
+    report, error = model.report, searched_error(model, truth, peak_at)
     assert report.evidence == "proved" and report.met
     assert error <= report.error <= min(tol, max(2 * error, 1e-12))
 
