@@ -437,4 +437,4 @@ def test_the_rates_are_within_the_papers(command, tmp_path):
 def test_the_errors_are_within_barrons_bound(command, tmp_path):
     errors, directions = experiment(command, tmp_path, "barron")
     assert errors and all(float(row["rmse"]) <= float(row["bound"]) for row in errors)
-    assert all(float(row["directions"]) >= float(row["bound"]) for row in directions)
+    assert directions and all(float(row["directions"]) >= float(row["bound"]) for row in directions)

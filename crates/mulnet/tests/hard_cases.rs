@@ -53,10 +53,16 @@ fn a_spike_between_the_nodes() {
 }
 
 #[test]
-fn a_needle_too_fine_for_sampling_is_never_called_more_than_sampled() {
-    let model = on(&[UNIT]).run_formula("1+exp(-((x-0.61803)/1e-7)^2)").unwrap();
-    let is_found = (model.value(&[0.61803]) - 2.0).abs() <= 2e-6;
-    assert!(is_found || model.report().evidence == Evidence::Sampled);
+fn a_needle_too_fine_for_sampling_is_found_by_a_proof() {
+    let needle = "1+exp(-((x-0.61803)/1e-7)^2)";
+    assert_eq!(on(&[UNIT]).run_formula(needle).unwrap().report().evidence, Evidence::Sampled);
+    let model = on(&[UNIT]).prove(true).run_formula(needle).unwrap();
+    assert_eq!(model.report().evidence, Evidence::Proved);
+    for step in -500..=500 {
+        let x = 0.61803 + 1e-9 * f64::from(step);
+        let truth = 1.0 + (-((x - 0.61803) / 1e-7).powi(2)).exp();
+        assert!((model.value(&[x]) - truth).abs() <= 2e-6, "at {x}");
+    }
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn any_changed_field_gives_an_error_or_a_model_that_runs() {
             let points = some_points(&loaded);
             assert_eq!(loaded.eval(&points).unwrap().len(), 70 * loaded.outputs().len());
             loaded.hessian(&points[..loaded.domain().names().len()]).unwrap();
-            assert!(!loaded.to_string().is_empty());
+            assert!(loaded.to_string().contains(&format!("({}, ", loaded.report().measure)));
             if place.starts_with("/report") && model.domain().names().len() == 1 {
                 assert!(loaded.to_svg().unwrap().starts_with("<svg"));
             }
