@@ -1,5 +1,6 @@
 """The journal loses no call, repeats only one, and never passes stale values."""
 
+import contextlib
 import csv
 import ctypes
 import json
@@ -15,6 +16,7 @@ import pytest
 
 import mulnet
 
+FIXTURES = Path(__file__).parent / "fixtures"
 LINE = {"x": (0, 2)}
 
 
@@ -216,9 +218,45 @@ def test_a_failed_run_is_named_when_asking(journal):
 
 
 def test_a_journal_of_version_1_stays_usable(journal):
-    shutil.copy(Path(__file__).parent / "fixtures" / "journal-v1.csv", journal)
+    shutil.copy(FIXTURES / "journal-v1.csv", journal)
     old = {float(row["x"]) for row in rows(journal)}
     model, called = fit(journal)
     assert {0, 1, 2} <= old and len(old & set(called)) == 1
+    x = np.linspace(0, 2, 100)
+    assert np.abs(model(x) - np.exp(x)).max() <= 1e-8 * math.exp(2)
+
+
+def test_a_program_resumes_from_its_journal_of_version_1(command):
+    shutil.copy(FIXTURES / "journal-program-v1.csv", "j.csv")
+    old = rows("j.csv")
+    program = (
+        """awk 'BEGIN { print "{x} {y}" >> "runs"; printf "%.17g %.17g", {x}*{y}, {x}+{y} }'"""
+    )
+    line = "fit --on x=0:1 y=1:2 --outputs u v --checks 30 --journal j.csv -o m.json --command"
+    command(line, program)
+    runs = {tuple(run) for run in np.loadtxt("runs", ndmin=2)}
+    assert len(runs & {(float(row["x"]), float(row["y"])) for row in old}) == 1
+    model = mulnet.load("m.json")
+    assert len(runs) < model.report.calls and rows("j.csv")[: len(old)] == old
+    x, y = np.random.default_rng(0).uniform((0, 1), (1, 2), (100, 2)).T
+    assert np.abs(model.eval(np.c_[x, y]) - np.c_[x * y, x + y]).max() <= 2e-6
+
+
+def test_asking_resumes_from_a_half_filled_journal_of_version_1(journal):
+    shutil.copy(FIXTURES / "journal-ask-v1.csv", journal)
+    old = {row["id"]: row["f"] for row in rows(journal)}
+    assert list(old.values()).count("") == 4
+    for _ in range(20):
+        table = rows(journal)
+        with open(journal, "w", newline="") as file:
+            writer = csv.DictWriter(file, list(table[0]))
+            writer.writeheader()
+            writer.writerows(row | {"f": row["f"] or math.exp(float(row["x"]))} for row in table)
+        with contextlib.suppress(mulnet.Waiting):
+            model = mulnet.fit(on=LINE, ask=True, journal=journal, tol=1e-8, checks=50)
+            break
+    table = rows(journal)
+    assert all(row["f"] for row in table) and [row["id"] for row in table[: len(old)]] == list(old)
+    assert len({float(row["x"]) for row in table}) == len(table), "a point was asked for twice"
     x = np.linspace(0, 2, 100)
     assert np.abs(model(x) - np.exp(x)).max() <= 1e-8 * math.exp(2)

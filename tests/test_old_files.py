@@ -39,3 +39,10 @@ def test_the_samples_have_every_kind_of_layer():
     networks = [json.loads((FIXTURES / name).read_text())["network"] for name in RECORDS]
     kinds = {kind for network in networks for layer in network["layers"] for kind in layer}
     assert kinds == {"dense", "sparse", "gate", "basis", "series", "activation", "pieces"}
+
+
+def test_the_samples_give_every_key_of_the_report_a_value():
+    reports = [json.loads((FIXTURES / name).read_text())["report"] for name in RECORDS]
+    for parts in reports, [output for report in reports for output in report["per_output"]]:
+        filled = {key for part in parts for key in part if part[key] not in (None, [])}
+        assert filled >= set(parts[0])
