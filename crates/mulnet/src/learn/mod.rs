@@ -3,4 +3,4 @@
 pub(crate) mod chebyshev;
 pub(crate) mod many;
 mod noise;
-mod pole;
+pub(crate) mod pole;

@@ -15,9 +15,24 @@ use crate::{
 const MAX_STEPS: usize = 600;
 /// After so many gains in a row, the climb is crawling along a ridge, and lengthens its stride.
 const CRAWL: usize = 4;
+/// As a share of the region: a few dozen roundings.
+const SMALLEST_STEP: f64 = 1e-14;
+
+/// Near a pole, some of even a few dozen samples lie this many times the usual range beyond it.
+const OUTLIER: f64 = 3.0;
+
+/// Whether some output has a sample that lies far beyond nine in ten of the others.
+pub(crate) fn has_outlier(samples: &Samples) -> bool {
+    (0..samples.outputs).any(|output| {
+        let mut values: Vec<f64> = column(&samples.values, output, samples.outputs).collect();
+        values.sort_by(f64::total_cmp);
+        let [low, first, last, high] = [0, 1, 19, 20].map(|k| values[(values.len() - 1) * k / 20]);
+        (first - low).max(high - last) > OUTLIER * (last - first)
+    })
+}
 
 /// Hunts from the sample of each output that lies furthest from its median.
-pub(super) fn hunt_from(source: &mut Source, region: &[Span], grid: &Samples) -> Result<()> {
+pub(crate) fn hunt_from(source: &mut Source, region: &[Span], grid: &Samples) -> Result<()> {
     for output in 0..grid.outputs {
         let mut values: Vec<(f64, usize)> =
             column(&grid.values, output, grid.outputs).zip(0..).collect();
@@ -81,7 +96,10 @@ fn hunt(
         }
         let drop = found.iter().fold(0.0, |drop, &other| f64::max(drop, height - other));
         if drop <= *first_drop.get_or_insert(drop) / 10.0 {
-            // The top flattens as the steps shrink.
+            // The top flattens as the steps shrink, unless they have vanished in the rounding of a sum.
+            if reach < SMALLEST_STEP && drop == 0.0 {
+                break;
+            }
             return Ok(());
         }
         (stays, moves) = (stays + 1, 0);

@@ -107,8 +107,13 @@ impl Source<'_> {
         if !sides[0].is_finite() || !(is_at_edge || sides[1].is_finite()) {
             return Err(refusal(self));
         }
-        let size = self.peaks[output].max(sides[0].abs());
-        let bridge = self.interpolate(point, output)?;
+        let mut size = self.peaks[output].max(sides[0].abs());
+        let mut bridge = self.interpolate(point, output)?;
+        if found.is_infinite() {
+            // If this is a pole after all, it has stretched the peak until any value would do.
+            size = self.along_line(point, &[REACHES[2]], output)?[0].abs();
+            bridge = bridge.filter(|&(value, error)| error <= 1e-6 * size.max(value.abs()));
+        }
         if let Some((value, _)) = bridge
             .filter(|&(value, error)| error <= self.negligible(output, value).max(1e-12 * size))
         {

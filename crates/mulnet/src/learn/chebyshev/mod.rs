@@ -279,6 +279,18 @@ impl Learner {
         let hunted_depth = self.hunted_depth;
         let cell = &*self.cell(index);
         let points = grid_points(&cell.draft.nodes());
+        // No double maps such a span to [-1, 1], so halving would go on to single doubles. That is
+        // only affordable at 0 itself, as for a jump there.
+        let is_subnormal = |&axis: &usize| {
+            let span = cell.draft.region[axis];
+            span.high.abs().max(span.low.abs()) < f64::MIN_POSITIVE
+                && span.high.abs().min(span.low.abs()) > span.width()
+        };
+        if axes.iter().any(is_subnormal) {
+            let (fault, advice) =
+                ("still bends among subnormal numbers", "keep 1e-300 away from 0");
+            return Err(source.singular(fault, &points[..cell.draft.region.len()], advice));
+        }
         let (inputs, outputs) = (cell.draft.region.len(), source.outputs());
         let grid = Samples { inputs, outputs, values: source.sample(&points)?, points };
         // A hunt at every level would cost a kink more calls than its cells do.
