@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import CoolProp
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
+from true_error import root_mean_square, weighted_points
 
 Array = NDArray[np.float64]
 
@@ -28,6 +30,18 @@ class Workload:
 
     def random_points(self, count: int, seed: int) -> Array:
         return np.random.default_rng(seed).uniform(self.low, self.high, (count, len(self.domain)))
+
+    @cached_property
+    def quadrature(self) -> tuple[Array, Array, Array]:
+        """Points that crowd towards the faces, the function there, and their weights."""
+        shares, weights = weighted_points(len(self.domain))
+        points = np.clip(self.low + (self.high - self.low) * shares, self.low, self.high)
+        return points, self.function(*points.T), weights
+
+    def rms_error(self, model: Callable[[Array], Array]) -> float:
+        """As a share of the function's own RMS."""
+        points, truth, weights = self.quadrature
+        return root_mean_square(model(points) - truth, weights) / root_mean_square(truth, weights)
 
 
 def franke(x: Array, y: Array) -> Array:

@@ -50,9 +50,7 @@ class Fitted:
     seconds: float = 0.0
 
     def error(self, workload: Workload) -> float:
-        points = workload.random_points(100_000, seed=1)
-        truth = workload.function(*points.T)
-        return float(np.linalg.norm(self.evaluate(points) - truth) / np.linalg.norm(truth))
+        return workload.rms_error(self.evaluate)
 
     def nanoseconds(self, workload: Workload, batch: int = BATCHES[0]) -> float:
         points = workload.random_points(batch, seed=2)

@@ -22,9 +22,7 @@ def test_the_rms_error_holds_on_other_points(name, tol):
         return workload.function(*columns)
 
     model = mulnet.fit(function, workload.domain, tol=tol, measure="rms", checks=256)
-    points = workload.random_points(50_000, seed=1)
-    truth = workload.function(*points.T)
-    assert np.linalg.norm(model.eval(points) - truth) <= tol * np.linalg.norm(truth)
+    assert workload.rms_error(model.eval) <= tol
     assert model.report.calls == len(seen) == len(set(seen))
 
 

@@ -9,6 +9,7 @@ use crate::{
     report::counted,
     source::Function,
     tolerance::Measure,
+    verify::VERTICES_PER_CHECK,
 };
 
 const DEFAULT_MAX_CALLS: usize = 1_000_000;
@@ -31,6 +32,8 @@ pub(super) struct Budget {
     pub checks: usize,
     /// The calls that learning must leave.
     pub kept_back: usize,
+    /// What it must leave however many checks there have been.
+    pub for_checks: usize,
     /// For a learner of many inputs, in nanoseconds as counted.
     pub work: f64,
     pub is_many: bool,
@@ -109,7 +112,12 @@ impl Budget {
         }
         let is_formula = matches!(function, Function::Formula(_));
         let is_lavish = is_formula && checks >= if is_many { 3 } else { 10 } * DEFAULT_CHECKS;
-        let mut kept_back = reserve(calls, checks);
+        // A large budget leaves room for them anyway, and a small one has better uses.
+        let vertices = 1usize.checked_shl(inputs as u32).filter(|&count| {
+            is_many && count <= (VERTICES_PER_CHECK * checks).min((calls - least) / 4)
+        });
+        let for_checks = reserve(calls, checks).max(checks + 2 * vertices.unwrap_or(0));
+        let mut kept_back = for_checks;
         if is_many && options.max_calls.is_none() {
             // The rest of a formula's budget is for searching, which stores nothing.
             kept_back = kept_back.max(calls.saturating_sub(stored));
@@ -120,12 +128,17 @@ impl Budget {
             && options.measure != Measure::Relative
             && matches!(function, Function::Batches(_));
         let work = MANY_WORK * (calls as f64 / default_calls as f64).max(1.0);
-        Ok(Self { calls, checks, kept_back, work, is_many, tries_train, is_lavish, deadlines })
-    }
-
-    /// What learning must leave however many checks there have been.
-    pub fn least_kept_back(&self) -> usize {
-        reserve(self.calls, self.checks)
+        Ok(Self {
+            calls,
+            checks,
+            kept_back,
+            for_checks,
+            work,
+            is_many,
+            tries_train,
+            is_lavish,
+            deadlines,
+        })
     }
 }
 

@@ -9,7 +9,10 @@ use crate::{
     error::{ErrorKind, Result},
     eval::Evaluator,
     float::{largest, rounded_up},
-    learn::many::{Family, Learned, Planner, Scope},
+    learn::{
+        many::{Family, Learned, Planner, Scope},
+        pole,
+    },
     network::Network,
     precision::Precision,
     regress,
@@ -23,8 +26,6 @@ use crate::{
 
 /// After this many checks that each found the reference wrong, more are not worth their calls.
 const MAX_ROUNDS: u64 = 12;
-/// About the most calls, for each input, of a hunt for poles. It must not outweigh the learning.
-const HUNT_CALLS: usize = 1200;
 
 pub(super) fn scope(options: &Fit, budget: &Budget) -> Scope {
     let family = match options.method {
@@ -122,7 +123,7 @@ fn learn(
     let (names, mut checked) = (options.output_names(source.outputs()), 0);
     for round in 1.. {
         source.restrict(
-            budget.kept_back.saturating_sub(checked).max(budget.least_kept_back()),
+            budget.kept_back.saturating_sub(checked).max(budget.for_checks),
             budget.deadlines[0],
         );
         source.progress().stage = "learning";
@@ -134,21 +135,29 @@ fn learn(
             ));
         }
         source.restrict(0, budget.deadlines[1]);
-        let may_hunt =
-            budget.is_lavish || source.calls() > HUNT_CALLS * options.domain.spans().len();
-        if planner.stall.is_some() && !planner.is_at_floor() && may_hunt {
-            planner.hunt_poles(source).or_else(|error| {
-                if error.kind() == ErrorKind::Budget { Ok(()) } else { Err(error) }
-            })?;
-        }
         source.progress().stage = "checking";
         let learned = planner.learned(source, &names);
-        let checks = ManyChecks::new(source, &learned.reference, &learned.coarser, effort, round)?;
+        let checks = ManyChecks::new(
+            source,
+            &learned.reference,
+            &learned.coarser,
+            planner.known_points(),
+            effort,
+            round,
+        )?;
         checked += checks.calls;
         let has_passed = checks.error() <= passing * source.tolerance.tol;
+        // What the checks have climbed to may be the side of a pole. A hunt takes hundreds of calls.
+        let samples = checks.all_samples();
+        if !has_passed && (budget.is_lavish || pole::has_outlier(samples)) {
+            match pole::hunt_from(source, options.domain.spans(), samples) {
+                Err(error) if error.kind() != ErrorKind::Budget => return Err(error),
+                _ => {}
+            }
+        }
         let may_go_on = checks.shortfall.is_none()
             && round < MAX_ROUNDS
-            && source.calls_left() > budget.least_kept_back();
+            && source.calls_left() > budget.for_checks;
         // A stalled model may blow up between its witnesses, and another may then be the best.
         let is_wild = checks.error() > 100.0 * source.tolerance.tol * planner.error();
         if has_passed || !may_go_on || planner.stall.is_some() && !is_wild {

@@ -40,6 +40,8 @@ pub(crate) struct Source<'a> {
     call_limit: usize,
     /// The largest magnitude of each output so far.
     peaks: Vec<f64>,
+    /// Where each was found.
+    peak_points: Vec<Vec<f64>>,
     /// For a relative tolerance: the first sample, whose signs all others must share.
     first_sample: Option<(Vec<f64>, Vec<f64>)>,
     limits: limit::Tally,
@@ -65,6 +67,7 @@ impl<'a> Source<'a> {
             max_calls,
             call_limit: max_calls,
             peaks: Vec::new(),
+            peak_points: Vec::new(),
             first_sample: None,
             limits: limit::Tally::default(),
         }
@@ -86,6 +89,11 @@ impl<'a> Source<'a> {
 
     pub fn peaks(&self) -> &[f64] {
         &self.peaks
+    }
+
+    /// A peak stretches a scaled tolerance, so a model must be checked there, whoever found it.
+    pub fn peak_points(&self) -> Vec<f64> {
+        self.peak_points.concat()
     }
 
     pub fn calls(&self) -> usize {
@@ -132,10 +140,15 @@ impl<'a> Source<'a> {
         let mut values = self.raw(points)?;
         let (inputs, outputs) = (self.domain().dimension(), self.ledger.outputs.unwrap_or(1));
         self.peaks.resize(outputs, 0.0);
+        self.peak_points.resize(outputs, Vec::new());
         self.take_limits(points, &mut values)?;
         for (point, values) in points.chunks(inputs).zip(values.chunks(outputs)) {
-            for (peak, value) in self.peaks.iter_mut().zip(values) {
-                *peak = peak.max(value.abs());
+            for ((peak, at), value) in self.peaks.iter_mut().zip(&mut self.peak_points).zip(values)
+            {
+                if value.abs() >= *peak {
+                    *peak = value.abs();
+                    point.clone_into(at);
+                }
             }
             if values.iter().any(|value| value.abs() > MAX_MAGNITUDE) {
                 let fault = "is above 1e305, too near to overflow,";

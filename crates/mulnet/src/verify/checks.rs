@@ -125,6 +125,7 @@ impl Checks {
                     .collect::<Vec<_>>(),
             ));
         }
+        points.extend(source.peak_points());
         let corners = points
             .split_off(checks.by_leaf.last().map_or(0, |last| last.end) * checks.samples.inputs);
         if !checks.attempt(|checks| checks.add(source, reference, &points).map(drop))? {

@@ -69,6 +69,15 @@ impl Comparison<'_> {
     }
 }
 
+/// Values whose plain mean square is that of `values` under `weights`.
+pub(super) fn weighed<'a>(
+    values: impl Iterator<Item = f64> + Clone + 'a,
+    weights: &'a [f64],
+) -> impl Iterator<Item = f64> + Clone + 'a {
+    // A value that is not finite counts even where it has no weight.
+    values.zip(weights).map(|(value, weight)| value * weight.sqrt())
+}
+
 /// An upper confidence bound on the RMS of the distribution that `errors` were drawn from.
 pub(super) fn rms_upper_bound(errors: impl Iterator<Item = f64> + Clone) -> f64 {
     let (level, count) = (rms(errors.clone()), errors.clone().count() as f64);
@@ -76,8 +85,10 @@ pub(super) fn rms_upper_bound(errors: impl Iterator<Item = f64> + Clone) -> f64 
         return level;
     }
     // A handful of errors may be alike by chance, so their spread is taken to be at least that of a sine.
-    let spread = rms(errors.map(|error| (error / level).powi(2) - 1.0)).max(0.7);
-    level * (1.0 + CONFIDENCE * spread / count.sqrt()).sqrt()
+    let squares = errors.map(|error| (error / level).powi(2));
+    let spread = rms(squares.clone().map(|square| square - 1.0)).max(0.7);
+    // The second term is that of Bernstein's inequality, for a heavy tail of which little was drawn.
+    level * (1.0 + CONFIDENCE * (spread / count.sqrt() + largest(squares) / count)).sqrt()
 }
 
 /// Whether `outputs` meet the tolerance. Fills in what it allows each of them.

@@ -17,7 +17,7 @@ pub(crate) use self::{
     checks::{Checks, Effort, latin_hypercube},
     errors::{Comparison, is_met},
     floats::{InFloats, probes},
-    many::{ManyChecks, Witnesses, Yardstick},
+    many::{ManyChecks, VERTICES_PER_CHECK, Witnesses, Yardstick},
     rounding::Rounding,
     witness::{Verdict, Witness},
 };

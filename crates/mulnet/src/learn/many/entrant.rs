@@ -109,6 +109,12 @@ impl Entrant {
         self.models.iter_mut().for_each(|model| model.0 = now.max(model.0));
     }
 
+    /// The witness at which its best model errs most.
+    pub fn worst_point(&self, source: &Source, course: &Course) -> Option<Vec<f64>> {
+        let found = values_of(&self.models.last()?.1, source, course);
+        Some(course.witnesses.samples.point(course.witnesses.error(&found, source).1).to_vec())
+    }
+
     /// Returns whether it has reached the target.
     pub fn step(&mut self, source: &mut Source, course: &Course) -> Result<bool> {
         let before = source.calls();

@@ -17,13 +17,12 @@ use self::{
     entrant::{Choice, Course, Entrant, Stall},
     grid::Grid,
     ladder::MAX_NODES,
-    survey::Survey,
+    survey::{Survey, choose_anchor},
 };
 use super::{noise, pole};
 use crate::{
     change::Change,
     error::{Error, ErrorKind, Result},
-    samples::column,
     source::Source,
     sparse::SparsePolynomial,
     surrogate::{Body, Surrogate},
@@ -66,6 +65,10 @@ pub(crate) struct Planner {
     course: Course,
     entrants: Vec<Entrant>,
     favourite: usize,
+    /// Whether the last checks found a feature that no learner had seen.
+    is_surprised: bool,
+    /// Whether a train may be started at the worst witness: once, and again after each surprise.
+    may_restart: bool,
     /// Why the target was not reached.
     pub stall: Option<String>,
 }
@@ -76,6 +79,10 @@ const GOOD_GAIN: f64 = 8.0;
 const GRACE_LAPS: usize = 6;
 /// Below this gain, the cause may be noise.
 const POOR_GAIN: f64 = 3.0;
+/// An error of this many tolerances is more than the spread between one set of witnesses and the next.
+const NEW_FEATURE: f64 = 30.0;
+/// The four of a survey, and three fresh starts.
+const MAX_ENTRANTS: usize = 7;
 
 impl Planner {
     /// `target` is the share of the tolerance that the reference may use.
@@ -83,7 +90,15 @@ impl Planner {
         let witnesses = Witnesses::scouting(source, scope.is_lavish, scope.seed)?;
         let course =
             Course { witnesses, active: Vec::new(), noise: Vec::new(), seed: scope.seed, target };
-        let mut planner = Self { scope, course, entrants: Vec::new(), favourite: 0, stall: None };
+        let mut planner = Self {
+            scope,
+            course,
+            entrants: Vec::new(),
+            favourite: 0,
+            is_surprised: false,
+            may_restart: true,
+            stall: None,
+        };
         planner.within_budget(|planner| planner.enter(source))?;
         Ok(planner)
     }
@@ -98,7 +113,8 @@ impl Planner {
 
     fn enter(&mut self, source: &mut Source) -> Result<()> {
         let Scope { seed, may_change, family, .. } = self.scope;
-        let survey = Survey::new(source, &self.course.witnesses.samples, seed, may_change)?;
+        let anchor = choose_anchor(source, &self.course.witnesses.samples, seed)?;
+        let survey = Survey::new(source, &self.course.witnesses.samples, anchor, may_change)?;
         let grids = survey.grids(source, &self.course.witnesses.sizes(source));
         self.course.active = survey.active();
         let choice = family.map_or(Choice::Suited, Choice::Fixed);
@@ -107,6 +123,21 @@ impl Planner {
             self.entrants.push(Entrant::new(grids[0].clone(), Choice::Unsuited));
         }
         Ok(())
+    }
+
+    /// Adds a train that starts where the favourite errs most. From the middle of the box, the inputs
+    /// of a peak in a corner may seem to have no effect, or not to interact.
+    fn enter_at_worst(&mut self, source: &mut Source) -> Result<Option<usize>> {
+        let Some(anchor) = self.entrants[self.favourite].worst_point(source, &self.course) else {
+            return Ok(None);
+        };
+        let survey = Survey::new(source, &self.course.witnesses.samples, anchor, false)?;
+        let grid = survey.grids(source, &self.course.witnesses.sizes(source)).swap_remove(0);
+        self.course.active.extend(survey.active());
+        self.course.active.sort_unstable();
+        self.course.active.dedup();
+        self.entrants.push(Entrant::new(grid, Choice::Fixed(Family::TensorTrain)));
+        Ok(Some(self.entrants.len() - 1))
     }
 
     /// Learns until the witnesses see less than the target, or else sets `stall`.
@@ -121,6 +152,8 @@ impl Planner {
     pub fn take_witnesses(&mut self, source: &Source, witnesses: Witnesses) {
         self.course.witnesses.absorb(witnesses, source);
         self.entrants.iter_mut().for_each(|entrant| entrant.reconsider(source, &self.course));
+        self.is_surprised = self.error() > NEW_FEATURE;
+        self.may_restart |= self.is_surprised;
     }
 
     /// Runs one entrant until it has spent `calls`. Returns whether it reached the target.
@@ -163,7 +196,20 @@ impl Planner {
             }
             if self.course.noise.is_empty() && (stall.is_some() || gain < POOR_GAIN) {
                 let spans = source.domain().spans().to_vec();
+                pole::hunt_from(source, &spans, &self.course.witnesses.samples)?;
                 self.course.noise = noise::measure(source, &spans)?;
+            }
+            let is_free =
+                self.scope.family != Some(Family::Sparse) && self.entrants.len() < MAX_ENTRANTS;
+            let is_stuck =
+                stall == Some(Stall::Degree) || gain < POOR_GAIN && self.error() > NEW_FEATURE;
+            if is_free && (is_stuck || self.is_surprised) && self.may_restart {
+                self.may_restart = false;
+                if let Some(fresh) = self.enter_at_worst(source)?
+                    && self.run(source, fresh, calls.max(3 * first_lap))?
+                {
+                    return Ok(());
+                }
             }
             let rivals: Vec<usize> =
                 (0..self.entrants.len()).filter(|&index| index != leader).collect();
@@ -223,10 +269,8 @@ impl Planner {
         self.entrants.get(self.favourite).is_some_and(|entrant| entrant.stall == Some(Stall::Floor))
     }
 
-    /// Fails if a stall is due to a pole.
-    pub fn hunt_poles(&self, source: &mut Source) -> Result<()> {
-        let spans = source.domain().spans().to_vec();
-        pole::hunt_from(source, &spans, &self.course.witnesses.samples)
+    pub fn known_points(&self) -> &[f64] {
+        &self.course.witnesses.samples.points
     }
 
     /// The best reference so far.
@@ -239,12 +283,8 @@ impl Planner {
         };
         // A learner that has not caught the function may be far worse than its mean.
         let samples = &self.course.witnesses.samples;
-        let mean = |output| {
-            column(&samples.values, output, samples.outputs)
-                .map(|value| value / samples.len() as f64)
-                .sum()
-        };
-        let means: Vec<f64> = (0..samples.outputs).map(mean).collect();
+        let means: Vec<f64> =
+            (0..samples.outputs).map(|output| self.course.witnesses.mean(output)).collect();
         let of_mean = self.course.witnesses.error(&means.repeat(samples.len()), source).0;
         let constant = Surrogate {
             change: Change::none(source.domain().spans(), samples.outputs),

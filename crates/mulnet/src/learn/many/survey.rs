@@ -41,8 +41,13 @@ struct Line {
 
 impl Survey {
     /// `scouts` are samples spread over the domain.
-    pub fn new(source: &mut Source, scouts: &Samples, seed: u64, may_change: bool) -> Result<Self> {
-        let (anchor, outputs) = (choose_anchor(source, scouts, seed)?, scouts.outputs);
+    pub fn new(
+        source: &mut Source,
+        scouts: &Samples,
+        anchor: Vec<f64>,
+        may_change: bool,
+    ) -> Result<Self> {
+        let outputs = scouts.outputs;
         let at_anchor = source.sample(&anchor)?;
         let line = |input, x| Line { ladder: Ladder::new(input, x), values: at_anchor.clone() };
         let spans = source.domain().spans().iter();
@@ -222,7 +227,7 @@ fn terms_needed(sizes: &[f64], limit: f64) -> f64 {
 
 /// A point near the middle, but off it, where symmetry would hide terms. If the function all but
 /// vanishes there, it is the scout where the function is largest.
-fn choose_anchor(source: &mut Source, scouts: &Samples, seed: u64) -> Result<Vec<f64>> {
+pub(super) fn choose_anchor(source: &mut Source, scouts: &Samples, seed: u64) -> Result<Vec<f64>> {
     let mut random = Random::new(seed, u64::MAX - 1);
     let mut offset = || random.between(0.1, 0.3).copysign(random.uniform() - 0.5);
     let middle: Vec<f64> =

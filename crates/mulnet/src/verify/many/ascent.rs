@@ -5,7 +5,12 @@
 
 use std::f64::consts::PI;
 
-use crate::{change::Change, error::Result, random::Random};
+use crate::{
+    change::Change,
+    error::Result,
+    random::Random,
+    region::{Span, grid_points},
+};
 
 /// Random points that range from corners over edges and faces to the inside.
 pub(super) fn towards_corners(change: &Change, count: usize, random: &mut Random) -> Vec<f64> {
@@ -25,6 +30,52 @@ pub(super) fn towards_corners(change: &Change, count: usize, random: &mut Random
         }
     }
     change.invert_points(&places)
+}
+
+/// Every vertex of the box if there are at most `most`, and otherwise `count` random ones.
+///
+/// A peak in a corner may show nowhere else, not even at the next vertex.
+pub(super) fn vertices(spans: &[Span], most: usize, count: usize, random: &mut Random) -> Vec<f64> {
+    let ends: Vec<[f64; 2]> = spans.iter().map(|&span| span.into()).collect();
+    if most.checked_ilog2().is_some_and(|bits| spans.len() <= bits as usize) {
+        return grid_points(&ends);
+    }
+    ends.iter().cycle().take(count * spans.len()).map(|ends| ends[random.below(2)]).collect()
+}
+
+/// `count` random points on edges of the box. No edge gets a second before all have one.
+pub(super) fn on_edges(change: &Change, count: usize, random: &mut Random) -> Vec<f64> {
+    let (inputs, mut places) = (change.inputs.len(), Vec::new());
+    // An odd stride visits all patterns of low bits, and a large one scatters the high bits.
+    let (start, stride) = (random.below(usize::MAX), random.below(usize::MAX) | 1);
+    for index in 0..count {
+        let (free, pattern) =
+            (index % inputs, start.wrapping_add(stride.wrapping_mul(index / inputs)));
+        let mut point: Vec<f64> = (0..inputs as u32 - 1)
+            .map(|bit| pattern.checked_shr(bit).unwrap_or_else(|| random.below(2)) & 1)
+            .map(|bit| 2.0 * bit as f64 - 1.0)
+            .collect();
+        point.insert(free, (PI * random.uniform()).cos());
+        places.extend(point);
+    }
+    change.invert_points(&places)
+}
+
+/// `count` points on each line through `point` along an input, one in each slice of the angle.
+pub(super) fn on_lines(
+    change: &Change,
+    point: &[f64],
+    count: usize,
+    random: &mut Random,
+) -> Vec<f64> {
+    let mut points = Vec::new();
+    for (axis, input) in change.inputs.iter().enumerate() {
+        for slice in 0..count {
+            let x = input.invert((PI * (slice as f64 + random.uniform()) / count as f64).cos());
+            points.extend([&point[..axis], &[x], &point[axis + 1..]].concat());
+        }
+    }
+    points
 }
 
 #[derive(Clone)]

@@ -1,25 +1,32 @@
 //! Checking a model of many inputs, where no grid is dense.
 //!
-//! A mean is estimated from uniform points together with points drawn where a coarser model differs
-//! from the reference, since a few corners may hold most of the error. The largest error is searched
-//! for, from points near corners and from the peaks of that same difference.
+//! Errors hide in corners and along edges, so under every measure the function is called at the
+//! vertices, on edges and on low faces. The largest error is then searched for, from the worst of those
+//! and from the peaks of the difference between the reference and a coarser model. A mean is estimated
+//! from points that are drawn around the same peaks.
 
 mod ascent;
+mod importance;
 mod witnesses;
 mod yardstick;
 
 use self::{
-    ascent::{Ascender, ascend, highest, round_cost, towards_corners},
+    ascent::{
+        Ascender, ascend, highest, on_edges, on_lines, round_cost, towards_corners, vertices,
+    },
+    importance::{Density, Mixture, PeakEffort},
+    witnesses::KEPT_FOR_A_MEAN,
     yardstick::ROUNDS,
 };
 pub(crate) use self::{witnesses::Witnesses, yardstick::Yardstick};
-use super::{Comparison, checks::latin_hypercube};
+use super::{Comparison, checks::latin_hypercube, errors::weighed};
 use crate::{
     change::OutputChange,
     error::{ErrorKind, Result},
     eval::Evaluator,
-    float::largest,
+    float::{largest, rms},
     random::Random,
+    region::Span,
     report::OutputReport,
     samples::Samples,
     source::Source,
@@ -30,8 +37,19 @@ use crate::{
 
 /// For the peaks that a free search, of many thousand points, fell short of.
 const SEARCH_MARGIN: f64 = 1.3;
-/// The same for a search that pays for each point.
+/// For the peaks that a free quadrature left uncovered.
+const QUADRATURE_MARGIN: f64 = 1.1;
+/// For the peaks missed by a search that pays for each point.
 const FRUGAL_MARGIN: f64 = 3.0;
+
+/// Every vertex is checked if there are at most this many for each random point: up to ten inputs with
+/// 256 checks. Beyond [`MAX_VERTICES`], storing them would cost more than the fit.
+pub(crate) const VERTICES_PER_CHECK: usize = 4;
+const MAX_VERTICES: usize = 1 << 14;
+/// Vertices are moved inwards by these shares of half the range, since x·exp(-kx) vanishes on the
+/// boundary itself. The first shows a layer of either kind down to a width of 1e-5, and is the only one
+/// where calls are dear.
+const INSETS: [f64; 3] = [2e-4, 0.0, 1e-2];
 
 pub(crate) struct ManyChecks {
     pub yardstick: Yardstick,
@@ -48,11 +66,12 @@ pub(crate) struct ManyChecks {
 }
 
 impl ManyChecks {
-    /// The points are new in each `round`, from 1.
+    /// The points are new in each `round`, from 1. Those that are `known` cost no calls.
     pub fn new(
         source: &mut Source,
         reference: &Surrogate,
         coarser: &Surrogate,
+        known: &[f64],
         effort: Effort,
         round: u64,
     ) -> Result<Self> {
@@ -72,12 +91,20 @@ impl ManyChecks {
         checks.attempt(source, |checks, source| {
             checks.add(source, &points)?;
             checks.uniform = effort.checks;
+            checks.witnesses.weights.fill(1.0);
+            checks.aim_at_boundary(source)?;
             if source.tolerance.measure.is_mean() {
                 checks.aim_at_mean(source, &coarser)
             } else {
                 checks.aim_at_peaks(source, &coarser)
             }
         })?;
+        if checks.uniform == 0 {
+            // The budget has run out, and what is known already must do for an estimate.
+            checks.add(source, known)?;
+            checks.uniform = checks.witnesses.samples.len();
+            checks.witnesses.weights.fill(1.0);
+        }
         Ok(checks)
     }
 
@@ -100,7 +127,8 @@ impl ManyChecks {
     fn add(&mut self, source: &mut Source, points: &[f64]) -> Result<Vec<f64>> {
         let values = source.sample(points)?;
         self.witnesses.samples.extend(points, &values);
-        self.witnesses.weights.resize(self.witnesses.samples.len(), 1.0);
+        let weight = if self.yardstick.measure.is_mean() { 0.0 } else { 1.0 };
+        self.witnesses.weights.resize(self.witnesses.samples.len(), weight);
         self.expected.extend(self.yardstick.reference.values(points, source.threads));
         self.yardstick
             .sizes
@@ -110,46 +138,64 @@ impl ManyChecks {
         Ok(values)
     }
 
-    /// Importance sampling, weighted together with the uniform points by the balance heuristic.
-    fn aim_at_mean(&mut self, source: &mut Source, coarser: &Evaluator) -> Result<()> {
-        let Samples { inputs, outputs, .. } = self.witnesses.samples;
-        let densities = |heights: Vec<f64>| -> Vec<f64> {
-            heights
-                .chunks(outputs)
-                .map(|row| largest(row.iter().copied()).clamp(1e-100, 1e100).powi(2))
-                .collect()
-        };
-        let pool = densities(self.yardstick.heights_of(coarser));
-        let (total, count) = (
-            pool.iter().sum::<f64>(),
-            (self.uniform / 4).min(pool.len() / 4).min(source.calls_left()),
-        );
-        let (mut points, mut due) = (Vec::new(), self.yardstick.random.uniform());
-        for (point, density) in self.yardstick.points.chunks(inputs).zip(&pool) {
-            due -= density / total * count as f64;
-            while due < 0.0 {
-                points.extend(point);
-                due += 1.0;
-            }
+    /// Vertices, edges and low faces. They take at most two thirds of the calls that are left.
+    fn aim_at_boundary(&mut self, source: &mut Source) -> Result<()> {
+        let Yardstick { change, random, .. } = &mut self.yardstick;
+        let (checks, left) = (self.effort.checks, source.calls_left());
+        let most = (VERTICES_PER_CHECK * checks).min(MAX_VERTICES).min(left / 2);
+        let count = (checks / 4).min(left / 18);
+        let insets = if self.effort.is_lavish { &INSETS[..] } else { &INSETS[..1] };
+        let mut points = Vec::new();
+        for inset in insets.iter().take((left / 2 / most.max(1)).max(1)) {
+            let inner =
+                |span: &Span| Span { low: span.point(inset - 1.0), high: span.point(1.0 - inset) };
+            let spans: Vec<Span> = source.domain().spans().iter().map(inner).collect();
+            points.extend(vertices(&spans, most, count, random));
         }
+        points.extend(source.peak_points());
+        points.extend(on_edges(change, count, random));
+        points.extend(towards_corners(change, count, random));
         self.add(source, &points)?;
-        let found = coarser.values(&self.witnesses.samples.points, source.threads);
-        let (all, aimed) = (self.witnesses.samples.len() as f64, (points.len() / inputs) as f64);
-        let weight = |density: f64| {
-            all / (self.uniform as f64 + aimed * density * pool.len() as f64 / total)
-        };
-        self.witnesses.weights = densities(self.yardstick.heights(&found, &self.expected))
-            .into_iter()
-            .map(weight)
-            .collect();
         Ok(())
+    }
+
+    /// The error of the reference's worst output at each of the checks from `start` on.
+    fn heights_from(&self, start: usize) -> Vec<f64> {
+        let Samples { outputs, ref values, .. } = self.witnesses.samples;
+        let (found, truths) = (&self.expected[start * outputs..], &values[start * outputs..]);
+        self.yardstick.worst_outputs(self.yardstick.heights(found, truths))
+    }
+
+    fn aim_at_mean(&mut self, source: &mut Source, coarser: &Evaluator) -> Result<()> {
+        let (spans, mut random) = (source.domain().spans().to_vec(), self.yardstick.fork());
+        let mut mixture = Mixture::new(&spans, self.uniform);
+        let mut densities = self.yardstick.cover_peaks(coarser, source.watch())?;
+        densities.truncate(if self.effort.is_lavish { 12 } else { 4 });
+        densities.extend(Density::crowded(spans.len()));
+        let count = (self.uniform / 2).min(source.calls_left() / 3) / densities.len();
+        let points: Vec<_> = densities.iter().map(|d| d.draw(&spans, count, &mut random)).collect();
+        let start = self.witnesses.samples.points.len();
+        self.add(source, &points.concat())?;
+        for (density, index) in densities.into_iter().zip(1..) {
+            let end = start + index * count * spans.len();
+            mixture.record(density, count, &self.witnesses.samples.points[..end]);
+        }
+        let effort = match self.effort.is_lavish {
+            true => PeakEffort { least: 8, most: 24, draws: 400 },
+            false => PeakEffort { least: 2, most: 6, draws: 48 },
+        };
+        let start = (self.witnesses.samples.points.clone(), self.heights_from(0));
+        let floor = source.tolerance.tol;
+        let covered = mixture.cover_peaks(start, floor, effort, &mut random, |points| {
+            let start = self.witnesses.samples.len();
+            self.add(source, points).map(|_| self.heights_from(start))
+        });
+        self.witnesses.weights = mixture.weights(self.witnesses.samples.len());
+        covered.map(drop)
     }
 
     fn aim_at_peaks(&mut self, source: &mut Source, coarser: &Evaluator) -> Result<()> {
         let yardstick = &mut self.yardstick;
-        let count = (self.effort.checks / if self.effort.is_lavish { 2 } else { 4 })
-            .min(source.calls_left() / 4);
-        let mut points = towards_corners(&yardstick.change, count, &mut yardstick.random);
         let mut aims = vec![
             yardstick.peaks(coarser, source.watch())?,
             yardstick.extremes(source.watch(), |value| value)?,
@@ -165,8 +211,17 @@ impl ManyChecks {
         } else {
             6 * source.outputs()
         });
-        points
-            .extend(aims.iter().flat_map(|aims| aims.iter().take(each)).flat_map(|aim| &aim.point));
+        let mut points: Vec<f64> = aims
+            .iter()
+            .flat_map(|aims| aims.iter().take(each))
+            .flat_map(|aim| aim.point.clone())
+            .collect();
+        // Such a top is often a node, where the error vanishes although it is large on the edges beside.
+        let (tops, nodes) = if self.effort.is_lavish { (4, 64) } else { (1, 5) };
+        let nodes = nodes.min(source.calls_left() / (12 * tops * yardstick.change.inputs.len()));
+        for top in aims.iter().flat_map(|aims| aims.iter().take(tops)) {
+            points.extend(on_lines(&yardstick.change, &top.point, nodes, &mut yardstick.random));
+        }
         self.add(source, &points)?;
         let reference =
             Evaluator::new(self.yardstick.reference.network().clone(), source.domain().spans());
@@ -224,25 +279,32 @@ impl ManyChecks {
 
     /// The distance from the reference at which a network should still pass. It may be 0.
     pub fn room(&self, tol: f64) -> f64 {
-        if self.yardstick.measure.is_mean() {
-            // The checks are few, so their bound on the network's error is loose.
-            0.7 * (tol - self.error()).max(0.0).sqrt() * (tol + self.error()).sqrt()
-        } else {
-            (0.98 * tol - self.error()).max(0.0) / SEARCH_MARGIN
-        }
+        let margin =
+            if self.yardstick.measure.is_mean() { QUADRATURE_MARGIN } else { SEARCH_MARGIN };
+        (0.98 * tol - self.error()).max(0.0) / margin
     }
 
     /// The checks, for a learner to go on from: for the largest error, the worst come first.
     pub fn into_witnesses(mut self) -> Witnesses {
-        let mut order: Vec<usize> = (0..self.witnesses.samples.len()).collect();
-        if self.yardstick.measure.is_mean() {
-            self.yardstick.random.shuffle(&mut order);
-        } else {
-            let heights = self.yardstick.heights(&self.expected, &self.witnesses.samples.values);
-            let rows = heights.chunks(self.witnesses.samples.outputs);
-            let worst: Vec<f64> = rows.map(|row| largest(row.iter().copied())).collect();
-            order.sort_by(|&a, &b| worst[b].total_cmp(&worst[a]));
+        let heights = self.heights_from(0);
+        let mut order: Vec<usize> = (0..heights.len()).collect();
+        if !self.yardstick.measure.is_mean() {
+            order.sort_by(|&a, &b| heights[b].total_cmp(&heights[a]));
+            return self.witnesses.reordered(&order);
         }
+        // Half of those kept are chosen evenly and half by their part in the mean square, and each
+        // then stands for those that were not.
+        let weights = &mut self.witnesses.weights;
+        let level = rms(weighed(heights.iter().copied(), weights));
+        let rate = 0.45 * KEPT_FOR_A_MEAN as f64 / heights.len() as f64;
+        let drawn = weights.iter().filter(|&&weight| weight > 0.0).count();
+        order.retain(|&index| {
+            let part = (weights[index] * (heights[index] / level).powi(2)).min(f64::MAX);
+            let chance = (rate * (heights.len() as f64 / drawn as f64 + part)).min(1.0);
+            weights[index] /= chance;
+            weights[index] > 0.0 && self.yardstick.random.uniform() < chance
+        });
+        weights.iter_mut().for_each(|weight| *weight *= order.len() as f64 / heights.len() as f64);
         self.witnesses.reordered(&order)
     }
 
@@ -272,20 +334,18 @@ impl ManyChecks {
         let comparison = Comparison { samples, found: &found, uniform: 0..self.uniform };
         let report = |(output, distance): (usize, f64)| {
             let size = self.yardstick.sizes[output];
-            let (seen, own) =
-                (self.witnesses.bound(&found, output, measure, size), self.reference_error(output));
+            let mut report = comparison.report(output, measure, size);
+            let own = self.reference_error(output);
+            let strains = self.witnesses.strains(&found, output, measure, size);
+            let seen = if measure.is_mean() { rms(strains) } else { largest(strains) };
             // Another instruction set may round the result the other way.
             let rounding = f64::from(seen > 0.0)
                 * in_units(f64::EPSILON * size.peak, measure.unit(size, size.peak));
-            let estimate = if measure.is_mean() {
-                own.hypot(distance)
-            } else {
-                own + SEARCH_MARGIN * distance + rounding
-            };
-            OutputReport {
-                error: largest([seen, estimate]),
-                ..comparison.report(output, measure, size)
+            if measure.is_mean() {
+                report.rmse = seen * measure.unit(size, 0.0);
             }
+            let margin = if measure.is_mean() { QUADRATURE_MARGIN } else { SEARCH_MARGIN };
+            OutputReport { error: largest([seen, own + margin * distance + rounding]), ..report }
         };
         Ok(self.yardstick.distances(network).into_iter().enumerate().map(report).collect())
     }

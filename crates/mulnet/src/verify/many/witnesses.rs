@@ -3,7 +3,7 @@
 use super::{
     super::{
         checks::{Checks, latin_hypercube},
-        errors::rms_upper_bound,
+        errors::{rms_upper_bound, weighed},
     },
     ascent::towards_corners,
 };
@@ -27,6 +27,7 @@ pub(crate) struct Witnesses {
 /// Each is evaluated at every step of a learner, so only this many are kept of a check for the
 /// largest error, and ten times as many for a mean.
 const KEPT: usize = 200;
+pub(super) const KEPT_FOR_A_MEAN: usize = 10 * KEPT;
 
 impl Checks {
     /// The checks of a reference of few inputs, for a learner to go on from.
@@ -63,7 +64,7 @@ impl Witnesses {
             // These are more, and have not steered the learner.
             self.samples = Samples::empty(others.samples.inputs, others.samples.outputs);
             self.weights.clear();
-            kept *= 10;
+            kept = KEPT_FOR_A_MEAN;
         }
         for index in 0..others.samples.len().min(kept) {
             self.samples.extend(others.samples.point(index), others.samples.values_at(index));
@@ -79,19 +80,17 @@ impl Witnesses {
         Self { samples, weights: order.iter().map(|&index| self.weights[index]).collect() }
     }
 
-    fn weighed<'a>(
-        &'a self,
-        values: impl Iterator<Item = f64> + Clone + 'a,
-    ) -> impl Iterator<Item = f64> + Clone + 'a {
-        values.zip(&self.weights).map(|(value, weight)| value * weight.sqrt())
-    }
-
     fn truths(&self, output: usize) -> impl Iterator<Item = f64> + Clone + '_ {
         column(&self.samples.values, output, self.samples.outputs)
     }
 
     pub fn rms(&self, output: usize) -> f64 {
-        rms(self.weighed(self.truths(output)))
+        rms(weighed(self.truths(output), &self.weights))
+    }
+
+    pub fn mean(&self, output: usize) -> f64 {
+        let total: f64 = self.weights.iter().sum();
+        self.truths(output).zip(&self.weights).map(|(value, weight)| value * (weight / total)).sum()
     }
 
     pub fn sizes(&self, source: &Source) -> Vec<Size> {
@@ -112,8 +111,9 @@ impl Witnesses {
         size: Size,
     ) -> impl Iterator<Item = f64> + Clone + 'a {
         let pairs = column(found, output, self.samples.outputs).zip(self.truths(output));
-        self.weighed(
+        weighed(
             pairs.map(move |(found, truth)| in_units(found - truth, measure.unit(size, truth))),
+            &self.weights,
         )
     }
 

@@ -1,6 +1,9 @@
 //! The distance of a network from the reference, which costs no calls.
 
-use super::ascent::{Ascender, ascend, highest, towards_corners};
+use super::{
+    ascent::{Ascender, ascend, highest, on_edges, towards_corners, vertices},
+    importance::{Density, Mixture, PeakEffort},
+};
 use crate::{
     change::Change,
     error::Result,
@@ -12,7 +15,10 @@ use crate::{
     source::Source,
     surrogate::{Form, Surrogate},
     tolerance::{Measure, Size, in_units},
-    verify::errors::rms_upper_bound,
+    verify::{
+        errors::{rms_upper_bound, weighed},
+        latin_hypercube,
+    },
 };
 
 pub(crate) struct Yardstick {
@@ -20,9 +26,12 @@ pub(crate) struct Yardstick {
     pub(super) change: Change,
     pub measure: Measure,
     pub sizes: Vec<Size>,
-    /// For a mean they are uniform. Otherwise they crowd the corners, and gain the peaks of each search.
+    /// Uniform ones, then others that crowd the corners. They gain the peaks of each search.
     pub(super) points: Vec<f64>,
     pub(super) expected: Vec<f64>,
+    mixture: Mixture,
+    /// The volume that each point stands for in a mean.
+    weights: Vec<f64>,
     /// How many searches can be afforded at once for each output.
     pub(super) searches: usize,
     pub(super) random: Random,
@@ -31,6 +40,8 @@ pub(crate) struct Yardstick {
 
 /// The multiply-adds of one pass over the points: a few hundredths of a second.
 const PASS_WORK: usize = 600_000_000;
+/// Enough to integrate a peak of ten inputs to about a tenth.
+const PEAK_DRAWS: usize = 400;
 /// The rounds without gain after which a search ends, and the most in all.
 pub(super) const ROUNDS: (usize, usize) = (6, 40);
 
@@ -38,15 +49,22 @@ impl Yardstick {
     pub fn new(reference: &Surrogate, source: &Source, mut random: Random) -> Self {
         let (spans, measure) = (source.domain().spans(), source.tolerance.measure);
         let count = (PASS_WORK / (reference.size() + 100 * spans.len())).clamp(2000, 40_000);
-        let at_corners = if measure.is_mean() { 0 } else { count / 2 };
-        let uniform = spans.iter().cycle().take((count - at_corners) * spans.len());
-        let mut points: Vec<f64> =
-            uniform.map(|span| random.between(span.low, span.high)).collect();
-        points.extend(towards_corners(&reference.change, at_corners, &mut random));
+        let (change, uniform) = (&reference.change, count / 2);
+        let mut points = latin_hypercube(spans, uniform, &mut random);
+        let mut mixture = Mixture::new(spans, uniform);
+        for density in Density::crowded(spans.len()).into_iter().filter(|_| measure.is_mean()) {
+            points.extend(density.draw(spans, count / 8, &mut random));
+            mixture.record(density, count / 8, &points);
+        }
+        let aimed = if measure.is_mean() { count / 16 } else { count / 4 };
+        points.extend(towards_corners(change, aimed, &mut random));
+        points.extend(on_edges(change, aimed / 2, &mut random));
+        points.extend(vertices(spans, count / 2, aimed / 2, &mut random));
+        let weights = mixture.weights(points.len() / spans.len());
         let evaluator = Evaluator::new(reference.network(Form::Fast), spans);
         let expected = evaluator.values(&points, source.threads);
         let size = |(output, &peak): (usize, &f64)| {
-            let values = column(&expected, output, source.outputs()).take(count - at_corners);
+            let values = weighed(column(&expected, output, source.outputs()), &weights);
             // The estimate is taken as far down as its bound lies above it, to err on the strict side.
             let (level, bound) = (rms(values.clone()), rms_upper_bound(values));
             Size { peak, rms: if level > 0.0 { (level * (level / bound)).min(peak) } else { 0.0 } }
@@ -59,6 +77,8 @@ impl Yardstick {
             searches: (count / (400 * source.outputs())).clamp(3, 24),
             points,
             expected,
+            mixture,
+            weights,
             random,
             threads: source.threads,
         }
@@ -101,19 +121,53 @@ impl Yardstick {
     /// The distance of each output at the points that it has.
     pub fn distances(&self, network: &Evaluator) -> Vec<f64> {
         let (heights, outputs) = (self.heights_of(network), self.sizes.len());
-        let summary = if self.measure.is_mean() { rms_upper_bound } else { largest };
-        (0..outputs).map(|output| summary(column(&heights, output, outputs))).collect()
+        let distance = |output: usize| match column(&heights, output, outputs) {
+            heights if self.measure.is_mean() => rms_upper_bound(weighed(heights, &self.weights)),
+            heights => largest(heights),
+        };
+        (0..outputs).map(distance).collect()
     }
 
     /// Searches for the points where `network` is furthest from the reference, and keeps them.
     pub fn sharpen(&mut self, network: &Evaluator, watch: &mut Watch) -> Result<()> {
-        if !self.measure.is_mean() {
-            let peaks = self.peaks(network, watch)?;
-            let points: Vec<f64> = peaks.into_iter().flat_map(|peak| peak.point).collect();
-            self.expected.extend(self.reference.values(&points, self.threads));
-            self.points.extend(points);
+        if self.measure.is_mean() {
+            return self.cover_peaks(network, watch).map(drop);
         }
+        let peaks = self.peaks(network, watch)?;
+        self.add(&peaks.into_iter().flat_map(|peak| peak.point).collect::<Vec<_>>());
         Ok(())
+    }
+
+    /// Returns the values of the reference.
+    fn add(&mut self, points: &[f64]) -> Vec<f64> {
+        let expected = self.reference.values(points, self.threads);
+        self.expected.extend(&expected);
+        self.points.extend(points);
+        expected
+    }
+
+    /// For a mean: draws points around the peaks of the distance, and returns their densities.
+    pub(super) fn cover_peaks(
+        &mut self,
+        network: &Evaluator,
+        watch: &mut Watch,
+    ) -> Result<Vec<Density>> {
+        let effort = PeakEffort { least: 2, most: self.searches, draws: PEAK_DRAWS };
+        let start = (self.points.clone(), self.worst_outputs(self.heights_of(network)));
+        let (mut mixture, mut random) = (self.mixture.clone(), self.fork());
+        let densities = mixture.cover_peaks(start, 0.0, effort, &mut random, |points| {
+            watch.tick()?;
+            let expected = self.add(points);
+            Ok(self.worst_outputs(self.heights(&network.values(points, self.threads), &expected)))
+        })?;
+        self.weights = mixture.weights(self.expected.len() / self.sizes.len());
+        self.mixture = mixture;
+        Ok(densities)
+    }
+
+    /// The largest magnitude at each point.
+    pub(super) fn worst_outputs(&self, heights: Vec<f64>) -> Vec<f64> {
+        heights.chunks(self.sizes.len()).map(|row| largest(row.iter().copied())).collect()
     }
 
     /// Where `network` is furthest from the reference, highest first.
