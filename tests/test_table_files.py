@@ -175,6 +175,14 @@ def test_every_kind_of_workbook_is_read(read):
     assert fit(TABLES / "old_workbook.xls").report.error < 1e-3
 
 
+def test_a_damaged_workbook_is_a_format_error(tmp_path):
+    damaged = bytearray((TABLES / "old_workbook.xls").read_bytes())
+    damaged[1453] = 9
+    (tmp_path / "b.xls").write_bytes(damaged)
+    with pytest.raises(mulnet.FormatError, match="damaged"):
+        fit(tmp_path / "b.xls")
+
+
 WESTERN = """T (°C),d (µm)|T °C,p|°C,µm|µ,x|A (m²),V (m³)|Höhe,Länge|Größe,Maß|durée,température
 Å,x|d (Å),T (°K)|año,señal|pressão,vazão|Ø (mm),l|± (mm),x|cost (€),n|£,¥|½ life,x|angle (°),r
 kg/m³,W/m²|‰,x|N·m,°|µs,A|Kühlung °C,Öl|æ,ø|à,é|t (µs),T (°C)|x’,y–z|Temp°F,Nº|über,Weiß|×,÷"""

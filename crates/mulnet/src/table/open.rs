@@ -90,7 +90,10 @@ impl TableOptions {
         if !is_workbook {
             return Ok(vec![part(None, array::records(&whole).map_err(fail)?)]);
         }
-        let sheets = workbook::sheets(&whole, self.sheet.as_deref()).map_err(fail)?;
+        // calamine indexes past the end of some damaged records.
+        let sheets = std::panic::catch_unwind(|| workbook::sheets(&whole, self.sheet.as_deref()))
+            .unwrap_or_else(|_| Err(invalid("it is a damaged workbook")))
+            .map_err(fail)?;
         Ok(sheets
             .into_iter()
             .map(|sheet| part(Some(sheet.name.clone()), sheet.records()))
