@@ -95,10 +95,7 @@ def terms(model):
     return int(model.report.reason.split()[0].replace(",", ""))
 
 
-IN_A_CORNER = pytest.param(15, marks=pytest.mark.xfail(reason="even points miss the corner"))
-
-
-@pytest.mark.parametrize("seed", [*range(15), IN_A_CORNER, *range(16, 24)])
+@pytest.mark.parametrize("seed", range(24))
 def test_the_error_is_true_and_refining_never_raises_it(seed):
     construction, options, function = request(seed)
     models = [construction(**options, refine=refine) for refine in REFINEMENTS]
@@ -150,6 +147,16 @@ def test_more_terms_than_one_input_needs_reach_rounding_level(line, function, co
     command(f"build {line} --dim 1 -o f.json")
     model, x = mulnet.load("f.json"), np.linspace(0, 1, 1001)
     assert np.abs(model(x) - function(x)).max() < 1e-11
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("dim", "rate"), [(2, 900), (4, 190), (8, 20)])
+def test_a_peak_in_a_corner_counts_in_a_mean(dim, rate, seed):
+    domain = {f"x{axis}": (0, 1) for axis in range(dim)}
+    formula = f"exp(-{rate}*({'+'.join(domain)}))"
+    model = build.universal(formula, domain, terms=1, units="cosine", seed=seed)
+    # One wave explains next to nothing of the peak, whose own RMS is this.
+    assert model.report.error >= 0.95 * (2 * rate) ** (-dim / 2)
 
 
 @pytest.mark.parametrize("band", [1e-6, 1e-3, 0.1, 1])

@@ -82,14 +82,18 @@ pub(super) fn find(
             let errors =
                 totals.iter().zip(&truths).map(|(total, truth)| scale * (share * total - truth));
             let statistic = match job.measure.is_mean() {
-                true => errors.map(|error| error * error).sum::<f64>().sqrt(),
+                true => {
+                    errors.take(witness.uniform()).map(|error| error * error).sum::<f64>().sqrt()
+                }
                 false => largest(errors),
             };
             if statistic > gate && !is_last {
                 continue;
             }
             let values: Vec<f64> = totals.iter().map(|total| share * total).collect();
+            let mut is_cheap = true;
             let mut model = |points: &[f64]| {
+                is_cheap = false;
                 Ok(mean(drawn.clone()).values(
                     &recipe.profile,
                     mapped(points, spans).as_ref(),
@@ -106,9 +110,10 @@ pub(super) fn find(
                 });
                 return Ok(Found { sum: mean(drawn), error, limit });
             }
-            // The verdict and the statistic keep nearly in step. That of a mean is cheap to repeat.
+            // The verdict and the statistic keep nearly in step. One that needed no further
+            // points is worth repeating on a small chance.
             let (doubt, slack) =
-                (witness.doubt() / witness.unit(), if job.measure.is_mean() { 1.03 } else { 1.0 });
+                (witness.doubt() / witness.unit(), if is_cheap { 1.03 } else { 1.0 });
             gate = slack * statistic * (goal - doubt) / (error - doubt);
         }
     }

@@ -9,6 +9,7 @@ mod climb;
 mod dense;
 mod errors;
 mod floats;
+mod importance;
 mod many;
 mod rounding;
 mod witness;

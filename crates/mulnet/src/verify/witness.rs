@@ -4,6 +4,8 @@ use super::{
     Comparison,
     checks::latin_hypercube,
     climb::{Climber, climb, highest_apart},
+    errors::{rms_upper_bound, weighed},
+    importance::{Density, Mixture, PeakEffort},
     is_met,
 };
 use crate::{
@@ -25,9 +27,12 @@ pub(crate) struct Witness<'a> {
     spans: Vec<Span>,
     measure: Measure,
     tolerance: Option<Tolerance>,
-    /// The first `uniform` are spread evenly. The rest are aimed at the largest error.
+    /// The first `uniform` are spread evenly. The rest are aimed at where errors peak.
     samples: Samples,
     uniform: usize,
+    /// For a mean: the densities that the samples were drawn from.
+    mixture: Mixture,
+    seed: u64,
     size: Size,
     /// How far the function's own values may be off, as when they come from a quadrature.
     doubt: f64,
@@ -45,6 +50,9 @@ const STREAM: u64 = u64::MAX;
 const PROBES: usize = 20_000;
 const CORNERS: usize = 2048;
 const CLIMBERS: usize = 16;
+/// For a mean, each density that crowds towards faces or corners gets a point for so many even ones.
+const EVEN_PER_CROWDED: usize = 16;
+const PEAK_EFFORT: PeakEffort = PeakEffort { least: 4, most: 16, draws: 1000 };
 
 impl<'a> Witness<'a> {
     pub fn new(
@@ -61,19 +69,35 @@ impl<'a> Witness<'a> {
             tolerance,
             samples: Samples::empty(spans.len(), 1),
             uniform,
+            mixture: Mixture::new(spans, uniform),
+            seed,
             size: Size::default(),
             doubt: 0.0,
         };
         let mut random = Random::new(seed, STREAM);
         witness.add(&latin_hypercube(spans, uniform, &mut random))?;
-        witness.size.rms = rms(witness.samples.values.iter().copied());
-        let side = (PROBES as f64).powf(1.0 / spans.len() as f64) as usize;
+        for density in Density::crowded(spans.len()).into_iter().filter(|_| measure.is_mean()) {
+            let count = uniform / EVEN_PER_CROWDED;
+            witness.add(&density.draw(spans, count, &mut random))?;
+            witness.mixture.record(density, count, &witness.samples.points);
+        }
+        let probes = if measure.is_mean() { CORNERS } else { PROBES };
+        let side = (probes as f64).powf(1.0 / spans.len() as f64) as usize;
         if side >= 3 {
             let axes: Vec<_> = spans.iter().map(|&span| chebyshev::extrema(span, side)).collect();
-            witness.probe(&grid_points(&axes))?;
+            witness.add(&grid_points(&axes))?;
         } else {
             let ends = spans.iter().cycle().map(|span| [span.low, span.high][random.below(2)]);
-            witness.probe(&ends.take(CORNERS * spans.len()).collect::<Vec<_>>())?;
+            witness.add(&ends.take(CORNERS * spans.len()).collect::<Vec<_>>())?;
+        }
+        // A spectrum's function tends to peak at one of these, which chance would miss.
+        for place in [-1.0, 0.0, 1.0] {
+            witness.add(&spans.iter().map(|span| span.point(place)).collect::<Vec<_>>())?;
+        }
+        if measure == Measure::Rms {
+            let zeros = vec![0.0; witness.samples.len()];
+            let zero = &mut |points: &[f64]| Ok(vec![0.0; points.len() / spans.len()]);
+            witness.size.rms = rms(witness.weighted_errors(&zeros, zero)?.into_iter());
         }
         Ok(witness)
     }
@@ -105,6 +129,11 @@ impl<'a> Witness<'a> {
 
     pub fn samples(&self) -> &Samples {
         &self.samples
+    }
+
+    /// How many of the first samples are spread evenly.
+    pub fn uniform(&self) -> usize {
+        self.uniform
     }
 
     /// A few of the checks, for a model to be plotted against.
@@ -154,7 +183,11 @@ impl<'a> Witness<'a> {
     ) -> Result<Verdict> {
         let comparison = Comparison { samples: &self.samples, found, uniform: 0..self.uniform };
         let mut report = comparison.report(0, self.measure, self.size);
-        if !self.measure.is_mean() {
+        if self.measure.is_mean() {
+            let errors = self.weighted_errors(found, model)?;
+            report.rmse = rms(errors.iter().copied());
+            report.error = in_units(rms_upper_bound(errors.iter().copied()), self.unit());
+        } else {
             let errors = comparison.errors(0).collect();
             self.climb_to_peak(model, errors, &mut report)?;
             let rounding = rounding.max(64.0 * f64::EPSILON * self.size.peak);
@@ -165,6 +198,28 @@ impl<'a> Witness<'a> {
         let met = (self.tolerance)
             .map(|tolerance| is_met(std::slice::from_mut(&mut report), tolerance, &[self.size]));
         Ok(Verdict { report, met })
+    }
+
+    /// Numbers whose mean square is that of the error, also where most of it lies in a small corner.
+    fn weighted_errors(&mut self, found: &[f64], model: &mut Values) -> Result<Vec<f64>> {
+        let distances = |found: &[f64], truths: &[f64]| -> Vec<f64> {
+            found.iter().zip(truths).map(|(found, truth)| (found - truth).abs()).collect()
+        };
+        let (mut mixture, mut errors) =
+            (self.mixture.clone(), distances(found, &self.samples.values));
+        let start = (self.samples.points.clone(), errors.clone());
+        mixture.cover_peaks(
+            start,
+            0.0,
+            PEAK_EFFORT,
+            &mut Random::new(self.seed, STREAM - 1),
+            |points| {
+                let more = distances(&model(points)?, &(self.function)(points)?);
+                errors.extend(&more);
+                Ok(more)
+            },
+        )?;
+        Ok(weighed(errors.iter().copied(), &mixture.weights(errors.len())).collect())
     }
 
     fn climb_to_peak(

@@ -6,7 +6,6 @@
 //! from points that are drawn around the same peaks.
 
 mod ascent;
-mod importance;
 mod witnesses;
 mod yardstick;
 
@@ -14,12 +13,16 @@ use self::{
     ascent::{
         Ascender, ascend, highest, on_edges, on_lines, round_cost, towards_corners, vertices,
     },
-    importance::{Density, Mixture, PeakEffort},
     witnesses::KEPT_FOR_A_MEAN,
     yardstick::ROUNDS,
 };
 pub(crate) use self::{witnesses::Witnesses, yardstick::Yardstick};
-use super::{Comparison, checks::latin_hypercube, errors::weighed};
+use super::{
+    Comparison,
+    checks::latin_hypercube,
+    errors::weighed,
+    importance::{Density, Mixture, PeakEffort},
+};
 use crate::{
     change::OutputChange,
     error::{ErrorKind, Result},

@@ -1,9 +1,6 @@
 //! The distance of a network from the reference, which costs no calls.
 
-use super::{
-    ascent::{Ascender, ascend, highest, on_edges, towards_corners, vertices},
-    importance::{Density, Mixture, PeakEffort},
-};
+use super::ascent::{Ascender, ascend, highest, on_edges, towards_corners, vertices};
 use crate::{
     change::Change,
     error::Result,
@@ -17,6 +14,7 @@ use crate::{
     tolerance::{Measure, Size, in_units},
     verify::{
         errors::{rms_upper_bound, weighed},
+        importance::{Density, Mixture, PeakEffort},
         latin_hypercube,
     },
 };

@@ -4,6 +4,7 @@
 //! from a mixture: uniform, crowded towards the faces, and fitted to each peak of the error that is
 //! known. The balance heuristic (Veach and Guibas, 1995) weighs them together.
 
+use super::checks::latin_hypercube;
 use crate::{error::Result, float::largest, random::Random, region::Span};
 
 /// A density on [0, 1] that is constant in each of some cells.
@@ -66,7 +67,7 @@ impl Density {
     /// A Latin hypercube in its quantiles.
     pub fn draw(&self, spans: &[Span], count: usize, random: &mut Random) -> Vec<f64> {
         let unit = vec![Span { low: 0.0, high: 1.0 }; spans.len()];
-        let shares = crate::verify::latin_hypercube(&unit, count, random);
+        let shares = latin_hypercube(&unit, count, random);
         let axes = self.0.iter().zip(spans).cycle();
         let place = |(share, (axis, span)): (f64, (&Histogram, &Span))| {
             span.point(2.0 * axis.quantile(share) - 1.0)
@@ -284,7 +285,7 @@ impl Peak {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{float::rms, verify::latin_hypercube};
+    use crate::float::rms;
 
     /// The mean of exp(-2k·Σx) over the unit box is (1/2k)^d, to many digits.
     #[test]
