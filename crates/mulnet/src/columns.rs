@@ -7,6 +7,7 @@ use crate::{
     error::{Error, Result},
     report::counted,
     table::{MAX_CELLS, TableOptions, excerpt, find_columns},
+    totals,
 };
 
 /// The share of the rows' range that a table's default domain has more at each end.
@@ -77,7 +78,8 @@ impl Columns {
                 error.within(format!("{} has no header, so mulnet supplied one", path.display()))
             }
         })?;
-        let (named, mut lines) = (wanted.names().len(), Vec::new());
+        let (named, mut lines) = (wanted.targets.len(), Vec::new());
+        let mut first_texts = vec![usize::MAX; places.len()];
         let mut columns: Vec<Column> = places
             .iter()
             .map(|(_, name)| Column { name: name.clone(), cells: Vec::new() })
@@ -94,11 +96,18 @@ impl Columns {
                     table.value(place)?.ok()
                 };
                 if value.is_none() {
+                    first_texts[index] = first_texts[index].min(lines.len() - 1);
                     texts[index].0 += 1;
                     texts[index].1 = texts[index].1.take().or_else(|| table.number(place).err());
                 }
                 columns[index].cells.push(value.unwrap_or(f64::NAN));
             }
+        }
+        // The label of a row of totals may stand in a column of numbers.
+        let runs = runs_before_totals(&columns, named);
+        for ((_, fault), first) in texts.iter_mut().zip(first_texts) {
+            fault.take_if(|_| first >= runs);
+            fault.take_if(|_| wanted.inputs.is_some()).map_or(Ok(()), Err)?;
         }
         let (mut kept, mut warnings) = (Vec::new(), table.losses());
         for ((column, (count, fault)), &(place, _)) in columns.into_iter().zip(texts).zip(&places) {
@@ -144,12 +153,17 @@ impl Columns {
     fn new(
         mut columns: Vec<Column>,
         wanted: &Wanted,
-        lines: Vec<usize>,
+        mut lines: Vec<usize>,
         mut warnings: Vec<String>,
     ) -> Result<Self> {
         if lines.is_empty() {
             return Err(Error::format("the table has no rows"));
         }
+        let runs = runs_before_totals(&columns, wanted.targets.len());
+        for line in lines.drain(runs..) {
+            warnings.push(format!("left out row {line}, which holds totals of the rows above it"));
+        }
+        columns.iter_mut().for_each(|column| column.cells.truncate(runs));
         let (mut inputs, are_named) =
             (columns.split_off(wanted.targets.len()), wanted.inputs.is_some());
         let mut leave_out =
@@ -172,6 +186,10 @@ impl Columns {
         find_columns(&names, &names)?;
         Ok(Self { inputs, targets: columns, are_named, lines, warnings })
     }
+}
+
+fn runs_before_totals(columns: &[Column], targets: usize) -> usize {
+    totals::first_row(&columns.iter().map(|column| &column.cells[..]).collect::<Vec<_>>(), targets)
 }
 
 pub(crate) fn varies(cells: &[f64]) -> bool {

@@ -54,6 +54,25 @@ pub(crate) fn rms(values: impl Iterator<Item = f64> + Clone) -> f64 {
     peak * f64::sqrt(sum / count)
 }
 
+/// The most that writing `cells` with a fixed number of decimals or of digits, or as singles, can
+/// have moved them.
+pub(crate) fn rounding(cells: &[f64]) -> f64 {
+    let (mut first, mut last, mut digits) = (i32::MIN / 2, i32::MAX, 0);
+    for cell in cells.iter().filter(|cell| cell.is_normal()) {
+        let text = format!("{:e}", cell.abs());
+        let (mantissa, exponent) = text.split_once('e').expect("it is in scientific notation");
+        let exponent: i32 = exponent.parse().expect("an exponent is whole");
+        let decimals = mantissa.len().saturating_sub(2) as i32;
+        (first, last) = (first.max(exponent), last.min(exponent - decimals));
+        digits = digits.max(decimals);
+    }
+    // Round numbers such as 300 were not rounded to hundreds unless they are large.
+    let decimal = 0.5 * 10f64.powi(last.max(first - digits).min((first - 2).max(0)));
+    let are_singles = cells.iter().all(|&cell| f64::from(cell as f32) == cell);
+    let single = f64::from(f32::EPSILON) * largest(cells.iter().copied());
+    if are_singles { decimal.max(single) } else { decimal }
+}
+
 /// Shows a double in the fewest digits that read back exactly.
 pub(crate) struct Exact(pub f64);
 

@@ -65,6 +65,7 @@ mod tensor;
 mod tensor_train;
 mod text;
 mod tolerance;
+mod totals;
 mod train;
 mod verify;
 

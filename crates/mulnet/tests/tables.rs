@@ -216,3 +216,32 @@ fn threads_change_nothing_and_the_fit_can_be_stopped() {
         TableFit::new().progress(|_| ControlFlow::Break(())).run_columns(&columns, &["y"]);
     assert!(matches!(stopped, Err(FitError::Failed(e)) if e.kind() == ErrorKind::Interrupted));
 }
+
+#[test]
+fn two_levels_are_joined_by_lines_whatever_pads_the_table() {
+    let corner = |cell: usize| (0..5).map(|bit| (1 + (cell >> bit & 1)) as f64).collect();
+    let mut columns = table(&(0..32).map(corner).collect::<Vec<_>>(), |x| x.iter().product());
+    columns.push(("copy".into(), columns[0].1.iter().map(|x| 32.0 - 1.8 * x).collect()));
+    columns.push(("constant".into(), vec![293.15; 32]));
+    columns.iter_mut().for_each(|(_, cells)| cells.push(cells.iter().sum()));
+    let fit = TableFit::new().inputs(["constant", "x1", "x2", "x3", "x4", "x5", "copy"]).tol(1e-6);
+    let Err(FitError::Missed(model)) = fit.run_columns(&columns, &["y"]) else { panic!("met") };
+    let centre = model.value(&[293.15, 1.5, 1.5, 1.5, 1.5, 1.5, 29.3]);
+    assert!((centre - 1.5f64.powi(5)).abs() < 1e-12, "{model}");
+    for words in ["only two values", "row 32, which holds totals", "repeats", "never varies"] {
+        assert!(warns(&model, words), "{model}");
+    }
+}
+
+#[test]
+fn a_few_rows_over_many_decades_give_a_curve_and_failed_runs_a_warning() {
+    let rate = |x: &[f64]| x[0].powf(-0.4) * (-15.0 / x[0]).exp();
+    let decades = |count: i32| -> Vec<Vec<f64>> {
+        (0..=count)
+            .map(|step| vec![0.3 * 1e4f64.powf(f64::from(step) / f64::from(count))])
+            .collect()
+    };
+    assert!(error(&fit(&decades(9), rate), &decades(200), rate) < 0.02 * rate(&[40.0]));
+    let failing = |x: &[f64]| if x[0] + x[1] < 0.7 { -999.0 } else { wavy(x) };
+    assert!(warns(&fit(&Dice(13).points(150, 2), failing), "--missing -999"));
+}

@@ -3,6 +3,7 @@
 //! A [`Growth`] adds a unit where the residual asks for one, then polishes all weights together.
 //! Its caller looks at the [`Net`] after each unit, and stops at an error or a size of its choice.
 //! A [`Selection`] does the same with the terms of a polynomial, and a [`Grid`] fits a full grid.
+//! A [`Spline`] joins the rows of one input.
 
 mod expansion;
 mod grid;
@@ -11,6 +12,7 @@ mod growth;
 mod observations;
 mod ridge;
 mod selection;
+mod spline;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +26,7 @@ pub(crate) use self::{
     growth::Growth,
     observations::{Observations, by_columns},
     selection::{Chosen, Selection},
+    spline::{Spline, lagrange},
 };
 use crate::network::{Builder, Value};
 

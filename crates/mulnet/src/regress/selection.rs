@@ -27,6 +27,11 @@ const MAX_TERMS: usize = 1500;
 const MAX_DEGREE: usize = 200;
 /// A term of k even degrees turns into 2^k Chebyshev terms or more.
 const MAX_FACTORS: usize = 7;
+/// What it costs to make and look up one candidate, in multiply-adds.
+const CANDIDATE_WORK: usize = 8000;
+/// Beyond this many inputs, all pairs are screened only while the work would last this many rounds.
+const FEW_INPUTS: usize = 24;
+const PAIR_ROUNDS: usize = 8;
 /// Added to the Gram matrix's diagonal, as a share of it, so that rounding leaves it positive.
 const SHIFT: f64 = 1e-13;
 
@@ -96,6 +101,10 @@ impl Selection {
         &self.chosen
     }
 
+    pub fn is_spent(&self) -> bool {
+        self.work_left <= 0.0
+    }
+
     fn len(&self) -> usize {
         self.chosen.ridges.len()
     }
@@ -112,7 +121,7 @@ impl Selection {
     pub fn grow(&mut self) -> bool {
         let room = MAX_TERMS.min(3 * self.data.len() / 4).saturating_sub(self.len());
         let batch = (self.len() / 4).max(5).min(room);
-        while self.work_left > 0.0 && batch > 0 && self.chosen.strictness >= LAST_STRICTNESS {
+        while !self.is_spent() && batch > 0 && self.chosen.strictness >= LAST_STRICTNESS {
             let before = self.len();
             let added = self.round(batch);
             if 3 * self.len().saturating_sub(before) < batch && 2 * added <= batch {
@@ -262,7 +271,7 @@ impl Selection {
         }
         let split: Vec<_> = candidates.iter().map(|one| (one.stem, one.factor)).collect();
         let pulls = correlations(&self.data, &self.residuals, &split);
-        self.work_left -= (candidates.len() * (4 * self.data.len() + 8000)) as f64;
+        self.work_left -= (candidates.len() * (4 * self.data.len() + CANDIDATE_WORK)) as f64;
         let rated = candidates.into_iter().zip(pulls);
         let mut rated: Vec<_> = rated.map(|(one, pull)| (one.term, one.bar, pull)).collect();
         // Terms next to many in use are largely imitated by them, so their raw pull understates them.
@@ -282,7 +291,11 @@ impl Selection {
             starts.extend(term.iter().map(|&(input, degree)| with_degree(term, input, degree - 1)));
         }
         let varying = || (0..inputs).filter(|&input| self.top_degrees[input] > 0);
-        starts.extend(varying().map(|input| vec![(input, 1)]));
+        // Among many inputs, pairs of unused ones are too many for few rows or for a small budget.
+        let screening = (inputs * inputs * CANDIDATE_WORK * PAIR_ROUNDS) as f64;
+        if inputs <= FEW_INPUTS || (2 * inputs <= self.data.len() && screening <= self.work_left) {
+            starts.extend(varying().map(|input| vec![(input, 1)]));
+        }
         starts.sort();
         starts.dedup();
         let mut moves = Vec::new();

@@ -2,7 +2,12 @@
 
 use mulnet_linalg::Mat;
 
-use super::{changes::OVERSHOOT, contest::Member, rows::Rows};
+use super::{
+    changes::{OVERSHOOT, may_bend},
+    contest::Member,
+    inputs::range,
+    rows::Rows,
+};
 use crate::{
     change::{InputChange, OutputChange},
     network::{Activation, Builder, Layer, Network, Row, Value},
@@ -39,13 +44,17 @@ pub(super) fn network(rows: &Rows, blends: &[Blend]) -> (Network, Vec<bool>) {
         pair[1].or(pair[0]).map_or(Frame::IDENTITY, InputChange::frame)
     };
     let frames: Vec<Frame> = in_use.iter().map(frame).collect();
-    let mut builder = Builder::new(frames.clone());
+    let mut given: Vec<Frame> = rows.domain.spans().iter().map(|span| span.frame()).collect();
+    for (input, Frame { centre, scale }) in rows.inputs.iter().zip(&frames) {
+        given[input.place] = Frame { centre: input.sign * centre, scale: input.sign * scale };
+    }
+    let mut builder = Builder::new(given);
     let mut changed = Vec::new();
-    for (input, pair) in in_use.iter().enumerate() {
-        let whole = rows.domain.spans()[input];
+    for ((input, pair), &frame) in rows.inputs.iter().zip(&in_use).zip(&frames) {
+        let Span { low, high } = rows.domain.spans()[input.place];
+        let whole = range([low, high].into_iter().map(|end| input.sign * end));
         changed.push(pair.map(|change| {
-            change
-                .map_or(0, |change| append_input(&mut builder, input, frames[input], whole, change))
+            change.map_or(0, |change| append_input(&mut builder, input.place, frame, whole, change))
         }));
     }
 
@@ -58,21 +67,46 @@ pub(super) fn network(rows: &Rows, blends: &[Blend]) -> (Network, Vec<bool>) {
                 |(pair, change): (&[Value; 2], &InputChange)| pair[usize::from(change.is_log)];
             let inputs: Vec<Value> = changed.iter().zip(&changes.inputs).map(pick).collect();
             let slopes = [changes.range.low, changes.range.high].map(|y| changes.output.slope(y));
-            let mut value =
-                shape.append(&mut builder, &inputs, blend.slack * slopes[0].min(slopes[1]));
+            let slack = blend.slack * slopes[0].min(slopes[1]);
             let strays = changes.range.width() > 0.0 && strays(member);
-            // Undoing a change can turn a small miss into a pole, and costs the purity anyway.
-            if strays || changes.output != OutputChange::Plain {
-                value = append_clamp(&mut builder, value, changes.limits(OVERSHOOT));
-            }
+            let append = |builder: &mut Builder, inputs: &[Value]| {
+                let mut value = shape.append(builder, inputs, slack);
+                // Undoing a change can turn a small miss into a pole, and costs the purity anyway.
+                if strays || changes.output != OutputChange::Plain {
+                    value = append_clamp(builder, value, changes.limits(OVERSHOOT));
+                }
+                changes.output.append_inverse(builder, value)
+            };
+            let bent = member.bent_inputs(rows).into_iter().filter(|_| may_bend(rows));
+            let bent: Vec<_> = bent.map(|input| (input, changes.ends(rows, input))).collect();
             is_cut |= strays;
-            weights
-                .push((changes.output.append_inverse(&mut builder, value), weight * target.unit));
+            weights.push((
+                append_straight(&mut builder, &inputs, &bent, &append),
+                weight * target.unit,
+            ));
         }
         outputs.push(builder.push(Layer::Sparse { rows: vec![Row { weights, bias: 0.0 }] }).start);
         cuts.push(is_cut);
     }
     (builder.finish(outputs), cuts)
+}
+
+/// What `append` adds, but taken only at the two levels of each `bent` input, and linear between them.
+fn append_straight(
+    builder: &mut Builder,
+    inputs: &[Value],
+    bent: &[(usize, [f64; 2])],
+    append: &impl Fn(&mut Builder, &[Value]) -> Value,
+) -> Value {
+    let [(input, [low, high]), rest @ ..] = bent else { return append(builder, inputs) };
+    let products = [(low, high), (high, low)].map(|(&level, other)| {
+        let mut fixed = inputs.to_vec();
+        fixed[*input] = append_affine(builder, inputs[*input], 0.0, level);
+        let slope = (level - other).recip();
+        let share = append_affine(builder, inputs[*input], slope, -slope * other);
+        [share, append_straight(builder, &fixed, rest, append)]
+    });
+    builder.push(Layer::Gate { rows: vec![products.into()] }).start
 }
 
 fn append_affine(builder: &mut Builder, value: Value, factor: f64, bias: f64) -> Value {

@@ -5,7 +5,7 @@ use mulnet_linalg::Mat;
 use super::{changes::Changes, rows::Rows};
 use crate::{
     network::{Builder, Value},
-    regress::{Chosen, Expansion, Family, Grid, Growth, Net, Selection},
+    regress::{Chosen, Expansion, Family, Grid, Growth, Net, Selection, Spline},
     report::counted,
 };
 
@@ -22,6 +22,7 @@ pub(super) enum Kind {
     Sparse,
     Grid,
     Units(Family),
+    Spline,
 }
 
 /// A fitted function of the changed inputs.
@@ -31,6 +32,7 @@ pub(super) enum Shape {
     /// With its setting.
     Grid(Expansion, usize),
     Units(Net),
+    Spline(Spline),
 }
 
 /// A model of one kind in the making.
@@ -38,6 +40,7 @@ pub(super) enum Learner {
     Sparse(Selection),
     Grid(Grid, usize),
     Units(Box<Growth>),
+    Spline(Spline),
 }
 
 fn work(base: f64, rows: usize) -> f64 {
@@ -51,6 +54,7 @@ impl Kind {
             Self::Grid => "grid",
             Self::Units(Family::Grown) => "grown",
             Self::Units(Family::Ridge) => "ridge",
+            Self::Spline => "spline",
         }
     }
 
@@ -61,6 +65,7 @@ impl Kind {
             Self::Grid => Grid::SETTINGS,
             Self::Units(Family::Grown) => 3,
             Self::Units(Family::Ridge) => 5,
+            Self::Spline => 1,
         }
     }
 
@@ -84,6 +89,7 @@ impl Kind {
                 let work = work(UNITS_WORK, at.len());
                 Learner::Units(Growth::new(family, observe(MAX_UNITS_ROWS), work, seed).into())
             }
+            Self::Spline => Learner::Spline(Spline::new(&observe(usize::MAX))),
         })
     }
 }
@@ -98,6 +104,7 @@ impl Learner {
                 *setting < Grid::SETTINGS
             }
             Self::Units(growth) => growth.grow(),
+            Self::Spline(_) => false,
         }
     }
 
@@ -106,6 +113,7 @@ impl Learner {
             Self::Sparse(selection) => Shape::Sparse(selection.chosen().clone()),
             Self::Grid(grid, setting) => Shape::Grid(grid.expansion(*setting), *setting),
             Self::Units(growth) => Shape::Units(growth.net().clone()),
+            Self::Spline(spline) => Shape::Spline(spline.clone()),
         }
     }
 }
@@ -117,7 +125,19 @@ impl Shape {
                 expansion.predict(points)
             }
             Self::Units(net) => net.predict(points),
+            Self::Spline(spline) => {
+                points.col_as_slice(0).iter().map(|&x| spline.value(x)).collect()
+            }
         }
+    }
+
+    /// The highest degree of an input, if it is a polynomial.
+    pub fn degree(&self, input: usize) -> Option<usize> {
+        let (Self::Sparse(Chosen { expansion, .. }) | Self::Grid(expansion, _)) = self else {
+            return None;
+        };
+        let factors = expansion.terms.iter().flatten().filter(|factor| factor.0 == input);
+        Some(factors.map(|factor| factor.1).max().unwrap_or(0))
     }
 
     /// The same stage, fitted to all rows.
@@ -141,6 +161,7 @@ impl Shape {
                 growth.polish(3);
                 Self::Units(growth.net().clone())
             }
+            Self::Spline(_) => Self::Spline(Spline::new(&data)),
         }
     }
 
@@ -151,6 +172,7 @@ impl Shape {
                 expansion.to_chebyshev(inputs.len()).append(builder, inputs)[0]
             }
             Self::Units(net) => net.append(builder, inputs, slack),
+            Self::Spline(spline) => spline.append(builder, inputs[0]),
         }
     }
 
@@ -164,6 +186,9 @@ impl Shape {
                 format!("a grown network of {}", counted(net.units(), "gate"))
             }
             (Self::Units(net), _) => format!("a ridge sum of {}", counted(net.units(), "cosine")),
+            (Self::Spline(spline), _) => {
+                format!("a cubic spline of {}", counted(spline.knots(), "knot"))
+            }
         }
     }
 }

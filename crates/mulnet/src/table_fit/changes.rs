@@ -2,12 +2,17 @@
 
 use mulnet_linalg::Mat;
 
-use super::rows::{Rows, range};
+use super::{
+    inputs::{Input, range},
+    rows::Rows,
+};
 use crate::{
     change::{InputChange, OutputChange},
-    float::rms,
+    error::Result,
+    float::{largest, rms},
+    progress::Watch,
     region::Span,
-    regress::{Observations, Selection},
+    regress::{Observations, Selection, Spline, levels},
 };
 
 /// A model may leave the range of the values by this many times its width. There it is cut off.
@@ -18,12 +23,22 @@ const TRIAL_TERMS: usize = 50;
 const TRIAL_WORK: f64 = 4e8;
 /// The most inputs whose logarithms are judged one by one.
 const MAX_SWITCHES: usize = 10;
+/// The most inputs of two levels that are straightened by copies of a model, and by its terms. Each
+/// doubles the size of the network.
+const MAX_COPIED: usize = 5;
+const MAX_EXPANDED: usize = 12;
 /// What a change must gain, in the units of [`Changes::cost`]: about two terms. It costs time in
 /// every evaluation, and the network's purity.
 const PRICE: f64 = 12.0;
 /// The same for a logarithm that leaves a third of [-1, 1] nearly without rows, as that of evenly
 /// spread rows near zero does. Errors there do not show in the rows' own residuals.
 const TAIL_PRICE: f64 = 80.0;
+/// What a copy of an input must gain to take its place: more than the luck of a greedy search.
+const COPY_PRICE: f64 = 80.0;
+/// A spline takes a logarithm that shrinks the widest gap between rows to this share.
+const EVENER: f64 = 0.5;
+/// It takes that of a target whose values differ by this factor, unless that predicts worse.
+const WIDE_RATIO: f64 = 10.0;
 
 /// The changes of the inputs and of one target.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,20 +52,50 @@ pub(super) struct Changes {
 /// The logarithm of an input whose rows all have one sign. Its span may be less than the domain's,
 /// which can reach across zero.
 fn logarithm(rows: &Rows, input: usize) -> Option<InputChange> {
-    let Span { low, high } = rows.ranges[input];
-    InputChange::log(rows.ranges[input])?;
+    let Input { range: Span { low, high }, reach, has_two_levels, .. } = rows.inputs[input];
+    InputChange::log(Span { low, high }).filter(|_| !has_two_levels)?;
     let signed = Span { low: low.min(low / 4.0), high: high.max(high / 4.0) };
     let same_sign = if low > 0.0 {
         Span { high: f64::MAX, ..signed }
     } else {
         Span { low: f64::MIN, ..signed }
     };
-    InputChange::log(rows.reaches[input].overlap(same_sign)?)
+    InputChange::log(reach.overlap(same_sign)?)
+}
+
+/// Whether models may curve in the inputs of two levels, because they can be straightened afterwards:
+/// by a copy for each combination of those levels, or by a term for each if there is no other input.
+pub(super) fn may_bend(rows: &Rows) -> bool {
+    let count = rows.inputs.iter().filter(|input| input.has_two_levels).count();
+    count <= if count == rows.inputs.len() { MAX_EXPANDED } else { MAX_COPIED }
+}
+
+/// Of an input and its copies, keeps the one that suits the targets best: a power law in kelvins is
+/// none in degrees Celsius.
+pub(super) fn choose_among_copies(rows: &mut Rows, watch: &mut Watch) -> Result<()> {
+    let at: Vec<usize> = (0..rows.len()).collect();
+    let cost = |rows: &Rows| -> f64 {
+        rows.targets.iter().map(|target| Changes::choose(rows, &target.values, &at, &[]).0).sum()
+    };
+    let mut least = None;
+    for index in 0..rows.copies.len().min(MAX_SWITCHES) {
+        watch.tick()?;
+        let (input, copy) = rows.copies[index];
+        let (before, kept) = (*least.get_or_insert_with(|| cost(rows)), rows.inputs[input]);
+        rows.inputs[input] = copy;
+        match cost(rows) {
+            after if after + COPY_PRICE < before => {
+                (least, rows.copies[index].1) = (Some(after), kept)
+            }
+            _ => rows.inputs[input] = kept,
+        }
+    }
+    Ok(())
 }
 
 impl Changes {
     pub fn none(rows: &Rows, values: &[f64], at: &[usize]) -> Self {
-        let inputs = rows.reaches.iter().copied().map(InputChange::plain).collect();
+        let inputs = rows.inputs.iter().map(|input| InputChange::plain(input.reach)).collect();
         Self {
             inputs,
             output: OutputChange::Plain,
@@ -58,16 +103,22 @@ impl Changes {
         }
     }
 
-    /// The changes under which a small polynomial best follows `values` at the rows `at`.
-    /// The inputs in `plain_inputs` stay as they are.
-    pub fn choose(rows: &Rows, values: &[f64], at: &[usize], plain_inputs: &[usize]) -> Self {
+    /// The changes under which a small polynomial best follows `values` at the rows `at`, after
+    /// their cost. The inputs in `plain_inputs` stay as they are.
+    pub fn choose(
+        rows: &Rows,
+        values: &[f64],
+        at: &[usize],
+        plain_inputs: &[usize],
+    ) -> (f64, Self) {
         let plain = Self::none(rows, values, at);
-        let outputs = OutputChange::possible(at.iter().map(|&row| values[row]));
+        let mut outputs = OutputChange::possible(at.iter().map(|&row| values[row]));
+        outputs.retain(|&output| output == OutputChange::Plain || may_bend(rows));
         let log = |input| logarithm(rows, input).filter(|_| !plain_inputs.contains(&input));
         let logs: Vec<_> = (0..rows.inputs.len()).map(log).collect();
         let switchable: Vec<usize> = (0..logs.len()).filter(|&i| logs[i].is_some()).collect();
-        if plain.range.width() == 0.0 || (outputs.len() == 1 && switchable.is_empty()) {
-            return plain;
+        if plain.range.width() == 0.0 {
+            return (0.0, plain);
         }
         let at = &at[..at.len().min(TRIAL_ROWS)];
         let mut best = (plain.cost(rows, values, at), plain.clone());
@@ -98,7 +149,36 @@ impl Changes {
             let trial = Self { output, ..best.1.clone() };
             consider(&mut best, trial);
         }
-        best.1
+        best
+    }
+
+    /// The changes for a spline through the rows `at` of a table of one input.
+    pub fn for_spline(rows: &Rows, values: &[f64], at: &[usize]) -> Self {
+        let mut plain = Self::none(rows, values, at);
+        let knots = levels(&at.iter().map(|&row| rows.cell(0, row)).collect::<Vec<_>>());
+        let (first, last) = (knots[0], knots[knots.len() - 1]);
+        let widest = |change: InputChange| {
+            let gaps = knots.windows(2).map(|pair| change.apply(pair[1]) - change.apply(pair[0]));
+            largest(gaps) / (change.apply(last) - change.apply(first))
+        };
+        let log = logarithm(rows, 0).filter(|&log| widest(log) < EVENER * widest(plain.inputs[0]));
+        plain.inputs[0] = log.unwrap_or(plain.inputs[0]);
+        // Each inner row is predicted from the others, by ratio, or small values would have no say.
+        let cost = |changes: &Self| {
+            let miss = |&row: &usize| {
+                let mut others = at.to_vec();
+                others.retain(|&other| rows.sites[other] != rows.sites[row]);
+                let spline = Spline::new(&changes.observe(rows, values, &others));
+                let fit = spline.value(changes.inputs[0].apply(rows.cell(0, row)));
+                (changes.output.invert(fit) / values[row]).max(0.0).ln().abs()
+            };
+            let is_inner = |&&row: &&usize| ![first, last].contains(&rows.cell(0, row));
+            at.iter().filter(is_inner).map(miss).sum::<f64>()
+        };
+        let Span { low, high } = plain.range;
+        let logged = Self { output: OutputChange::Log { sign: low.signum() }, ..plain.clone() };
+        let is_wide = (WIDE_RATIO..f64::INFINITY).contains(&(high / low).max(low / high));
+        if is_wide && cost(&logged) <= cost(&plain) { logged } else { plain }
     }
 
     /// The Bayesian information criterion of a small polynomial, plus the price of the changes.
@@ -108,7 +188,10 @@ impl Changes {
         let most = TRIAL_TERMS.min(at.len() / 4);
         for _ in 0..12 {
             let terms = selection.chosen().expansion.terms.len();
-            if terms >= most || selection.round((terms / 2).max(8).min(most - terms)) == 0 {
+            if terms >= most
+                || selection.is_spent()
+                || selection.round((terms / 2).max(8).min(most - terms)) == 0
+            {
                 break;
             }
         }
@@ -129,10 +212,15 @@ impl Changes {
         2.0 * count * error.ln() + expansion.terms.len() as f64 * count.ln() + prices
     }
 
+    /// The least and the greatest of an input's cells, changed.
+    pub fn ends(&self, rows: &Rows, input: usize) -> [f64; 2] {
+        <[f64; 2]>::from(rows.inputs[input].range).map(|end| self.inputs[input].apply(end))
+    }
+
     /// The changed inputs of the rows `at`.
     pub fn points(&self, rows: &Rows, at: &[usize]) -> Mat<f64> {
         Mat::from_fn(at.len(), self.inputs.len(), |row, input| {
-            self.inputs[input].apply(rows.inputs[input][at[row]])
+            self.inputs[input].apply(rows.cell(input, at[row]))
         })
     }
 

@@ -10,7 +10,7 @@ use mulnet_linalg::Mat;
 
 use super::{
     candidate::{Kind, Learner, Shape},
-    changes::Changes,
+    changes::{Changes, may_bend},
     diagnose::spread,
     folds::Fold,
     rows::Rows,
@@ -18,9 +18,10 @@ use super::{
 use crate::{
     change::OutputChange,
     error::Result,
-    parallel::for_each,
+    parallel::{for_each, thread_count},
     progress::Watch,
-    regress::{Family, add_scaled, dot},
+    region::grid_points,
+    regress::{Family, Grid, Observations, add_scaled, by_columns, dot},
 };
 
 /// All kinds run on this many folds first, or on as many as hold [`PILOT_ROWS`].
@@ -44,6 +45,9 @@ const AMPLE: f64 = 1e-5;
 const EXACT: f64 = 1e-13;
 /// The rows of its own at which a model's error is measured.
 const OWN_ROWS: usize = 1000;
+/// A spline follows noise and makes the network impure, so it must divide the squared error by this,
+/// and on its own.
+const SPLINE_GAIN: f64 = 2.0;
 /// Blends have weights in multiples of one over this.
 const PARTS: usize = 4;
 /// Each further member of a blend must lower the squared error by this share.
@@ -96,6 +100,36 @@ struct Entry {
 struct Share {
     stage: usize,
     weight: f64,
+}
+
+impl Member {
+    /// The inputs of two levels that it curves in. No row can have told it how.
+    pub fn bent_inputs(&self, rows: &Rows) -> Vec<usize> {
+        let is_bent = |&input: &usize| {
+            let is_plain = self.changes.output == OutputChange::Plain;
+            let is_straight =
+                self.shape.degree(input).is_some_and(|degree| degree == 0 || is_plain);
+            rows.inputs[input].has_two_levels && !is_straight
+        };
+        (0..rows.inputs.len()).filter(is_bent).collect()
+    }
+
+    /// If all inputs have two levels, the polynomial that is linear in each and has the member's values
+    /// at every combination of them.
+    fn expanded(self, rows: &Rows) -> Self {
+        let is_factorial = rows.inputs.iter().all(|input| input.has_two_levels);
+        if !is_factorial || !may_bend(rows) || self.bent_inputs(rows).is_empty() {
+            return self;
+        }
+        let axes: Vec<_> =
+            (0..rows.inputs.len()).map(|input| self.changes.ends(rows, input)).collect();
+        let corners = by_columns(&grid_points(&axes), axes.len());
+        let values = self.changes.undo(self.shape.predict(&corners));
+        let grid = Grid::new(&Observations::new(corners, values)).expect("the corners are a grid");
+        let (setting, output) = (Grid::SETTINGS - 1, OutputChange::Plain);
+        let shape = Shape::Grid(grid.expansion(setting), setting);
+        Self { shape, changes: Changes { output, ..self.changes }, ..self }
+    }
 }
 
 impl Entry {
@@ -162,8 +196,7 @@ impl Contest<'_> {
         let (all, origin): (Vec<usize>, _) =
             ((0..self.folds.len()).collect(), watch.progress.fraction);
         watch.progress.stage = "trying changes of variable";
-        watch.tick()?;
-        let changes = self.changes();
+        let changes = self.changes(watch)?;
         let is_ample = |&count: &usize| self.held(&all[..count]) >= PILOT_ROWS;
         let pilot = (PILOT_FOLDS..all.len()).find(is_ample).unwrap_or(all.len());
         let [mut entries, behind] = self.pilot(changes, pilot, watch, 0.6 * share)?;
@@ -211,18 +244,22 @@ impl Contest<'_> {
     ///
     /// A logarithm that only a few folds want is dropped. Those are typically the folds that hold out
     /// the rows in its tail, where it then fails, and one such row would decide the whole contest.
-    fn changes(&self) -> Vec<Changes> {
+    fn changes(&self, watch: &mut Watch) -> Result<Vec<Changes>> {
         let choose = |fold: &Fold, plain: &[usize]| {
-            Changes::choose(self.rows, self.values, &fold.train, plain)
+            Changes::choose(self.rows, self.values, &fold.train, plain).1
         };
-        let wishes = mapped(self.threads, self.folds.iter().collect(), |fold| choose(fold, &[]));
+        let mut wishes = Vec::new();
+        for folds in self.folds.chunks(thread_count(self.threads)) {
+            watch.tick()?;
+            wishes.extend(mapped(self.threads, folds.iter().collect(), |fold| choose(fold, &[])));
+        }
         let votes = |input: usize| wishes.iter().filter(|wish| wish.inputs[input].is_log).count();
         let outvoted: Vec<usize> =
             (0..self.rows.inputs.len()).filter(|&input| 2 * votes(input) < wishes.len()).collect();
-        mapped(self.threads, self.folds.iter().zip(wishes).collect(), |(fold, wish)| {
+        Ok(mapped(self.threads, self.folds.iter().zip(wishes).collect(), |(fold, wish)| {
             let is_outvoted = outvoted.iter().any(|&input| wish.inputs[input].is_log);
             if is_outvoted { choose(fold, &outvoted) } else { wish }
-        })
+        }))
     }
 
     /// Runs every kind on the first `count` folds. Returns those that have a chance, and the others.
@@ -254,13 +291,18 @@ impl Contest<'_> {
             if leader <= enough.max(unbeatable) && kind != Kind::Sparse {
                 break;
             }
+            if kind == Kind::Spline {
+                let choose = |fold: &Fold| Changes::for_spline(self.rows, self.values, &fold.train);
+                enter(kind, &self.folds.iter().map(choose).collect::<Vec<_>>(), watch)?;
+                continue;
+            }
             let mut error = enter(kind, &changes, watch)?;
             // If even a large polynomial fits poorly, the small ones that chose the changes were
             // blind. A length or a speed is often like that, while its square is smooth.
             let square = OutputChange::possible(self.values.iter().copied())
                 .into_iter()
                 .find(|output| matches!(output, OutputChange::Square { .. }))
-                .filter(|&square| changes[0].output != square);
+                .filter(|&square| changes[0].output != square && may_bend(self.rows));
             if let Some(output) = square.filter(|_| kind == Kind::Sparse && error > poor) {
                 let squared: Vec<_> =
                     changes.iter().map(|c| Changes { output, ..c.clone() }).collect();
@@ -274,7 +316,9 @@ impl Contest<'_> {
             watch.progress.fraction += share / self.kinds.len() as f64;
         }
         let has_chance = |(error, entry): &(f64, Entry)| {
+            // A spline is cheap, and the leader's best stage may yet be dropped as doubtful.
             *error <= HOPELESS * leader
+                || entry.kind == Kind::Spline
                 || (entry.kind == Kind::Sparse && self.kinds[0] == Kind::Grid)
         };
         let parts: [Vec<_>; 2] = rated.into_iter().partition(has_chance).into();
@@ -292,6 +336,7 @@ impl Contest<'_> {
             Kind::Sparse | Kind::Grid => "trying polynomials",
             Kind::Units(Family::Grown) => "trying grown networks",
             Kind::Units(Family::Ridge) => "trying ridge sums",
+            Kind::Spline => "trying a spline",
         };
         let start = |fold: usize| -> Option<(usize, Learner, [Mat<f64>; 2])> {
             let (Fold { train, test }, changes) = (&self.folds[fold], &changes[fold]);
@@ -357,7 +402,13 @@ impl Contest<'_> {
             let sum: f64 = pairs.map(|(a, b)| (parts[a] * parts[b]) as f64 * overlap[(a, b)]).sum();
             let members = parts.iter().filter(|&&part| part > 0).count();
             let error = (sum / (PARTS * PARTS) as f64).max(enough).max(f64::MIN_POSITIVE);
-            error * (1.0 + MEMBER_PRICE * members as f64)
+            let spline = entries.iter().zip(parts).find(|pair| pair.0.kind == Kind::Spline);
+            let price = match spline.map_or(0, |pair| *pair.1) {
+                0 => 1.0,
+                PARTS => SPLINE_GAIN,
+                _ => f64::INFINITY,
+            };
+            price * error * (1.0 + MEMBER_PRICE * members as f64)
         };
         let splits = (0..(PARTS + 1).pow(entries.len() as u32)).map(digits);
         let splits = splits.filter(|parts| parts.iter().sum::<usize>() == PARTS);
@@ -382,6 +433,11 @@ impl Contest<'_> {
         // A held-out row may rule out a fold's change of the target.
         let usable = folds.iter().find(|&&fold| possible.contains(&changes[fold].output));
         let (changes, shape) = match usable {
+            _ if entry.kind == Kind::Spline => {
+                let (changes, shape) =
+                    (Changes::for_spline(self.rows, self.values, &all), &entry.stage(0, 0).shape);
+                (changes.clone(), shape.refitted(&changes, self.rows, self.values, self.seed))
+            }
             Some(&fold) => {
                 let changes = Changes { range: plain.range, ..changes[fold].clone() };
                 let shape = &entry.stage(fold, stage).shape;
@@ -392,6 +448,6 @@ impl Contest<'_> {
                 (changes.clone(), shape.clone())
             }
         };
-        Member { kind: entry.kind, changes, shape, weight }
+        Member { kind: entry.kind, changes, shape, weight }.expanded(self.rows)
     }
 }

@@ -5,6 +5,7 @@ use mulnet_linalg::{Mat, least_squares, product};
 use super::{
     changes::Changes,
     folds::Fold,
+    inputs::Input,
     rows::{Rows, listed},
 };
 use crate::{
@@ -19,6 +20,10 @@ const OUTLIER_ERRORS: f64 = 8.0;
 const OUTLIER_SPREAD: f64 = 0.02;
 /// Beyond this share of the rows, they are no longer exceptions.
 const MAX_OUTLIER_SHARE: f64 = 0.2;
+/// Outliers stand alone if other errors stay below a share of theirs: the second if they are off by
+/// [`GROSS`] times the spread, and else the first, since the row nearest a kink stands out a little too.
+const LONE_SHARES: [f64; 2] = [0.15, 0.6];
+const GROSS: f64 = 0.1;
 /// Smooth data leave residuals like noise, whose kurtosis is 3. Kinks and jumps leave a few large ones.
 const ROUGH_KURTOSIS: f64 = 7.0;
 /// Errors below this share of the spread are not worth a warning, and those above the next always are.
@@ -27,6 +32,12 @@ const POOR: f64 = 0.3;
 /// A kink that was fitted well leaves small errors, but with a tail that no smooth target has.
 const FAINT: f64 = 5e-4;
 const KINK_KURTOSIS: f64 = 10.0;
+/// A failure code is this many times as frequent as other values, of which there are at least so many.
+const CODE_REPEATS: f64 = 3.0;
+const MIN_ORDINARY: usize = 5;
+const MAX_CODES: usize = 3;
+/// A value stands apart if the nearest tenth of the others lies within this multiple of the gap to them.
+const NEAR_GAP: f64 = 1.0;
 /// A column that the others predict to within this share of its spread looks like their result.
 const DEPENDENT: f64 = 0.08;
 
@@ -50,7 +61,7 @@ pub(super) fn linear_error(rows: &Rows, values: &[f64], folds: &[Fold]) -> f64 {
         let design = |at: &[usize]| {
             Mat::from_fn(at.len(), rows.inputs.len() + 1, |row, input| {
                 match rows.inputs.get(input) {
-                    Some(cells) => rows.reaches[input].frame().apply(cells[at[row]]),
+                    Some(Input { reach, .. }) => reach.frame().apply(rows.cell(input, at[row])),
                     None => 1.0,
                 }
             })
@@ -73,6 +84,8 @@ pub(super) struct Errors<'a> {
     pub rmse: f64,
     /// Of the final model, at every row.
     pub residuals: &'a [f64],
+    /// Whether the model passes through the rows whatever they hold.
+    pub interpolates: bool,
 }
 
 impl Errors<'_> {
@@ -80,16 +93,20 @@ impl Errors<'_> {
     pub fn judge(&self, warnings: &mut Vec<String>) -> Vec<usize> {
         let target = &self.rows.targets[self.target];
         let (values, name) = (&target.values, excerpt(&target.name));
-        let outliers = self.outliers();
+        let codes = self.failure_codes();
+        let mut outliers = self.outliers();
+        // Good rows next to failed ones are off as well.
+        outliers.retain(|&row| codes.is_empty() || codes.iter().any(|run| run.0 == values[row]));
         let lines: Vec<usize> = outliers.iter().map(|&row| self.rows.lines[row]).collect();
 
-        if let Some((code, count)) = failure_code(values).filter(|code| self.defies_model(code.0)) {
-            let code = Exact(code * target.unit);
+        for (code, count) in &codes {
+            let code = Exact(code * target.unit + 0.0);
             warnings.push(format!(
-                "`{name}` is exactly {code} in {count} rows; if those runs failed, mark {code} as missing"
+                "`{name}` is exactly {code} in {count} rows; if those runs failed, mark {code} as \
+                 missing, as with `--missing {code}`"
             ));
         }
-        if !lines.is_empty() {
+        if !lines.is_empty() && codes.is_empty() {
             let (listed, verb) = (listed(&lines), if lines.len() == 1 { "does" } else { "do" });
             warnings.push(format!(
                 "{listed} {verb} not fit the rest in `{name}`, with {} at worst; unless that is a \
@@ -98,9 +115,11 @@ impl Errors<'_> {
             ));
         }
         let share = self.rmse / spread(values);
-        let size = rms(self.residuals.iter().copied());
-        let kurtosis = self.residuals.iter().map(|residual| (residual / size).powi(4)).sum::<f64>()
-            / values.len() as f64;
+        let held_out = self.held_out.iter().map(|&(row, prediction)| prediction - values[row]);
+        let errors = if self.interpolates { held_out.collect() } else { self.residuals.to_vec() };
+        let size = rms(errors.iter().copied());
+        let kurtosis =
+            errors.iter().map(|error| (error / size).powi(4)).sum::<f64>() / errors.len() as f64;
         let is_rough = (self.is_notable() && kurtosis > ROUGH_KURTOSIS)
             || (share > FAINT && kurtosis > KINK_KURTOSIS);
         if share > POOR && outliers.is_empty() {
@@ -115,6 +134,33 @@ impl Errors<'_> {
             ));
         }
         lines
+    }
+
+    /// The values, with their counts, that repeat far more often than others and do not belong.
+    fn failure_codes(&self) -> Vec<(f64, usize)> {
+        let mut sorted = self.rows.targets[self.target].values.clone();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let runs: Vec<_> = sorted.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect();
+        let usual = median(runs.iter().map(|run| run.1 as f64));
+        let is_frequent = |run: &&(f64, usize)| run.1 as f64 >= CODE_REPEATS * usual;
+        let (frequent, rest): (Vec<_>, Vec<&(f64, usize)>) = runs.iter().partition(is_frequent);
+        let rest: Vec<f64> = rest.iter().map(|run| run.0).collect();
+        let (low, high, tenth) = (rest[0], rest[rest.len() - 1], rest.len().div_ceil(10));
+        let stands_out = |count: usize| {
+            let rivals = runs.iter().filter(|run| CODE_REPEATS * run.1 as f64 > count as f64);
+            rivals.count() <= MAX_CODES
+        };
+        // A model follows a cluster of failed runs well enough, but a gap sets their code apart.
+        let is_code = |&(code, count): &(f64, usize)| {
+            let gap = (low - code).max(code - high);
+            let next =
+                rest.get(if code < low { tenth } else { rest.len().wrapping_sub(1 + tenth) });
+            let is_apart = next.is_some_and(|next| (next - code).abs() < (1.0 + NEAR_GAP) * gap);
+            let is_suspect = || is_apart && self.is_notable() || self.defies_model(code);
+            (rest.len() >= MIN_ORDINARY && gap > high - low)
+                || ((gap > 0.0 || code == 0.0) && stands_out(count) && is_suspect())
+        };
+        frequent.into_iter().copied().filter(is_code).take(MAX_CODES).collect()
     }
 
     /// Whether the rows with this value fit worse than the others, unlike a true zero on an edge.
@@ -161,21 +207,10 @@ impl Errors<'_> {
         let mut rest: Vec<f64> = self.residuals.iter().map(|residual| residual.abs()).collect();
         let least = outliers.iter().map(|&row| rest[row]).fold(f64::INFINITY, f64::min);
         outliers.iter().for_each(|&row| rest[row] = 0.0);
-        !outliers.is_empty() && rest.iter().all(|&residual| residual < 0.6 * least)
+        let is_gross = least > GROSS * spread(&self.rows.targets[self.target].values);
+        let bar = least * LONE_SHARES[usize::from(is_gross)];
+        !outliers.is_empty() && rest.iter().all(|&residual| residual < bar)
     }
-}
-
-/// The least or greatest value, with its count, if it repeats among values that otherwise do not.
-fn failure_code(values: &[f64]) -> Option<(f64, usize)> {
-    let mut sorted = values.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    let runs: Vec<&[f64]> = sorted.chunk_by(|a, b| a == b).collect();
-    let mut by_length: Vec<usize> = (0..runs.len()).collect();
-    by_length.sort_by_key(|&index| std::cmp::Reverse(runs[index].len()));
-    let [first, second, ..] = by_length[..] else { return None };
-    let is_special = first == 0 || first + 1 == runs.len() || runs[first][0] == 0.0;
-    let stands_out = runs[first].len() >= 3 * runs[second].len() && 4 * runs.len() > values.len();
-    (is_special && stands_out).then(|| (runs[first][0], runs[first].len()))
 }
 
 /// Whether a typical point of the box is much further from the rows than they are from each other.
@@ -184,10 +219,9 @@ pub(super) fn has_gaps(rows: &Rows) -> bool {
     const PROBES: usize = 100;
     /// In squared distance.
     const FURTHER: f64 = 6.0;
-    let is_varying = |&input: &usize| rows.ranges[input].width() > 0.0;
-    let inputs: Vec<usize> = (0..rows.inputs.len()).filter(is_varying).collect();
+    let inputs = &rows.inputs;
     let point = |row: usize| -> Vec<f64> {
-        inputs.iter().map(|&i| rows.reaches[i].frame().apply(rows.inputs[i][row])).collect()
+        (0..inputs.len()).map(|i| inputs[i].reach.frame().apply(rows.cell(i, row))).collect()
     };
     let points: Vec<Vec<f64>> = (0..rows.len().min(ROWS)).map(point).collect();
     let gap = |from: &Vec<f64>| {
@@ -204,13 +238,17 @@ pub(super) fn has_gaps(rows: &Rows) -> bool {
 
 /// The inputs that the columns before them predict. Results are nearly always written after their
 /// causes, and the other way round the test would accuse the causes too.
-pub(super) fn dependent_inputs(rows: &Rows) -> Vec<usize> {
+pub(super) fn dependent_inputs(rows: &Rows) -> Vec<Input> {
     const ROWS: usize = 600;
     const LAST_INPUTS: usize = 12;
     let at: Vec<usize> = (0..rows.len().min(ROWS)).collect();
     let (train, test) = at.split_at(at.len() * 3 / 4);
     let changes = Changes::none(rows, &rows.targets[0].values, &at);
-    let [known, fresh] = [train, test].map(|at| changes.points(rows, at));
+    let order = rows.as_given();
+    let [known, fresh] = [train, test].map(|at| {
+        let points = changes.points(rows, at);
+        Mat::from_fn(at.len(), order.len(), |row, input| points[(row, order[input])])
+    });
     let is_dependent = |&input: &usize| {
         let [known, fresh] = [&known, &fresh].map(|points| {
             Observations::new(
@@ -227,5 +265,8 @@ pub(super) fn dependent_inputs(rows: &Rows) -> Vec<usize> {
         })
     };
     let inputs = rows.inputs.len();
-    (inputs.saturating_sub(LAST_INPUTS).max(1)..inputs).filter(is_dependent).collect()
+    (inputs.saturating_sub(LAST_INPUTS).max(1)..inputs)
+        .filter(is_dependent)
+        .map(|input| rows.inputs[order[input]])
+        .collect()
 }

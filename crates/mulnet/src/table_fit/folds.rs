@@ -1,7 +1,7 @@
 //! Splitting the rows into those to learn from and those to test on.
 
 use super::rows::Rows;
-use crate::{regress::levels, table::excerpt};
+use crate::regress::levels;
 
 /// Small tables get more folds, since every row that is held out costs them accuracy.
 const FOLDS: usize = 5;
@@ -9,6 +9,8 @@ const SMALL_FOLDS: usize = 10;
 const SMALL_ROWS: usize = 100;
 /// This many held-out rows measure an error well enough, so large tables run only some folds.
 const ENOUGH_HELD: usize = 8000;
+/// Fewer held-out rows than this cannot vouch for a tolerance.
+pub(super) const MIN_VOUCHING_ROWS: usize = 20;
 /// With fewer levels, an axis that loses one says little about the model on all of them.
 const MIN_LEVELS: usize = 5;
 /// At least one in this many of an axis's levels is held out at a time.
@@ -33,31 +35,33 @@ fn split(rows: usize, is_held: impl Fn(usize) -> bool) -> Fold {
 impl Folds {
     /// Single rows of a grid are easy to predict from their own lines, even for a model that swings
     /// wildly between the lines. So a grid, also one with holes, is tested on whole planes.
-    pub fn new(rows: &Rows, warnings: &mut Vec<String>) -> Self {
-        let sites = rows.sites.last().map_or(0, |last| last + 1);
-        let axes: Vec<Vec<f64>> = rows.inputs.iter().map(|cells| levels(cells)).collect();
+    pub fn new(rows: &Rows) -> Self {
+        let sites = rows.site_count();
+        let axes: Vec<Vec<f64>> =
+            (0..rows.inputs.len()).map(|input| levels(&rows.cells(input))).collect();
         let cells: f64 = axes.iter().map(|axis| axis.len() as f64).product();
         let is_grid =
             cells <= 2.0 * sites as f64 && axes.iter().all(|axis| 2 * axis.len() <= sites);
         let is_tested = |&input: &usize| is_grid && axes[input].len() >= MIN_LEVELS;
         let tested: Vec<usize> = (0..axes.len()).filter(is_tested).collect();
 
-        let is_coarse = |input: &usize| {
-            (3..=12).contains(&axes[*input].len()) && 3 * axes[*input].len() <= sites
-        };
-        let coarse = (0..axes.len()).filter(|input| is_coarse(input) && !is_tested(input));
-        let coarse: Vec<_> = coarse.map(|input| excerpt(&rows.domain.names()[input])).collect();
-        if !coarse.is_empty() {
-            warnings.push(format!(
-                "the rows have few distinct values of `{}`, and the error between those is unknown",
-                coarse.join("`, `")
-            ));
-        }
         if tested.is_empty() {
             let count = if sites <= SMALL_ROWS { SMALL_FOLDS.min(sites) } else { FOLDS };
             let run = (ENOUGH_HELD * count).div_ceil(rows.len()).clamp(2, count);
-            let fold = |index| split(rows.len(), |row| rows.sites[row] % count == index);
-            return Self { all: (0..run).map(fold).collect(), grid: None };
+            // A few rows of a curve are wanted for what lies between them, and their ends would
+            // test extrapolation over a whole gap.
+            let is_end = |row: usize| {
+                let ends = <[f64; 2]>::from(rows.inputs[0].range);
+                axes.len() == 1
+                    && rows.len() < MIN_VOUCHING_ROWS
+                    && ends.contains(&rows.cell(0, row))
+            };
+            let fold =
+                |index| split(rows.len(), |row| rows.sites[row] % count == index && !is_end(row));
+            return Self {
+                all: (0..run).map(fold).filter(|fold| !fold.test.is_empty()).collect(),
+                grid: None,
+            };
         }
         let rounds = FOLDS.div_ceil(tested.len()).min(MIN_LEVELS - 2);
         let fold = |index: usize| {
@@ -67,14 +71,13 @@ impl Folds {
             let stride = inner.len().min(MAX_STRIDE);
             let offset = (2 * round + 1) * stride / (2 * rounds);
             let mut fold = split(rows.len(), |row| {
-                let level =
-                    inner.binary_search_by(|level| level.total_cmp(&rows.inputs[input][row]));
+                let level = inner.binary_search_by(|level| level.total_cmp(&rows.cell(input, row)));
                 level.is_ok_and(|level| level % stride == offset)
             });
             fold.test.truncate(ENOUGH_HELD / 2);
             fold
         };
         let all = (0..rounds * tested.len()).map(fold).collect();
-        Self { all, grid: Some(axes.iter().map(Vec::len).collect()) }
+        Self { all, grid: Some(rows.as_given().iter().map(|&input| axes[input].len()).collect()) }
     }
 }

@@ -4,9 +4,11 @@ use super::{
     TableFit,
     assemble::{self, Blend},
     candidate::Kind,
+    changes::{choose_among_copies, may_bend},
     contest::{Contest, Member, Outcome},
     diagnose::{self, Errors, spread},
-    folds::Folds,
+    folds::{Folds, MIN_VOUCHING_ROWS},
+    levels::Gaps,
     rows::{Rows, Target},
 };
 use crate::{
@@ -30,11 +32,19 @@ const AIM: f64 = 0.25;
 const ROUNDING: f64 = 1e-15;
 /// A tolerance is met if the mean squared error is within it by this many of its standard errors.
 const CONFIDENCE: f64 = 4.0;
-/// Fewer held-out rows than this cannot vouch for a tolerance.
-const MIN_VOUCHING_ROWS: usize = 20;
 /// The held-out predictions that a model keeps for its plot, besides the worst ones.
 const PLOTTED: usize = 1000;
 const WORST_PLOTTED: usize = 50;
+
+/// With more rows, the other kinds follow a curve better than a spline.
+const MAX_SPLINE_ROWS: usize = 100;
+const KINDS: [Kind; 5] = [
+    Kind::Grid,
+    Kind::Sparse,
+    Kind::Units(Family::Grown),
+    Kind::Units(Family::Ridge),
+    Kind::Spline,
+];
 
 /// Refuses options that make no sense, before the table is read.
 pub(super) fn check(fit: &TableFit) -> Result<()> {
@@ -51,30 +61,39 @@ pub(super) fn check(fit: &TableFit) -> Result<()> {
     {
         return Err(Error::argument("the inputs differ from those of the domain; give only one"));
     }
-    kinds(fit.method, false).map(drop)
+    fit.method.map(named_kind).transpose().map(drop)
 }
 
-fn kinds(method: Option<Method>, is_grid: bool) -> Result<Vec<Kind>> {
-    let [grown, ridge] = [Family::Grown, Family::Ridge].map(Kind::Units);
-    let all = [Kind::Grid, Kind::Sparse, grown, ridge];
-    let kinds = &all[usize::from(!is_grid)..];
-    let Some(name) = method.map(|method| method.to_string()) else { return Ok(kinds.into()) };
-    let named = kinds.iter().find(|kind| kind.name() == name).map(|&kind| vec![kind]);
-    named.ok_or_else(|| {
+fn named_kind(method: Method) -> Result<Kind> {
+    let name = method.to_string();
+    KINDS.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
         Error::argument(format!(
             "`{name}` picks its own points; a table takes sparse, ridge or grown"
         ))
     })
 }
 
+fn kinds(rows: &Rows, folds: &Folds) -> Vec<Kind> {
+    let applies = |kind: &Kind| match kind {
+        Kind::Grid => folds.grid.is_some(),
+        Kind::Sparse => true,
+        Kind::Units(_) => may_bend(rows),
+        Kind::Spline => rows.inputs.len() == 1 && rows.len() <= MAX_SPLINE_ROWS,
+    };
+    KINDS.into_iter().filter(applies).collect()
+}
+
 pub(super) fn run(fit: TableFit, mut columns: Columns) -> Result<Model> {
     let TableFit { tol, seed, threads, .. } = fit;
     let (measure, mut watch) = (fit.measure.unwrap_or(Measure::Rms), Watch::new(fit.progress));
     let (mut warnings, are_named) = (std::mem::take(&mut columns.warnings), columns.are_named);
-    let rows = Rows::new(columns, fit.on, &fit.missing, seed, &mut warnings)?;
+    let mut rows = Rows::new(columns, fit.on, &fit.missing, seed, &mut warnings)?;
+    watch.progress.stage = "examining the inputs";
+    choose_among_copies(&mut rows, &mut watch)?;
     warn_about_inputs(&rows, are_named, &mut warnings);
-    let folds = Folds::new(&rows, &mut warnings);
-    let kinds = kinds(fit.method, folds.grid.is_some())?;
+    let folds = Folds::new(&rows);
+    let named = fit.method.map(named_kind).transpose()?;
+    let kinds = named.map_or_else(|| kinds(&rows, &folds), |kind| vec![kind]);
 
     let mut outcomes = Vec::new();
     for target in &rows.targets {
@@ -93,9 +112,11 @@ pub(super) fn run(fit: TableFit, mut columns: Columns) -> Result<Model> {
 
     // The residuals come from the evaluator that users get.
     let mut fitted = vec![0.0; rows.len() * rows.targets.len()];
-    let cells: Vec<&[f64]> = rows.inputs.iter().map(Vec::as_slice).collect();
+    let cells: Vec<&[f64]> = rows.columns.iter().map(Vec::as_slice).collect();
     let evaluator = Evaluator::new(network.clone(), rows.domain.spans());
     evaluator.run(Points::Columns(&cells), &mut fitted, Outside::Nan, threads);
+    let is_straight = may_bend(&rows) || !matches!(named, Some(Kind::Units(_)));
+    let gaps = Gaps::new(&rows, &evaluator, is_straight, &mut warnings);
 
     let (mut per_output, mut limit, mut plotted) = (Vec::new(), None, Vec::new());
     for (index, (target, score)) in rows.targets.iter().zip(&scores).enumerate() {
@@ -105,7 +126,15 @@ pub(super) fn run(fit: TableFit, mut columns: Columns) -> Result<Model> {
         // No model is better at fresh rows than at its own.
         let rmse = crate::float::worse(score.rmse, rms(residuals.iter().copied()));
         let held_out = &outcomes[index].held_out;
-        let errors = Errors { rows: &rows, target: index, held_out, rmse, residuals: &residuals };
+        let interpolates = outcomes[index].members.iter().any(|member| member.kind == Kind::Spline);
+        let errors = Errors {
+            rows: &rows,
+            target: index,
+            held_out,
+            rmse,
+            residuals: &residuals,
+            interpolates,
+        };
         let outliers = errors.judge(&mut warnings);
         if cuts[index] {
             warnings.push(format!(
@@ -118,21 +147,26 @@ pub(super) fn run(fit: TableFit, mut columns: Columns) -> Result<Model> {
         let linear = diagnose::linear_error(&rows, values, &folds.all);
         let [error, bound] = [rmse, score.bound.max(rmse)].map(|error| in_units(error, unit));
         limit = limit.or(tol.and_then(|tol| shortfall(tol, error, bound, held_out.len(), &name)));
+        let doubt = gaps.doubt(&rows, index, score.bound.max(rmse), unit, &mut warnings);
+        limit = limit
+            .or(doubt.filter(|doubt| tol.is_some_and(|tol| doubt.0 > tol)).map(|doubt| doubt.1));
+        let size = target.unit.abs();
         plotted.push(score.plotted(&outcomes[index], target));
         per_output.push(OutputReport {
             name: target.name.clone(),
             error,
-            allowed: tol.map(|tol| tol * unit * target.unit),
-            max_abs_error: score.errors[score.order[0]].abs() * target.unit,
-            rmse: rmse * target.unit,
+            allowed: tol.map(|tol| tol * unit * size),
+            max_abs_error: score.errors[score.order[0]].abs() * size,
+            rmse: rmse * size,
             r2: r2(rmse),
             worst_point: rows.point(held_out[score.order[0]].0),
-            linear_rmse: Some(linear * target.unit),
+            linear_rmse: Some(linear * size),
             linear_r2: r2(linear),
             outliers: Some(outliers),
             ..OutputReport::default()
         });
     }
+    let limit = limit.or(tol.and(gaps.unknown));
     let report = Report {
         met: tol.map(|_| limit.is_none()),
         tol,
@@ -151,10 +185,20 @@ pub(super) fn run(fit: TableFit, mut columns: Columns) -> Result<Model> {
 
 /// The error, in the target's scaled units, that counts as 1.
 fn unit(target: &Target, measure: Measure) -> f64 {
-    if measure == Measure::L2 { target.unit.recip() } else { rms(target.values.iter().copied()) }
+    if measure == Measure::L2 {
+        target.unit.abs().recip()
+    } else {
+        rms(target.values.iter().copied())
+    }
 }
 
 fn warn_about_inputs(rows: &Rows, are_named: bool, warnings: &mut Vec<String>) {
+    for &(input, copy) in &rows.copies {
+        let [original, copy] = [rows.inputs[input], copy].map(|input| rows.name(input));
+        warnings.push(format!(
+            "`{copy}` repeats `{original}` up to its units, so the model ignores it"
+        ));
+    }
     if diagnose::has_gaps(rows) {
         warnings.push(
             "the rows fill only part of the domain, and the error holds only near them".into(),
@@ -167,7 +211,7 @@ fn warn_about_inputs(rows: &Rows, are_named: bool, warnings: &mut Vec<String>) {
             format!(
                 "`{}` follows from the columns before it, so it may be another output; if it is, \
                  name the inputs or make it a target",
-                excerpt(&rows.domain.names()[input])
+                rows.name(input)
             )
         }));
     }
@@ -238,7 +282,11 @@ fn method(outcomes: &[Outcome]) -> String {
 fn reason(rows: &Rows, folds: &Folds, outcomes: &[Outcome]) -> String {
     let of_target = |(target, outcome): (&Target, &Outcome)| {
         let of_member = |Member { kind, changes, shape, weight }: &Member| {
-            let change = Change { inputs: changes.inputs.clone(), outputs: vec![changes.output] };
+            let mut change = Change::none(rows.domain.spans(), 0);
+            change.outputs.push(changes.output);
+            for (input, &changed) in rows.inputs.iter().zip(&changes.inputs) {
+                change.inputs[input.place] = changed;
+            }
             let changed = change.describe(rows.domain.names(), std::slice::from_ref(&target.name));
             let share = if *weight < 1.0 { format!("{weight} × ") } else { String::new() };
             let with = if changed.is_empty() { changed } else { format!(" with {changed}") };

@@ -1,5 +1,6 @@
 //! The rows that can serve, in an order that does not depend on the file's.
 
+use super::inputs::{Duplicate, Input, canonical, is_constant, range, skew_sign};
 use crate::{
     columns::{Column, Columns, WIDENING, varies},
     domain::Domain,
@@ -13,41 +14,35 @@ use crate::{
 
 /// With fewer, the folds would have nothing to learn from.
 const MIN_ROWS: usize = 5;
-/// The search for terms looks at every pair of inputs.
-const MAX_INPUTS: usize = 300;
 /// In a given domain, the model follows an input for this share of the rows' range beyond each end.
 const REACH: f64 = 0.25;
 
 /// In random order, but with rows of equal inputs next to each other.
 pub(super) struct Rows {
     pub domain: Domain,
-    /// The cells of each input.
-    pub inputs: Vec<Vec<f64>>,
+    /// The cells of each input of the domain.
+    pub columns: Vec<Vec<f64>>,
+    /// What the fit learns from.
+    pub inputs: Vec<Input>,
+    pub copies: Vec<Duplicate>,
     pub targets: Vec<Target>,
     pub lines: Vec<usize>,
     /// For each row, the number of its point among the distinct ones.
     pub sites: Vec<usize>,
-    /// The range of each input's cells.
-    pub ranges: Vec<Span>,
-    /// The part of the domain that is near the rows.
-    pub reaches: Vec<Span>,
 }
 
 pub(super) struct Target {
     pub name: String,
     /// In multiples of `unit`.
     pub values: Vec<f64>,
-    /// A power of two near the largest value, so that squares neither overflow nor vanish.
+    /// A power of two near the largest value, so that squares neither overflow nor vanish. Its sign
+    /// makes a target and its negative the same problem.
     pub unit: f64,
 }
 
-pub(super) fn range(cells: impl Iterator<Item = f64> + Clone) -> Span {
-    Span { low: cells.clone().fold(f64::MAX, f64::min), high: cells.fold(f64::MIN, f64::max) }
-}
-
 fn widened(span: Span, share: f64) -> Span {
-    let width = [span.width(), span.low.abs(), 1.0].into_iter().find(|&width| width > 0.0);
-    let room = share * width.unwrap_or(1.0);
+    let width = if is_constant(span) { span.low.abs() } else { span.width() };
+    let room = share * if width > 0.0 { width } else { 1.0 };
     Span { low: span.low - room, high: span.high + room }
 }
 
@@ -71,12 +66,6 @@ impl Rows {
         seed: u64,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
-        let count = columns.inputs.len();
-        if count > MAX_INPUTS {
-            return Err(Error::argument(format!(
-                "there are {count} inputs; the limit is {MAX_INPUTS}"
-            )));
-        }
         let mut kept = usable(&columns, domain.as_ref(), missing, warnings);
         let Columns { inputs, targets, lines, .. } = columns;
         let order = |columns: &[Column], a: usize, b: usize| {
@@ -90,71 +79,140 @@ impl Rows {
         if kept.len() < before {
             warnings.push(format!("left out {}", counted(before - kept.len(), "repeated row")));
         }
-        let mut groups: Vec<&[usize]> =
-            kept.chunk_by(|&a, &b| order(&inputs, a, b).is_eq()).collect();
-        if groups.len() < MIN_ROWS {
-            let found = counted(groups.len(), "usable row");
-            let distinct = if groups.len() < kept.len() { " with distinct inputs" } else { "" };
-            let notes: String = warnings.iter().map(|warning| format!("; {warning}")).collect();
-            return Err(Error::format(format!(
-                "the table has {found}{distinct}, but a fit needs at least {MIN_ROWS}{notes}"
-            )));
-        }
-        if groups.len() < kept.len() {
+        let distinct = kept.chunk_by(|&a, &b| order(&inputs, a, b).is_eq()).count();
+        require_rows(distinct, kept.len(), warnings)?;
+        let picked = |column: &Column| kept.iter().map(|&row| column.cells[row] + 0.0).collect();
+        let columns: Vec<Vec<f64>> = inputs.iter().map(picked).collect();
+        let ranges: Vec<Span> = columns.iter().map(|cells| range(cells.iter().copied())).collect();
+        let bounds = inputs.into_iter().zip(&ranges).map(|(column, &range)| {
+            let Span { low, high } = widened(range, WIDENING);
+            (column.name, low, high)
+        });
+        let domain = domain.map_or_else(|| Domain::new(bounds), Ok)?;
+        let varying = varying(&domain, &columns, &ranges, warnings);
+        let target = |column: &Column| Target::new(column.name.clone(), picked(column), warnings);
+        let targets: Vec<Target> = targets.iter().map(target).collect();
+        let values: Vec<&[f64]> = targets.iter().map(|target| &target.values[..]).collect();
+        let (inputs, copies) = canonical(varying, &columns, &values)?;
+        let lines = kept.iter().map(|&row| lines[row]).collect();
+        let mut rows = Self { domain, columns, inputs, copies, targets, lines, sites: Vec::new() };
+        rows.shuffle(seed, warnings)?;
+        Ok(rows)
+    }
+
+    fn shuffle(&mut self, seed: u64, warnings: &mut Vec<String>) -> Result<()> {
+        let by_inputs = |&a: &usize, &b: &usize| {
+            let point = |row| (0..self.inputs.len()).map(move |input| (input, row));
+            let cell = |(input, row)| self.cell(input, row);
+            point(a).map(cell).partial_cmp(point(b).map(cell)).expect("the cells are finite")
+        };
+        let results = |row: usize| self.targets.iter().map(move |target| target.values[row]);
+        let by_results = |a, b| results(a).partial_cmp(results(b)).expect("the values are finite");
+        let mut order: Vec<usize> = (0..self.len()).collect();
+        order.sort_by(|a, b| by_inputs(a, b).then_with(|| by_results(*a, *b)));
+        let mut groups: Vec<&[usize]> = order.chunk_by(|a, b| by_inputs(a, b).is_eq()).collect();
+        require_rows(groups.len(), order.len(), warnings)?;
+        if groups.len() < order.len() {
             warnings.push(format!(
                 "the inputs of {} repeat with other results: that is noise, or an input is missing",
-                counted(kept.len() - groups.len(), "row")
+                counted(order.len() - groups.len(), "row")
             ));
         }
         Random::new(seed, 0x726f_7773).shuffle(&mut groups);
         let sites =
             groups.iter().enumerate().flat_map(|(site, rows)| rows.iter().map(move |_| site));
-        let (sites, kept) = (sites.collect(), groups.concat());
-        let picked = |cells: &[f64]| kept.iter().map(|&row| cells[row] + 0.0).collect::<Vec<_>>();
-
-        let cells: Vec<Vec<f64>> = inputs.iter().map(|column| picked(&column.cells)).collect();
-        let ranges: Vec<Span> = cells.iter().map(|cells| range(cells.iter().copied())).collect();
-        let bounds = inputs.iter().zip(&ranges).map(|(column, &range)| {
-            let Span { low, high } = widened(range, WIDENING);
-            (column.name.clone(), low, high)
-        });
-        let domain = domain.map_or_else(|| Domain::new(bounds), Ok)?;
-        let mut reaches = domain.spans().to_vec();
-        for ((reach, &range), name) in reaches.iter_mut().zip(&ranges).zip(domain.names()) {
-            let (near, name) =
-                (widened(range, REACH).overlap(*reach).unwrap_or(*reach), excerpt(name));
-            if range.width() == 0.0 {
-                warnings.push(format!("`{name}` never varies, so the model ignores it"));
-            } else if near != *reach {
-                let [low, high] = [range.low, range.high].map(Exact);
-                warnings.push(format!(
-                    "the rows have `{name}` only in {low}:{high}; well beyond that, the model stays level"
-                ));
-                *reach = near;
-            }
+        self.sites = sites.collect();
+        let order = groups.concat();
+        let values = self.targets.iter_mut().map(|target| &mut target.values);
+        for cells in self.columns.iter_mut().chain(values) {
+            *cells = order.iter().map(|&row| cells[row]).collect();
         }
-        let target = |column: Column| {
-            let values = picked(&column.cells);
-            if !varies(&values) {
-                warnings.push(format!("the target `{}` never varies", excerpt(&column.name)));
-            }
-            let peak = largest(values.iter().map(|value| value.abs()));
-            let unit =
-                if peak > 0.0 { peak.log2().floor().clamp(-1000.0, 1023.0).exp2() } else { 1.0 };
-            Target { name: column.name, values: values.iter().map(|y| y / unit).collect(), unit }
-        };
-        let targets = targets.into_iter().map(target).collect();
-        let lines = kept.iter().map(|&row| lines[row]).collect();
-        Ok(Self { domain, inputs: cells, targets, lines, sites, ranges, reaches })
+        self.lines = order.iter().map(|&row| self.lines[row]).collect();
+        Ok(())
     }
 
     pub fn len(&self) -> usize {
         self.lines.len()
     }
 
-    pub fn point(&self, row: usize) -> Vec<f64> {
-        self.inputs.iter().map(|cells| cells[row]).collect()
+    pub fn site_count(&self) -> usize {
+        self.sites.last().map_or(0, |last| last + 1)
     }
+
+    pub fn cell(&self, input: usize, row: usize) -> f64 {
+        self.inputs[input].sign * self.columns[self.inputs[input].place][row]
+    }
+
+    pub fn cells(&self, input: usize) -> Vec<f64> {
+        (0..self.len()).map(|row| self.cell(input, row)).collect()
+    }
+
+    /// The indices of the inputs, in the user's order.
+    pub fn as_given(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.inputs.len()).collect();
+        order.sort_by_key(|&input| self.inputs[input].place);
+        order
+    }
+
+    /// For a message.
+    pub fn name(&self, input: Input) -> String {
+        excerpt(&self.domain.names()[input.place])
+    }
+
+    /// As a point of the domain.
+    pub fn point(&self, row: usize) -> Vec<f64> {
+        self.columns.iter().map(|cells| cells[row]).collect()
+    }
+}
+
+impl Target {
+    fn new(name: String, values: Vec<f64>, warnings: &mut Vec<String>) -> Self {
+        if !varies(&values) {
+            warnings.push(format!("the target `{}` never varies", excerpt(&name)));
+        }
+        let peak = largest(values.iter().copied());
+        let size = if peak > 0.0 { peak.log2().floor().clamp(-1000.0, 1023.0).exp2() } else { 1.0 };
+        let unit = size * skew_sign(&values);
+        Self { name, values: values.iter().map(|y| y / unit + 0.0).collect(), unit }
+    }
+}
+
+fn require_rows(distinct: usize, all: usize, warnings: &[String]) -> Result<()> {
+    if distinct >= MIN_ROWS {
+        return Ok(());
+    }
+    let found = counted(distinct, "usable row");
+    let which = if distinct < all { " with distinct inputs" } else { "" };
+    let notes: String = warnings.iter().map(|warning| format!("; {warning}")).collect();
+    Err(Error::format(format!(
+        "the table has {found}{which}, but a fit needs at least {MIN_ROWS}{notes}"
+    )))
+}
+
+/// The inputs of the domain whose cells, which have these `ranges`, vary.
+fn varying(
+    domain: &Domain,
+    columns: &[Vec<f64>],
+    ranges: &[Span],
+    warnings: &mut Vec<String>,
+) -> Vec<Input> {
+    let mut inputs = Vec::new();
+    for (place, (&whole, &range)) in domain.spans().iter().zip(ranges).enumerate() {
+        let name = excerpt(&domain.names()[place]);
+        if is_constant(range) {
+            warnings.push(format!("`{name}` never varies, so the model ignores it"));
+            continue;
+        }
+        let reach = widened(range, REACH).overlap(whole).unwrap_or(whole);
+        if reach != whole {
+            let [low, high] = [range.low, range.high].map(Exact);
+            warnings.push(format!(
+                "the rows have `{name}` only in {low}:{high}; well beyond that, the model stays level"
+            ));
+        }
+        inputs.push(Input::new(place, &columns[place], range, reach));
+    }
+    inputs
 }
 
 /// The rows that have all their values and lie in the domain.
