@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch_network import Network, step
 
-FIXTURE = Path(__file__).parent.parent / "crates/mulnet/tests/fixtures/adam.json"
+FIXTURE = Path(__file__).parent.parent / "crates/mulnet-papers/src/train/adam.json"
 # Inputs, outputs, blocks and width.
 SHAPE = [2, 2, 3, 6]
 RATE = 1e-3

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import mpmath as mp
 
-FIXTURE = Path(__file__).parent.parent / "crates/mulnet/tests/fixtures/enclosures.json"
+FIXTURE = Path(__file__).parent.parent / "crates/mulnet-fit/src/prove/enclosures.json"
 BOXES = 10
 POINTS = 3
 # Each formula, its exact value, and the range of each input.

@@ -8,7 +8,7 @@ import subprocess
 import textwrap
 from pathlib import Path
 
-LIST = Path(__file__).parent.parent / "crates/mulnet/src/export/c_library.txt"
+LIST = Path(__file__).parent.parent / "crates/mulnet-export/src/code/c_library.txt"
 C_HEADERS = """assert.h complex.h ctype.h errno.h fenv.h float.h inttypes.h iso646.h limits.h
     locale.h math.h setjmp.h signal.h stdalign.h stdarg.h stdatomic.h stdbool.h stddef.h stdint.h
     stdio.h stdlib.h stdnoreturn.h string.h tgmath.h threads.h time.h uchar.h wchar.h wctype.h"""

@@ -16,79 +16,69 @@
 //! println!("{}", model.report());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Features
+//!
+//! All are on by default. With none, the crate loads, evaluates, differentiates and saves models.
+//!
+//! - `fit`: fits, proofs, formulas and tables.
+//! - `papers`: constructions, training and experiments. It turns on `fit`.
+//! - `export`: code generators and plots.
 
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
-#[path = "construct/mod.rs"]
+#[cfg(feature = "papers")]
 pub mod build;
-mod change;
-mod chebyshev;
-mod columns;
-mod decay;
-mod domain;
-mod error;
-#[allow(unsafe_code)]
-mod eval;
-mod experiment;
+#[cfg(feature = "export")]
 mod export;
-mod files;
+#[cfg(feature = "fit")]
 mod fit;
-mod float;
-mod formula;
-mod learn;
-mod levenberg;
 mod model;
-mod model_file;
-mod network;
-mod parallel;
-mod partition;
-mod plot;
-mod polynomial;
-mod precision;
-mod progress;
+#[cfg(feature = "fit")]
 mod prove;
-mod random;
-mod reference;
-mod region;
-mod regress;
-mod report;
-mod samples;
-mod sensitivity;
-mod shape;
-mod source;
-mod sparse;
-mod spectrum;
-mod surrogate;
-mod table;
+#[cfg(feature = "fit")]
 mod table_fit;
-mod tensor;
-mod tensor_train;
-mod text;
-mod tolerance;
-mod totals;
+#[cfg(feature = "papers")]
 mod train;
-mod verify;
 
-// For the command, which prints names too.
-#[doc(hidden)]
-pub use crate::text::{column_heading, visible};
-pub use crate::{
-    domain::Domain,
-    error::{Cause, Error, ErrorKind},
-    eval::{Outside, instruction_set},
-    experiment::{Experiment, Study},
-    export::{Export, Target},
-    fit::{Fit, Method, Outputs},
+#[cfg(feature = "export")]
+pub use mulnet_export::code::{Export, Target};
+#[cfg(feature = "fit")]
+pub use mulnet_fit::{
+    fit::Method,
     formula::constant,
-    model::{Evaluation, FitError, Model},
-    precision::Precision,
-    progress::Progress,
-    prove::Proof,
-    report::{Evidence, OutputReport, Report},
     shape::Goal,
     source::{Batch, Program},
     table::{TableOptions, TableReader},
+};
+#[cfg(feature = "papers")]
+pub use mulnet_papers::{
+    experiment::{Experiment, Study},
+    train::{Init, LayerKind, Nonlinearity, Optimizer, Sampling},
+};
+// For the command, which prints names too.
+#[doc(hidden)]
+pub use mulnet_runtime::base::text::{column_heading, visible};
+pub use mulnet_runtime::{
+    accuracy::{precision::Precision, tolerance::Measure},
+    base::{
+        error::{Cause, Error, ErrorKind},
+        progress::Progress,
+    },
+    eval::{Outside, instruction_set},
+    geometry::domain::Domain,
+    model::{
+        Evaluation,
+        report::{Evidence, OutputReport, Report},
+    },
+};
+
+pub use crate::model::{FitError, Model};
+#[cfg(feature = "papers")]
+pub use crate::train::Train;
+#[cfg(feature = "fit")]
+pub use crate::{
+    fit::{Fit, Outputs},
+    prove::Proof,
     table_fit::TableFit,
-    tolerance::Measure,
-    train::{Init, LayerKind, Nonlinearity, Optimizer, Sampling, Train},
 };

@@ -1,110 +1,44 @@
-//! The one result of every method: a domain, a network and a report.
+//! The model, and the error that may carry one.
 
-use std::{
-    fmt,
-    sync::{Arc, OnceLock},
+use std::{fmt, path::Path};
+
+use mulnet_runtime::{
+    base::{error::Result, text::visible},
+    model::{self, report::shown},
 };
 
-use crate::{
-    domain::Domain,
-    error::{Error, ErrorKind, Result},
-    eval::{Evaluator, Outside, Points},
-    network::Network,
-    report::{Report, shown},
-    samples::Sample,
-    sensitivity,
-    table::excerpt,
-    text::visible,
-};
+use crate::{Domain, Error, Evaluation, Report};
 
 /// A network that stands in for a function on a domain. Clones share their memory.
 ///
 /// Batches of points and of results are stored row by row, one point after another.
 #[derive(Clone, Debug)]
-pub struct Model {
-    domain: Domain,
-    report: Report,
-    truth: Truth,
-    /// For values, then first and second derivatives, which are built on first use.
-    evaluators: Arc<(Evaluator, [OnceLock<Evaluator>; 2])>,
-}
-
-/// What a model remembers of its function, so that the two can be plotted together.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Truth {
-    pub formula: Option<String>,
-    /// Some of the checks, for a function that has no formula.
-    pub samples: Vec<Sample>,
-    /// For each target of a table, some true values, each with its held-out prediction.
-    pub held_out: Vec<Vec<[f64; 2]>>,
-}
+pub struct Model(pub(crate) model::Model);
 
 impl Model {
-    /// `network` must be valid, and `report.per_output` must have an entry for each of its outputs.
-    /// The keys that describe the network are filled in here.
-    pub(crate) fn new(domain: Domain, network: Network, report: Report, truth: Truth) -> Self {
-        let report = report.complete(&domain, &network);
-        Self::from_parts(domain, network, report, truth)
-    }
-
-    pub(crate) fn from_parts(
-        domain: Domain,
-        network: Network,
-        mut report: Report,
-        truth: Truth,
-    ) -> Self {
-        (report.value_range, report.output_ranges) = network.ranges(domain.spans()).unzip();
-        let evaluators = Arc::new((Evaluator::new(network, domain.spans()), Default::default()));
-        Self { domain, report, truth, evaluators }
-    }
-
-    /// Adds each input's share of the variance to the report.
-    pub(crate) fn with_sensitivity(mut self) -> Self {
-        sensitivity::measure(&self.evaluators.0, self.domain.spans(), &mut self.report.per_output);
-        self
-    }
-
-    /// The finished model, or the error that carries it if it missed its tolerance.
-    pub(crate) fn into_result(self) -> Result<Self, FitError> {
-        let model = self.with_sensitivity();
-        if model.report.met == Some(false) {
-            Err(FitError::Missed(Box::new(model)))
-        } else {
-            Ok(model)
-        }
-    }
-
-    pub(crate) fn network(&self) -> &Network {
-        self.evaluators.0.network()
-    }
-
-    pub(crate) fn truth(&self) -> &Truth {
-        &self.truth
-    }
-
     /// The inputs and their ranges.
     pub fn domain(&self) -> &Domain {
-        &self.domain
+        self.0.domain()
     }
 
     /// The names of the outputs.
     pub fn outputs(&self) -> &[String] {
-        &self.report.outputs
+        self.0.outputs()
     }
 
     /// The error, its evidence, and the size of the network.
     pub fn report(&self) -> &Report {
-        &self.report
+        self.0.report()
     }
 
     /// The formula that the model stands for, if it came from one.
     pub fn formula(&self) -> Option<&str> {
-        self.truth.formula.as_deref()
+        self.0.formula()
     }
 
     /// The bytes of weights and tables that evaluating a batch reads.
     pub fn nbytes(&self) -> usize {
-        self.evaluators.0.bytes()
+        self.0.nbytes()
     }
 
     /// The value of a model of one output at one point, or NaN outside the domain.
@@ -116,17 +50,12 @@ impl Model {
     /// If the model has several outputs, or `point` does not have one number for each input.
     #[inline]
     pub fn value(&self, point: &[f64]) -> f64 {
-        assert!(self.report.outputs.len() == 1, "`value` needs a model of one output; use `eval`");
-        assert!(
-            point.len() == self.domain.dimension(),
-            "the point needs one number for each input"
-        );
-        self.evaluators.0.value(point)
+        self.0.value(point)
     }
 
     /// The outputs at each of `points`, or NaN outside the domain.
     pub fn eval(&self, points: &[f64]) -> Result<Vec<f64>> {
-        self.evaluation().rows(points)
+        self.0.eval(points)
     }
 
     /// The exact derivatives of the network, indexed by point, output and input.
@@ -140,16 +69,48 @@ impl Model {
     }
 
     /// Evaluates with options, or into memory that the caller owns.
+    ///
+    /// ```
+    /// use mulnet::{Domain, Fit, Outside};
+    ///
+    /// let model = Fit::new(Domain::new([("x", 0.0, 1.0)])?).run_formula("x^2")?;
+    /// let values = model.evaluation().outside(Outside::Clamp).threads(1).rows(&[0.5, 7.0])?;
+    /// assert!((values[1] - 1.0).abs() < 1e-6);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn evaluation(&self) -> Evaluation<'_> {
-        Evaluation { model: self, order: 0, threads: 0, outside: Outside::Nan }
+        self.0.evaluation()
     }
 
-    fn evaluator(&self, order: usize) -> &Evaluator {
-        match order.checked_sub(1) {
-            None => &self.evaluators.0,
-            Some(lower) => self.evaluators.1[lower].get_or_init(|| {
-                Evaluator::new(self.evaluator(lower).network().derivative(), self.domain.spans())
-            }),
+    /// Writes the model file, replacing any old one atomically.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.0.save(path)
+    }
+
+    /// The text of the model file.
+    pub fn to_json(&self) -> String {
+        self.0.to_json()
+    }
+
+    /// Reads a model file. Nothing in it is run.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        model::Model::load(path).map(Self)
+    }
+
+    /// Reads the text of a model file.
+    pub fn from_json(text: &str) -> Result<Self> {
+        model::Model::from_json(text).map(Self)
+    }
+
+    /// The model with each input's share of the variance, or the error that carries it if it
+    /// missed its tolerance.
+    #[cfg(feature = "fit")]
+    pub(crate) fn finish(model: model::Model) -> Result<Self, FitError> {
+        let model = Self(mulnet_fit::numerics::sensitivity::added_to(model));
+        if model.report().met == Some(false) {
+            Err(FitError::Missed(Box::new(model)))
+        } else {
+            Ok(model)
         }
     }
 }
@@ -157,162 +118,7 @@ impl Model {
 /// What it stands for and how it was made, followed by the summary of its report.
 impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(formula) = self.formula() {
-            writeln!(f, "formula    {}", excerpt(formula))?;
-        }
-        writeln!(f, "inputs     {}", self.domain)?;
-        writeln!(f, "outputs    {}", visible(&self.outputs().join(" ")))?;
-        let reason =
-            self.report.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
-        write!(
-            f,
-            "method     {}{}\n{}",
-            visible(&self.report.method),
-            visible(&reason),
-            self.report
-        )?;
-        let names: Vec<String> =
-            self.domain.names().iter().map(|name| name.escape_debug().to_string()).collect();
-        let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
-        for output in &self.report.per_output {
-            let (Some(first), Some(total)) = (&output.sobol_first, &output.sobol_total) else {
-                continue;
-            };
-            write!(
-                f,
-                "\nvariance   {:width$}  alone   in all (shares of {})",
-                "",
-                output.name.escape_debug()
-            )?;
-            for ((name, first), total) in names.iter().zip(first).zip(total) {
-                write!(
-                    f,
-                    "\n           {name:width$} {:5.1}% {:7.1}%",
-                    100.0 * first,
-                    100.0 * total
-                )?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The options of an evaluation.
-///
-/// ```
-/// use mulnet::{Domain, Fit, Outside};
-///
-/// let model = Fit::new(Domain::new([("x", 0.0, 1.0)])?).run_formula("x^2")?;
-/// let values = model.evaluation().outside(Outside::Clamp).threads(1).rows(&[0.5, 7.0])?;
-/// assert!((values[1] - 1.0).abs() < 1e-6);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Copy, Debug)]
-#[must_use]
-pub struct Evaluation<'a> {
-    model: &'a Model,
-    order: usize,
-    threads: usize,
-    outside: Outside,
-}
-
-impl Evaluation<'_> {
-    /// The most threads to use for a large batch. The default, 0, means one for each core.
-    pub fn threads(self, threads: usize) -> Self {
-        Self { threads, ..self }
-    }
-
-    /// What to do about points outside the domain.
-    pub fn outside(self, outside: Outside) -> Self {
-        Self { outside, ..self }
-    }
-
-    /// Gives first derivatives, as [`Model::gradient`] does, in place of values.
-    pub fn gradient(self) -> Self {
-        Self { order: 1, ..self }
-    }
-
-    /// Gives second derivatives, as [`Model::hessian`] does, in place of values.
-    pub fn hessian(self) -> Self {
-        Self { order: 2, ..self }
-    }
-
-    /// The number of results for each point.
-    pub fn width(&self) -> usize {
-        self.model.outputs().len() * self.model.domain.dimension().pow(self.order as u32)
-    }
-
-    /// The results at `points`, which are given one point after another.
-    pub fn rows(&self, points: &[f64]) -> Result<Vec<f64>> {
-        let mut results = vec![0.0; points.len() / self.model.domain.dimension() * self.width()];
-        self.rows_into(points, &mut results).map(|_| results)
-    }
-
-    /// Like [`Self::rows`], but fills `results`. Returns the number of points outside the domain.
-    pub fn rows_into(&self, points: &[f64], results: &mut [f64]) -> Result<usize> {
-        let (numbers, inputs) = (points.len(), self.model.domain.dimension());
-        if !numbers.is_multiple_of(inputs) {
-            return Err(Error::argument(format!(
-                "{numbers} numbers are not whole points of {inputs} inputs"
-            )));
-        }
-        self.run(Points::Rows(points), numbers / inputs, results)
-    }
-
-    /// Like [`Self::rows_into`], for points given as one slice for each input.
-    pub fn columns_into(&self, columns: &[&[f64]], results: &mut [f64]) -> Result<usize> {
-        let inputs = self.model.domain.dimension();
-        if columns.len() != inputs || columns.iter().any(|column| column.len() != columns[0].len())
-        {
-            return Err(Error::argument(format!(
-                "the model needs {inputs} columns of equal length"
-            )));
-        }
-        self.run(Points::Columns(columns), columns[0].len(), results)
-    }
-
-    fn run(&self, points: Points, count: usize, results: &mut [f64]) -> Result<usize> {
-        let (domain, needed) = (&self.model.domain, count * self.width());
-        if results.len() != needed {
-            return Err(Error::argument(format!(
-                "there are {needed} results, but room for {}",
-                results.len()
-            )));
-        }
-        let strays =
-            self.model.evaluator(self.order).run(points, results, self.outside, self.threads);
-        if strays > 0 && self.outside == Outside::Error {
-            let dimension = domain.dimension();
-            let point = |index| {
-                (0..dimension).map(|axis| points.coordinate(dimension, index, axis)).collect()
-            };
-            let is_outside = |point: &Vec<f64>| !crate::region::contains(domain.spans(), point);
-            let stray = (0..count).map(point).find(is_outside).unwrap_or_default();
-            let message = format!("{} is outside the domain {domain}", domain.describe(&stray));
-            return Err(Error::new(ErrorKind::Outside, message).at(&stray));
-        }
-        if strays > 0 && self.outside == Outside::Clamp && self.order > 0 {
-            self.zero_clamped(points, results);
-        }
-        Ok(strays)
-    }
-
-    /// The value does not vary along an input that is clamped, so derivatives by that one are zero.
-    fn zero_clamped(&self, points: Points, results: &mut [f64]) {
-        let (spans, inputs) = (self.model.domain.spans(), self.model.domain.dimension());
-        for (index, results) in results.chunks_mut(self.width()).enumerate() {
-            let is_clamped = |axis: &usize| {
-                let x = points.coordinate(inputs, index, *axis);
-                x < spans[*axis].low || x > spans[*axis].high
-            };
-            for axis in (0..inputs).filter(is_clamped) {
-                // The last index of a derivative, and for a Hessian the one before it too.
-                for stride in [1, inputs].into_iter().take(self.order) {
-                    let along = results.chunks_mut(stride).skip(axis).step_by(inputs).flatten();
-                    along.filter(|slope| !slope.is_nan()).for_each(|slope| *slope = 0.0);
-                }
-            }
-        }
+        self.0.fmt(f)
     }
 }
 

@@ -1,0 +1,175 @@
+//! A layer of pieces as flat tables.
+
+use mulnet_runtime::{
+    accuracy::precision::Precision,
+    base::float::first_passing,
+    eval::{Runs, horner_order, lattice_counts},
+    geometry::{
+        partition::{Partition, Tree},
+        region::Span,
+    },
+    network::{Pieces, Value},
+};
+
+/// One axis of an even lattice: x lies in strip ⌊(x − low)·scale⌋, or else in the nearest.
+pub(super) struct Strips {
+    pub low: f64,
+    pub scale: f64,
+    pub count: usize,
+}
+
+/// Nodes are numbered with the forks of the tree of cuts first, and the cells after them.
+pub(super) struct Cells {
+    pub inputs: Vec<Value>,
+    pub targets: Vec<Value>,
+    /// For each cell, the centre and scale of each input, then the rows of each output. Each part is
+    /// padded with zeros to a multiple of `lanes`.
+    pub table: Vec<f64>,
+    /// A row has this many neighbouring powers of the first input, ascending.
+    pub lanes: usize,
+    /// The order of the rows.
+    pub runs: Runs,
+    /// The number of powers of the first input.
+    pub powers: usize,
+    /// For each fork, its input, its cut, and the nodes below and from the cut on.
+    pub axes: Vec<usize>,
+    pub cuts: Vec<f64>,
+    pub sides: Vec<usize>,
+    pub lattice: Vec<Strips>,
+    /// For each box of the lattice, the last input changing fastest, the node to start from.
+    pub starts: Vec<usize>,
+}
+
+impl Cells {
+    /// The layout for loops, where a row should fill a vector without too much padding.
+    pub fn for_loops(pieces: &Pieces, targets: Vec<Value>, precision: Precision) -> Self {
+        // Floats are for processors with little memory.
+        let most = if precision == Precision::F32 { 1.1 } else { 1.7 } * pieces.powers.len() as f64;
+        let fits =
+            |&lanes: &usize| (horner_order(&pieces.powers, lanes).0.len() * lanes) as f64 <= most;
+        let lanes = [8, 4, 2].into_iter().find(fits).filter(|_| pieces.inputs.len() > 1);
+        Self::new(pieces, targets, precision, lanes.unwrap_or(1))
+    }
+
+    /// The layout for arrays, where a row has all powers of the first input.
+    pub fn for_arrays(pieces: &Pieces, targets: Vec<Value>, precision: Precision) -> Self {
+        Self::new(pieces, targets, precision, first_powers(pieces))
+    }
+
+    fn new(exact: &Pieces, targets: Vec<Value>, precision: Precision, lanes: usize) -> Self {
+        let (pieces, frames) = exact.in_precision(precision);
+        let (rows, runs) = horner_order(&pieces.powers, lanes);
+        let mut sources = Vec::new();
+        for [first, second, third] in rows {
+            let find = |lane: usize| {
+                let power = u8::try_from(usize::from(first) + lane).ok()?;
+                pieces.powers.binary_search(&[power, second, third]).ok()
+            };
+            sources.extend((0..lanes).map(find));
+        }
+        let (terms, mut table) = (pieces.powers.len(), Vec::new());
+        let polynomials = pieces.coefficients.chunks(terms * pieces.outputs);
+        for (frames, polynomials) in frames.chunks(pieces.inputs.len()).zip(polynomials) {
+            table.extend(frames.iter().flat_map(|frame| [frame.centre, frame.scale]));
+            table.resize(table.len().next_multiple_of(lanes), 0.0);
+            for polynomial in polynomials.chunks(terms) {
+                table.extend(sources.iter().map(|term| term.map_or(0.0, |term| polynomial[term])));
+            }
+        }
+        let (tree, lattice) = (balanced(&pieces.partition), lattice(&exact.partition, precision));
+        let forks = tree.forks.len();
+        let mut boxes: Vec<Vec<Span>> = vec![Vec::new()];
+        for spans in lattice.iter().map(|strips| strips.spans(precision)) {
+            let extended = |so_far: &Vec<Span>| {
+                spans.iter().map(|&span| [&so_far[..], &[span]].concat()).collect::<Vec<_>>()
+            };
+            boxes = boxes.iter().flat_map(extended).collect();
+        }
+        Self {
+            targets,
+            table,
+            lanes,
+            runs,
+            powers: first_powers(&pieces),
+            axes: tree.forks.iter().map(|fork| fork.cut.axis).collect(),
+            cuts: tree.forks.iter().map(|fork| fork.cut.at).collect(),
+            sides: tree.forks.iter().flat_map(|f| f.sides).map(|side| side.number(forks)).collect(),
+            lattice,
+            starts: boxes.iter().map(|region| tree.enclosing(region).number(forks)).collect(),
+            inputs: pieces.inputs,
+        }
+    }
+
+    pub fn forks(&self) -> usize {
+        self.cuts.len()
+    }
+
+    /// The numbers of a cell that come before its rows.
+    pub fn header(&self) -> usize {
+        (2 * self.inputs.len()).next_multiple_of(self.lanes)
+    }
+
+    /// The numbers of one output in one cell.
+    pub fn output_stride(&self) -> usize {
+        self.lanes * self.runs.iter().flatten().sum::<usize>()
+    }
+
+    pub fn cell_stride(&self) -> usize {
+        self.header() + self.targets.len() * self.output_stride()
+    }
+
+    /// The most forks on the way from the first node to a cell.
+    pub fn depth(&self) -> usize {
+        // A fork comes before those below it.
+        let mut depths = vec![0; 2 * self.forks() + 1];
+        self.sides.iter().enumerate().for_each(|(at, &side)| depths[side] = depths[at / 2] + 1);
+        depths.into_iter().max().unwrap_or(0)
+    }
+}
+
+fn first_powers(pieces: &Pieces) -> usize {
+    pieces.powers.last().map_or(1, |term| usize::from(term[0]) + 1)
+}
+
+/// With one input, any tree of the same cuts has the same cells.
+fn balanced(partition: &Partition) -> Tree {
+    let [span] = partition.bounds[..] else { return partition.tree() };
+    let mut borders: Vec<f64> = partition.cuts.iter().flatten().map(|cut| cut.at).collect();
+    borders.sort_by(f64::total_cmp);
+    Partition::of_intervals(span, &borders).tree()
+}
+
+fn lattice(partition: &Partition, precision: Precision) -> Vec<Strips> {
+    let mut counts = lattice_counts(partition, 0);
+    // With floats, the lattice stays small beside the coefficients.
+    while precision == Precision::F32
+        && counts.iter().product::<usize>() > 4 * partition.cell_count()
+    {
+        counts.iter_mut().max().into_iter().for_each(|count| *count /= 2);
+    }
+    let strips = |(span, count): (&Span, usize)| Strips {
+        low: precision.saturate(span.low),
+        scale: precision.saturate(count as f64 / span.width()),
+        count,
+    };
+    partition.bounds.iter().zip(counts).map(strips).collect()
+}
+
+impl Strips {
+    /// The numbers of `precision` that its own arithmetic puts in each strip.
+    fn spans(&self, precision: Precision) -> Vec<Span> {
+        let position = |x: f64| {
+            let x = -precision.round_up(-x);
+            precision.round(precision.round(x - self.low) * self.scale)
+        };
+        let (mut spans, mut rest) = (Vec::new(), Span { low: f64::MIN, high: f64::MAX });
+        for index in 1..self.count {
+            let [low, high] =
+                rest.split(first_passing(f64::MIN, f64::MAX, |x| position(x) >= index as f64));
+            spans.push(low);
+            rest = high;
+        }
+        spans.push(rest);
+        spans
+    }
+}

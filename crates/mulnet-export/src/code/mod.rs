@@ -1,0 +1,211 @@
+//! Writing a model in forms that other programs run.
+//!
+//! C and Rust loop over the tables of [`steps`]. NumPy and ONNX work on whole arrays, for which
+//! [`uniform`] gives all rows of a layer one length. All four read pieces from [`cells`], and keep the
+//! order of operations that [`mulnet_runtime::accuracy::precision`] defines.
+
+mod c;
+mod c_pieces;
+mod cells;
+mod layers;
+mod names;
+mod onnx;
+mod python;
+mod rust;
+mod steps;
+mod straight;
+mod text;
+mod uniform;
+
+use std::path::{Path, PathBuf};
+
+use mulnet_runtime::{
+    accuracy::precision::Precision,
+    base::{
+        error::{Error, Result, named_choice},
+        files,
+    },
+    eval::Outside,
+    geometry::region::{Frame, Span},
+    model::Model,
+    network::{Layer, Network},
+};
+
+named_choice! {
+    /// The form that a model is exported in.
+    pub enum Target("target") {
+        /// C99 that is also C++, with a header beside it.
+        C = "c",
+        /// A Rust module.
+        Rust = "rust",
+        /// A Python module. For a pure network it uses only `+`, `-` and `*`, and otherwise NumPy.
+        Python = "python",
+        /// An ONNX graph with a dynamic batch.
+        Onnx = "onnx",
+        /// The plain layers of a multiplicative network or a multilayer perceptron, as JSON.
+        Layers = "layers",
+    }
+}
+
+impl Target {
+    fn of_file(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("c" | "cc" | "cpp" | "cxx") => Ok(Self::C),
+            Some("rs") => Ok(Self::Rust),
+            Some("py") => Ok(Self::Python),
+            Some("onnx") => Ok(Self::Onnx),
+            Some("json") => Ok(Self::Layers),
+            _ => Err(Error::argument(format!(
+                "the name {} does not say what to export; end it in .c, .rs, .py, .onnx or .json, \
+                 or name the target with `to`",
+                path.display()
+            ))),
+        }
+    }
+}
+
+/// The options of an export.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Export<'a> {
+    model: &'a Model,
+    target: Option<Target>,
+    name: Option<String>,
+    gradient: bool,
+    outside: Option<Outside>,
+}
+
+impl<'a> Export<'a> {
+    #[doc(hidden)]
+    pub fn new(model: &'a Model) -> Self {
+        Self { model, target: None, name: None, gradient: false, outside: None }
+    }
+
+    /// The form to write, whatever the file is called.
+    pub fn to(self, target: Target) -> Self {
+        Self { target: Some(target), ..self }
+    }
+
+    /// The name of the function: by default `mulnet_` and the stem of the file.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Adds a function for the gradient, in C and Rust.
+    pub fn gradient(self, gradient: bool) -> Self {
+        Self { gradient, ..self }
+    }
+
+    /// What to do about points outside the domain: by default, give NaN. Only Python can fail. The
+    /// Python of a pure network checks no domain unless this is set, and then needs NumPy.
+    pub fn outside(self, outside: Outside) -> Self {
+        Self { outside: Some(outside), ..self }
+    }
+
+    /// The files that [`Self::write`] replaces: `path`, and for C the header beside it.
+    pub fn files(&self, path: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+        let path = path.as_ref();
+        // A pipe or a device, such as /dev/stdout, has no place beside it.
+        if self.target_for(path)? != Target::C || files::is_stream(path) {
+            return Ok(vec![path.into()]);
+        }
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("h")) {
+            return Err(Error::argument("name the .c file; its header is written beside it"));
+        }
+        Ok(vec![path.into(), path.with_extension("h")])
+    }
+
+    /// Writes the file at `path`, replacing any old one atomically.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, target) = (path.as_ref(), self.target_for(path.as_ref())?);
+        let job = self.job(path, target)?;
+        let contents: Vec<Vec<u8>> = match target {
+            Target::C => c::source_and_header(&job)?.map(String::into_bytes).into(),
+            Target::Rust => vec![rust::module(&job)?.into_bytes()],
+            Target::Python => vec![python::module(&job).into_bytes()],
+            Target::Onnx => vec![onnx::file(&job)],
+            Target::Layers => return files::replace(path, layers::plain_form(job.network())?),
+        };
+        let paths = self.files(path)?;
+        if let Some(header) = paths.get(1) {
+            c::check_replaceable(header)?;
+        }
+        (paths.iter().zip(contents))
+            .try_for_each(|(path, bytes)| files::replace(path, |file| file.write_all(&bytes)))
+    }
+
+    fn target_for(&self, path: &Path) -> Result<Target> {
+        self.target.map_or_else(|| Target::of_file(path), Ok)
+    }
+
+    fn job(&self, path: &Path, target: Target) -> Result<Job<'_>> {
+        let job = Job {
+            model: self.model,
+            name: names::of_function(self.name.as_deref(), path, target)?,
+            precision: self.model.report().precision,
+            gradient: self.gradient,
+            outside: self.outside,
+        };
+        let fault = match (target, self.outside) {
+            (Target::Python | Target::Onnx | Target::Layers, _) if self.gradient => {
+                "only C and Rust exports can have a gradient"
+            }
+            (Target::Layers, Some(_)) => {
+                "plain layers check no domain, so `outside` has no meaning"
+            }
+            (Target::C | Target::Rust | Target::Onnx, Some(Outside::Error)) => {
+                "only a Python export can fail outside the domain; choose `nan` or `clamp`"
+            }
+            _ if target != Target::Layers && !job.is_in_range() => {
+                "the model has numbers beyond the range of floats; fit it with the precision `f64`"
+            }
+            _ => return Ok(job),
+        };
+        Err(Error::argument(fault))
+    }
+}
+
+/// An export whose options have been checked.
+struct Job<'a> {
+    model: &'a Model,
+    name: String,
+    precision: Precision,
+    gradient: bool,
+    outside: Option<Outside>,
+}
+
+impl Job<'_> {
+    fn network(&self) -> &Network {
+        self.model.network()
+    }
+
+    fn input_names(&self) -> &[String] {
+        self.model.domain().names()
+    }
+
+    /// The range and the map of each input. Rounding keeps order, so a point of the domain that is
+    /// rounded to the precision lies within the bounds that are rounded likewise.
+    fn inputs(&self) -> impl Iterator<Item = (Span, Frame)> + '_ {
+        self.model.domain().spans().iter().copied().zip(self.network().frames.iter().copied())
+    }
+
+    fn clamps(&self) -> bool {
+        self.outside == Some(Outside::Clamp)
+    }
+
+    fn is_in_range(&self) -> bool {
+        let fits = |number: &f64| self.precision.round(*number).is_finite();
+        let layer_fits = |layer: &Layer| match layer {
+            Layer::Dense { weights, bias, .. } => weights.iter().chain(bias).all(fits),
+            Layer::Sparse { rows } => {
+                rows.iter().all(|row| fits(&row.bias) && row.weights.iter().all(|t| fits(&t.1)))
+            }
+            Layer::Series { coefficients, .. } => coefficients.iter().flatten().all(fits),
+            Layer::Pieces(pieces) => pieces.coefficients.iter().all(fits),
+            Layer::Gate { .. } | Layer::Basis { .. } | Layer::Activation { .. } => true,
+        };
+        self.inputs().all(|(span, frame)| [span.low, span.high, frame.scale].iter().all(fits))
+            && self.network().layers.iter().all(layer_fits)
+    }
+}

@@ -1,0 +1,9 @@
+//! From a model to code that other programs run, and to pictures.
+//!
+//! This is a part of the crate `mulnet`, and has no stable interface of its own.
+
+#![forbid(unsafe_code)]
+#![allow(missing_docs)]
+
+pub mod code;
+pub mod plot;

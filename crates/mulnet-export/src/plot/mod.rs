@@ -1,0 +1,237 @@
+//! The picture of a model: each output beside its error.
+
+pub mod figure;
+mod held_out;
+
+use mulnet_runtime::{
+    accuracy::tolerance::{Measure, in_units},
+    base::{
+        error::Result,
+        float::{Exact, worse},
+        samples::column,
+        text::excerpt,
+    },
+    geometry::region::{Span, grid_points},
+    model::{Model, report::shown},
+};
+
+use self::figure::{Axis, Figure, Map, Mark, Panel, Series};
+
+/// Points along a curve. Errors wave fast, so each drawn one is the largest of several.
+const CURVE_POINTS: usize = 600;
+const ERRORS_PER_POINT: usize = 8;
+const MAP_SIDE: usize = 56;
+const ERRORS_PER_SIDE: usize = 3;
+/// More rows of panels than this make a picture that no one can read.
+const MAX_ROWS: usize = 24;
+
+/// Gives the true outputs at points, both row by row.
+pub type Function<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
+
+/// Errors are measured against `function`, or without one, at the checks that the model keeps.
+pub fn to_svg(model: &Model, function: Option<Function>) -> Result<String> {
+    if !model.truth().held_out.is_empty() {
+        return Ok(held_out::figure(model).to_svg());
+    }
+    let painter = Painter { model, function };
+    let (inputs, mut panels) = (model.domain().dimension(), Vec::new());
+    let views = if inputs == 2 { 1 } else { inputs };
+    let rows =
+        (0..model.outputs().len()).flat_map(|output| (0..views).map(move |axis| (output, axis)));
+    for (output, axis) in rows.take(MAX_ROWS) {
+        panels.extend(if inputs == 2 {
+            painter.maps(output)?
+        } else {
+            painter.curves(output, axis)?
+        });
+    }
+    let report = model.report();
+    let name: String =
+        excerpt(model.formula().unwrap_or(&model.outputs().join(", "))).chars().take(45).collect();
+    let verdict = match (report.met, report.tol) {
+        (Some(met), Some(tol)) => {
+            format!(", tolerance {tol:e} {}", if met { "met" } else { "NOT MET" })
+        }
+        _ => String::new(),
+    };
+    let cut = if model.outputs().len() * views > MAX_ROWS { " (first rows only)" } else { "" };
+    let title = format!("{name}: {} error {}{verdict}{cut}", report.measure, shown(report.error));
+    Ok(Figure { title, columns: 2, panels }.to_svg())
+}
+
+struct Painter<'a> {
+    model: &'a Model,
+    function: Option<Function<'a>>,
+}
+
+/// The middles of `count` equal parts, which miss the round numbers where a 0/0 would sit.
+fn even_points(span: Span, count: usize) -> Vec<f64> {
+    (0..count).map(|index| span.point((2 * index + 1) as f64 / count as f64 - 1.0)).collect()
+}
+
+impl Painter<'_> {
+    fn values(&self, points: &[f64], output: usize) -> Result<Vec<f64>> {
+        Ok(column(&self.model.eval(points)?, output, self.model.outputs().len()).collect())
+    }
+
+    fn is_relative(&self) -> bool {
+        self.model.report().measure == Measure::Relative
+    }
+
+    fn error(&self, found: f64, truth: f64) -> f64 {
+        if truth.is_finite() {
+            in_units(found - truth, if self.is_relative() { truth.abs() } else { 1.0 })
+        } else {
+            0.0
+        }
+    }
+
+    /// The errors at `points`, if there is a function to give them.
+    fn errors(&self, points: &[f64], output: usize) -> Result<Option<Vec<f64>>> {
+        let Some(function) = self.function else { return Ok(None) };
+        let truths = function(points);
+        let pairs = self.values(points, output)?.into_iter().zip(column(
+            &truths,
+            output,
+            self.model.outputs().len(),
+        ));
+        Ok(Some(pairs.map(|(found, truth)| self.error(found, truth)).collect()))
+    }
+
+    /// The errors at the model's stored checks, against one input.
+    fn checked_errors(&self, output: usize, axis: usize) -> Result<Series> {
+        let mut points = Vec::new();
+        for sample in &self.model.truth().samples {
+            points.push((
+                sample.point[axis],
+                self.error(self.values(&sample.point, output)?[0], sample.values[output]),
+            ));
+        }
+        Ok(Series { label: "at checked points".into(), mark: Mark::Dots, colour: 0, points })
+    }
+
+    /// What the tolerance allows, in the units in which errors are drawn.
+    fn allowed(&self, output: usize) -> Option<f64> {
+        let report = self.model.report();
+        report.per_output[output].allowed.or(report.tol).filter(|&allowed| allowed > 0.0)
+    }
+
+    /// From well below the tolerance to just above it or the largest error.
+    fn error_axis(&self, output: usize, errors: impl Iterator<Item = f64>) -> Axis {
+        let axis = Axis::log(if self.is_relative() { "relative error" } else { "absolute error" });
+        let most = errors.filter(|error| error.is_finite()).fold(0.0, f64::max);
+        let allowed = self.allowed(output).unwrap_or(most);
+        let (low, high) = (if most > 0.0 { most.min(allowed) } else { allowed }, most.max(allowed));
+        if high > 0.0 { axis.within(low / 1e3, high * 3.0) } else { axis.within(1e-17, 1e-14) }
+    }
+
+    /// Logarithmic where a relative tolerance cares about values that a linear axis would flatten.
+    fn value_axis(&self, label: &str, values: &[f64]) -> Axis {
+        let least = values.iter().copied().fold(f64::INFINITY, f64::min);
+        let is_wide = least > 0.0 && values.iter().any(|&value| value > 1e3 * least);
+        if self.is_relative() && is_wide { Axis::log(label) } else { Axis::linear(label) }
+    }
+
+    fn input_axis(&self, axis: usize) -> Axis {
+        let span = self.model.domain().spans()[axis];
+        Axis::linear(&self.model.domain().names()[axis]).within(span.low, span.high)
+    }
+
+    fn error_panel(&self, output: usize, axis: usize, errors: Series) -> Panel {
+        let span = self.model.domain().spans()[axis];
+        let y = self.error_axis(output, errors.points.iter().map(|point| point.1));
+        let label = if self.model.report().measure.is_mean() { "allowed RMS" } else { "allowed" };
+        let line = self.allowed(output).map(|allowed| Series {
+            label: label.into(),
+            mark: Mark::Dashes,
+            colour: 1,
+            points: vec![(span.low, allowed), (span.high, allowed)],
+        });
+        let title = format!("error of {}", self.model.outputs()[output]);
+        Panel {
+            title,
+            x: self.input_axis(axis),
+            y,
+            map: None,
+            series: [errors].into_iter().chain(line).collect(),
+        }
+    }
+
+    fn curves(&self, output: usize, axis: usize) -> Result<[Panel; 2]> {
+        let (domain, name) = (self.model.domain(), &self.model.outputs()[output]);
+        let x = even_points(domain.spans()[axis], CURVE_POINTS * ERRORS_PER_POINT);
+        let mut axes: Vec<Vec<f64>> =
+            domain.spans().iter().map(|span| vec![span.point(0.0)]).collect();
+        axes[axis].clone_from(&x);
+        let points = grid_points(&axes);
+        let values = self.values(&points, output)?;
+        let y = self.value_axis(name, &values);
+        let curve = x.iter().copied().zip(values).step_by(2).collect();
+        let fixed = (0..axes.len()).filter(|&other| other != axis);
+        let fixed: Vec<String> = fixed
+            .map(|other| format!("{}={}", domain.names()[other], Exact(axes[other][0])))
+            .collect();
+        let title = match fixed.len() {
+            0 => name.clone(),
+            1 | 2 => format!("{name} at {}", fixed.join(", ")),
+            _ => format!("{name} with the other inputs at their middles"),
+        };
+        let errors = match self.errors(&points, output)? {
+            None => self.checked_errors(output, axis)?,
+            Some(errors) => {
+                let groups = x.chunks(ERRORS_PER_POINT).zip(errors.chunks(ERRORS_PER_POINT));
+                let points = groups.map(|(x, errors)| {
+                    (x[ERRORS_PER_POINT / 2], errors.iter().copied().fold(0.0, worse))
+                });
+                Series {
+                    label: "error".into(),
+                    mark: Mark::Line,
+                    colour: 0,
+                    points: points.collect(),
+                }
+            }
+        };
+        let series =
+            vec![Series { label: String::new(), mark: Mark::Line, colour: 0, points: curve }];
+        let function = Panel { title, x: self.input_axis(axis), y, map: None, series };
+        Ok([function, self.error_panel(output, axis, errors)])
+    }
+
+    fn maps(&self, output: usize) -> Result<[Panel; 2]> {
+        let name = &self.model.outputs()[output];
+        let grid = |side| {
+            grid_points(
+                &self
+                    .model
+                    .domain()
+                    .spans()
+                    .iter()
+                    .map(|&span| even_points(span, side))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let panel = |title: String, values, scale| {
+            let map = Some(Map { side: MAP_SIDE, values, scale });
+            Panel { title, x: self.input_axis(0), y: self.input_axis(1), map, series: Vec::new() }
+        };
+        // The title names the colours, and a label would crowd the next panel's.
+        let values = self.values(&grid(MAP_SIDE), output)?;
+        let scale = self.value_axis("", &values);
+        let function = panel(name.clone(), values, scale);
+        let fine_side = MAP_SIDE * ERRORS_PER_SIDE;
+        let Some(fine) = self.errors(&grid(fine_side), output)? else {
+            return Ok([function, self.error_panel(output, 0, self.checked_errors(output, 0)?)]);
+        };
+        let mut errors = vec![0.0; MAP_SIDE * MAP_SIDE];
+        for (index, error) in fine.into_iter().enumerate() {
+            let cell = &mut errors[index / fine_side / ERRORS_PER_SIDE * MAP_SIDE
+                + index % fine_side / ERRORS_PER_SIDE];
+            *cell = worse(*cell, error);
+        }
+        let allowed = self
+            .allowed(output)
+            .map_or_else(String::new, |allowed| format!(" ({allowed:.1e} allowed)"));
+        let scale = self.error_axis(output, errors.iter().copied());
+        Ok([function, panel(format!("error of {name}{allowed}"), errors, scale)])
+    }
+}

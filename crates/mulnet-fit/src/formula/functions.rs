@@ -1,0 +1,89 @@
+//! The functions of the formula language.
+
+use std::f64::consts::PI;
+
+#[derive(Debug)]
+pub struct Function {
+    pub name: &'static str,
+    pub body: Body,
+    /// The time of one call, in units of about a nanosecond. Budgets count these and not seconds.
+    pub cost: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Body {
+    One(fn(f64) -> f64),
+    Two(fn(f64, f64) -> f64),
+    /// Takes two arguments or more, from left to right.
+    Fold(fn(f64, f64) -> f64),
+}
+
+pub(super) fn find(name: &str) -> Option<&'static Function> {
+    FUNCTIONS.iter().find(|function| function.name == name)
+}
+
+const fn one(name: &'static str, body: fn(f64) -> f64, cost: u32) -> Function {
+    Function { name, body: Body::One(body), cost }
+}
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    one("exp", f64::exp, 10),
+    one("expm1", f64::exp_m1, 15),
+    one("log", f64::ln, 10),
+    one("ln", f64::ln, 10),
+    one("log1p", f64::ln_1p, 15),
+    one("log2", f64::log2, 10),
+    one("log10", f64::log10, 15),
+    one("sqrt", f64::sqrt, 3),
+    one("cbrt", f64::cbrt, 25),
+    one("abs", f64::abs, 2),
+    one("sign", |x| if x == 0.0 { 0.0 } else { x.signum() }, 2),
+    one("sin", f64::sin, 25),
+    one("cos", f64::cos, 25),
+    one("tan", f64::tan, 30),
+    one("asin", f64::asin, 20),
+    one("acos", f64::acos, 20),
+    one("atan", f64::atan, 20),
+    one("sinh", f64::sinh, 25),
+    one("cosh", f64::cosh, 20),
+    one("tanh", f64::tanh, 25),
+    // The standard library's versions of these three lose digits.
+    one("asinh", libm::asinh, 30),
+    one("acosh", libm::acosh, 30),
+    one("atanh", libm::atanh, 30),
+    one("erf", libm::erf, 30),
+    one("erfc", libm::erfc, 30),
+    one("gamma", libm::tgamma, 100),
+    one("lgamma", libm::lgamma, 40),
+    one("j0", libm::j0, 80),
+    one("j1", libm::j1, 80),
+    one("sinc", |x| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) }, 30),
+    one("sigmoid", |x| 1.0 / (1.0 + (-x).exp()), 12),
+    Function { name: "atan2", body: Body::Two(f64::atan2), cost: 30 },
+    Function { name: "jv", body: Body::Two(xsf::bessel_j), cost: 2000 },
+    Function { name: "chebyshev", body: Body::Two(chebyshev), cost: 60 },
+    Function { name: "hypot", body: Body::Fold(f64::hypot), cost: 15 },
+    // `f64::min` and `f64::max` would hide a NaN.
+    Function {
+        name: "min",
+        body: Body::Fold(|a, b| if a < b || a.is_nan() { a } else { b }),
+        cost: 2,
+    },
+    Function {
+        name: "max",
+        body: Body::Fold(|a, b| if a > b || a.is_nan() { a } else { b }),
+        cost: 2,
+    },
+];
+
+/// T_n(x) for a whole number n, and NaN for any other.
+fn chebyshev(n: f64, x: f64) -> f64 {
+    let parity = if x < 0.0 && n % 2.0 != 0.0 { -1.0 } else { 1.0 };
+    if n.fract() != 0.0 {
+        f64::NAN
+    } else if x.abs() <= 1.0 {
+        parity * (n * x.abs().acos()).cos()
+    } else {
+        parity * (n * libm::acosh(x.abs())).cosh()
+    }
+}

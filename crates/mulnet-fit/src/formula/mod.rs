@@ -1,0 +1,209 @@
+//! The formula language: parsed once into a list of steps, then evaluated in batches.
+
+mod complex;
+mod functions;
+mod parse;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod written;
+
+use std::cmp::Ordering;
+
+use mulnet_runtime::base::{
+    error::{Error, ErrorKind, Result},
+    parallel,
+};
+
+pub use self::complex::Continuation;
+use self::functions::{Body, Function};
+
+/// An operation on the results of earlier steps. Nothing is rearranged, so a formula rounds just as
+/// it is written.
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Input(usize),
+    /// The nearest double, and how the number as written compares with it.
+    Constant(f64, Ordering),
+    Negate(usize),
+    Binary(Operator, [usize; 2]),
+    /// A function of one argument names it twice.
+    Call(&'static Function, [usize; 2]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Power,
+}
+
+#[derive(Clone, Debug)]
+pub struct Formula {
+    inputs: usize,
+    steps: Vec<Step>,
+    outputs: Vec<usize>,
+}
+
+/// The value of a formula without inputs, such as `2*pi`.
+///
+/// ```
+/// # use mulnet_fit::formula::constant;
+/// assert_eq!(constant("2^3^2")?, 512.0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn constant(formula: &str) -> Result<f64> {
+    let parsed = Formula::parse(formula, &[])?;
+    let mut value = [0.0];
+    if parsed.outputs() > 1 {
+        let message = format!("`{formula}` is several numbers; write decimals with a point");
+        return Err(Error::new(ErrorKind::Formula, message));
+    }
+    parsed.run(&[], &mut value, false, &mut Vec::new());
+    Ok(value[0])
+}
+
+/// Points that go through the steps together.
+const CHUNK: usize = 128;
+/// The relative disturbance that stands in for a rounding error: far above real rounding, so that it
+/// is not itself rounded away, yet small enough to act linearly.
+const DISTURBANCE: f64 = 256.0 * f64::EPSILON;
+
+impl Formula {
+    pub fn parse(text: &str, inputs: &[String]) -> Result<Self> {
+        let (steps, outputs) = parse::parse(text, inputs)?;
+        Ok(Self { inputs: inputs.len(), steps, outputs })
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// The work of one point, in units of about a nanosecond.
+    pub fn cost(&self) -> usize {
+        let cost = |step: &Step| match step {
+            Step::Call(function, _) => function.cost as usize,
+            Step::Binary(Operator::Power, _) => 20,
+            _ => 1,
+        };
+        self.steps.iter().map(cost).sum()
+    }
+
+    /// Whether it divides by something other than a plain number, and so may have a 0/0.
+    pub fn divides(&self) -> bool {
+        self.steps.iter().any(|step| match *step {
+            Step::Binary(Operator::Divide, [_, divisor]) => {
+                !matches!(self.steps[divisor], Step::Constant(..))
+            }
+            Step::Binary(Operator::Power, [_, exponent]) => {
+                !matches!(self.steps[exponent], Step::Constant(..))
+            }
+            _ => false,
+        })
+    }
+
+    /// The outputs at `points`, both row by row.
+    pub fn evaluate(&self, points: &[f64], threads: usize) -> Vec<f64> {
+        self.run_in_parallel(points, false, threads)
+    }
+
+    /// The rough size of the rounding error in each of `values`, which are the outputs at `points`.
+    ///
+    /// It is found by disturbing every step and watching the outputs move.
+    pub fn rounding(&self, points: &[f64], values: &[f64], threads: usize) -> Vec<f64> {
+        let disturbed = self.run_in_parallel(points, true, threads);
+        let moves =
+            disturbed.iter().zip(values).map(|(disturbed, value)| (disturbed - value).abs());
+        moves.map(|distance| distance * (f64::EPSILON / DISTURBANCE)).collect()
+    }
+
+    /// Whether an infinite `output` at `point` is an accident of rounding, and not the exact value.
+    pub fn is_rounded_to_infinity(&self, point: &[f64], output: usize) -> bool {
+        self.run_in_parallel(point, true, 1)[output].is_finite()
+    }
+
+    fn run_in_parallel(&self, points: &[f64], disturb: bool, threads: usize) -> Vec<f64> {
+        let mut values = vec![0.0; points.len() / self.inputs * self.outputs()];
+        // About a millisecond of work.
+        let per_job = (1_000_000 / self.cost()).max(1).next_multiple_of(CHUNK);
+        let jobs =
+            points.chunks(per_job * self.inputs).zip(values.chunks_mut(per_job * self.outputs()));
+        parallel::for_each(threads, jobs, Vec::new, |scratch, (points, values)| {
+            let chunks =
+                points.chunks(CHUNK * self.inputs).zip(values.chunks_mut(CHUNK * self.outputs()));
+            chunks.for_each(|(points, values)| self.run(points, values, disturb, scratch));
+        });
+        values
+    }
+
+    fn run(&self, points: &[f64], values: &mut [f64], disturb: bool, scratch: &mut Vec<f64>) {
+        let count = values.len() / self.outputs();
+        scratch.resize(self.steps.len() * count, 0.0);
+        // Steps that do not depend on the point round alike everywhere, which is no noise.
+        let mut varies = vec![false; self.steps.len()];
+        for (index, &step) in self.steps.iter().enumerate() {
+            let (earlier, rest) = scratch.split_at_mut(index * count);
+            let (row, result) =
+                (|step: usize| &earlier[step * count..][..count], &mut rest[..count]);
+            match step {
+                Step::Input(axis) => {
+                    let column = points[axis..].iter().step_by(self.inputs);
+                    result.iter_mut().zip(column).for_each(|(result, &x)| *result = x);
+                }
+                Step::Constant(value, _) => result.fill(value),
+                Step::Negate(x) => combine(result, [row(x); 2], |x, _| -x),
+                Step::Binary(operator, operands) => operator.apply(result, operands.map(row)),
+                Step::Call(function, operands) => match function.body {
+                    Body::One(body) => combine(result, operands.map(row), |x, _| body(x)),
+                    Body::Two(body) | Body::Fold(body) => combine(result, operands.map(row), body),
+                },
+            }
+            varies[index] = match step {
+                Step::Input(_) => true,
+                Step::Constant(..) => false,
+                Step::Negate(x) => varies[x],
+                Step::Binary(_, [x, y]) | Step::Call(_, [x, y]) => varies[x] || varies[y],
+            };
+            if disturb && varies[index] && matches!(step, Step::Binary(..) | Step::Call(..)) {
+                disturb_row(result, index);
+            }
+        }
+        for (point, values) in values.chunks_mut(self.outputs()).enumerate() {
+            for (value, step) in values.iter_mut().zip(&self.outputs) {
+                *value = scratch[step * count + point];
+            }
+        }
+    }
+}
+
+/// Steps get unrelated sizes and signs, so that their disturbances seldom cancel.
+fn disturb_row(row: &mut [f64], step: usize) {
+    let golden = (step as f64 * 0.618_033_988_749_895).fract();
+    let factor = 1.0
+        + DISTURBANCE
+            * (0.5 + golden)
+            * if step.count_ones().is_multiple_of(2) { 1.0 } else { -1.0 };
+    row.iter_mut().for_each(|value| *value *= factor);
+}
+
+impl Operator {
+    fn apply(self, result: &mut [f64], operands: [&[f64]; 2]) {
+        match self {
+            Self::Add => combine(result, operands, |x, y| x + y),
+            Self::Subtract => combine(result, operands, |x, y| x - y),
+            Self::Multiply => combine(result, operands, |x, y| x * y),
+            Self::Divide => combine(result, operands, |x, y| x / y),
+            Self::Power => {
+                combine(result, operands, |x, y| if y == 2.0 { x * x } else { x.powf(y) })
+            }
+        }
+    }
+}
+
+fn combine(result: &mut [f64], [left, right]: [&[f64]; 2], operation: impl Fn(f64, f64) -> f64) {
+    for (result, (&x, &y)) in result.iter_mut().zip(left.iter().zip(right)) {
+        *result = operation(x, y);
+    }
+}

@@ -1,0 +1,388 @@
+//! One cell of the learner: its interpolant, and the decision on what to do with it next.
+
+use mulnet_runtime::{
+    accuracy::tolerance::in_units,
+    base::{
+        float::{largest, rms, worse},
+        samples::{Sample, Samples, column},
+    },
+    geometry::region::{self, Span},
+};
+
+use crate::numerics::{
+    chebyshev,
+    decay::{self, Decay},
+    polynomial::Polynomial,
+    tensor::Tensor,
+};
+
+/// The most nodes along an axis. Past this, two halves need hardly more calls than the whole.
+const MAX_NODES: usize = 129;
+/// The most nodes in a cell, which bounds the time of one transform.
+const MAX_GRID: usize = 300_000;
+/// A cell that misses a witness although its coefficients look fine grows to this, and then splits.
+const BLIND_NODES: usize = 17;
+/// The samples of a cell that its parts must still reproduce, at no cost in calls.
+const HEIRLOOMS: usize = 96;
+/// Gaussian noise exceeds this many deviations once in 500 million values.
+const NOISE_PEAK: f64 = 6.0;
+/// A noisy grid grows until it has this many nodes for each term that is kept, which averages the
+/// noise down by the square root of that, or until it has `MAX_SMOOTHING_GRID` nodes.
+const NODES_PER_TERM: usize = 8;
+const MAX_SMOOTHING_GRID: usize = 2000;
+
+/// A cell before it is sampled.
+#[derive(Clone, Debug)]
+pub(super) struct Draft {
+    pub region: Vec<Span>,
+    /// The number of nodes wanted along each axis.
+    pub sizes: Vec<usize>,
+    /// Samples off the grid that the interpolant must match.
+    pub witnesses: Vec<Sample>,
+    /// By output, as measured here or in an enclosing cell.
+    pub noise: Option<Vec<f64>>,
+    /// The error of the enclosing cell in each output, until noise has been looked for here.
+    pub parent_error: Option<Vec<f64>>,
+    /// Whether it comes from a cell that was split for slow decay, and so may well be split again.
+    pub is_rough: bool,
+    pub depth: usize,
+}
+
+impl Draft {
+    pub fn nodes(&self) -> Vec<Vec<f64>> {
+        self.region
+            .iter()
+            .zip(&self.sizes)
+            .map(|(&span, &size)| chebyshev::nodes(span, size))
+            .collect()
+    }
+
+    pub fn grid_size(&self) -> usize {
+        self.sizes.iter().product()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Cell {
+    pub draft: Draft,
+    pub polynomial: Polynomial,
+    /// By axis, then by output.
+    decays: Vec<Vec<Decay>>,
+    pub outputs: Vec<Output>,
+}
+
+/// What the samples of a cell say about one output.
+#[derive(Clone, Debug)]
+pub(super) struct Output {
+    pub least: f64,
+    pub most: f64,
+    pub rms: f64,
+    /// The largest error at a witness.
+    missed: f64,
+}
+
+pub(super) enum Step {
+    /// To these sizes.
+    Grow(Vec<usize>),
+    /// Along these axes.
+    Split {
+        axes: Vec<usize>,
+        is_rough: bool,
+    },
+    MeasureNoise,
+}
+
+impl Cell {
+    pub fn new(draft: Draft, nodes: &[Vec<f64>], values: &[f64]) -> Self {
+        let count = values.len() / nodes.iter().map(Vec::len).product::<usize>();
+        let shape = nodes.iter().map(Vec::len).chain([count]).collect();
+        let (coefficients, decays) =
+            decay::analyse(&Tensor::new(shape, values.to_vec()), &draft.region, nodes);
+        // Chebyshev nodes crowd at the ends. Weights of √(1 - t²) undo that, near enough for a size.
+        let weights = nodes.iter().zip(&draft.region).fold(vec![1.0], |weights, (nodes, span)| {
+            let own: Vec<f64> = nodes
+                .iter()
+                .map(|&x| (1.001 - span.frame().apply(x).powi(2)).abs().sqrt())
+                .collect();
+            let mean = own.iter().sum::<f64>() / own.len() as f64;
+            weights
+                .iter()
+                .flat_map(|weight| own.iter().map(move |own| weight * (own / mean).sqrt()))
+                .collect()
+        });
+        let outputs = (0..count)
+            .map(|output| {
+                let sizes = column(values, output, count).map(f64::abs);
+                let rms = rms(sizes.clone().zip(&weights).map(|(size, weight)| size * weight));
+                Output {
+                    least: sizes.clone().fold(f64::INFINITY, f64::min),
+                    most: largest(sizes),
+                    rms,
+                    missed: 0.0,
+                }
+            })
+            .collect();
+        let polynomial = Polynomial { region: draft.region.clone(), coefficients };
+        let mut cell = Self { draft, polynomial, decays, outputs };
+        for witness in std::mem::take(&mut cell.draft.witnesses) {
+            cell.add_witness(witness);
+        }
+        cell
+    }
+
+    pub fn add_witness(&mut self, witness: Sample) {
+        let found = self.polynomial.evaluate(&witness.point);
+        for ((output, found), value) in self.outputs.iter_mut().zip(found).zip(&witness.values) {
+            output.missed = worse(output.missed, (found - value).abs());
+            output.least = output.least.min(value.abs());
+        }
+        self.draft.witnesses.push(witness);
+    }
+
+    /// The witnesses for the parts of this cell: its own, and a selection of its `grid`.
+    pub fn heirlooms(&self, grid: &Samples) -> Vec<Sample> {
+        let extremes = (0..grid.outputs).flat_map(|output| {
+            let order = |&a: &usize, &b: &usize| {
+                grid.values_at(a)[output].total_cmp(&grid.values_at(b)[output])
+            };
+            [(0..grid.len()).min_by(order), (0..grid.len()).max_by(order)].into_iter().flatten()
+        });
+        // A large prime stride visits the grid without falling into step with its rows.
+        let spread = (0..HEIRLOOMS.min(grid.len())).map(|index| index * 1_000_003 % grid.len());
+        let own = &self.draft.witnesses;
+        // Old witnesses stay only if they are hard to match, or they would pile up with depth.
+        let mut kept: Vec<(f64, &Sample)> =
+            own.iter().map(|witness| (self.surprise(witness), witness)).collect();
+        kept.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let kept = kept.into_iter().take(HEIRLOOMS / 4).map(|(_, witness)| witness.clone());
+        kept.chain(extremes.chain(spread).map(|index| grid.get(index))).collect()
+    }
+
+    fn surprise(&self, witness: &Sample) -> f64 {
+        let found = self.polynomial.evaluate(&witness.point);
+        let outputs = found.iter().zip(&witness.values).zip(&self.outputs);
+        largest(outputs.map(|((found, value), output)| in_units(found - value, output.missed)))
+    }
+
+    /// The estimated error of one output.
+    pub fn error(&self, output: usize) -> f64 {
+        worse(
+            self.decays.iter().map(|decays| decays[output].error).sum(),
+            self.outputs[output].missed,
+        )
+    }
+
+    /// Whether coefficients that matter beside `allowed` fall as slowly as those of a kink do.
+    pub fn falls_slowly(&self, allowed: &[f64]) -> bool {
+        let is_slow = |(decay, allowed): (&Decay, &f64)| {
+            let over_second_half = decay.rate.powi(decay.nodes as i32 / 2);
+            decay.error > 1e-3 * allowed && (decay.ratio > 0.25 || over_second_half > 0.03)
+        };
+        self.decays.iter().any(|decays| decays.iter().zip(allowed).any(is_slow))
+    }
+
+    pub fn noise(&self, output: usize) -> f64 {
+        self.draft.noise.as_ref().map_or(0.0, |noise| noise[output])
+    }
+
+    /// The error at single points that noise and rounding account for.
+    pub fn unavoidable(&self, output: usize) -> f64 {
+        NOISE_PEAK * self.noise(output) + 8.0 * f64::EPSILON * self.outputs[output].most
+    }
+
+    /// Whether the coefficients along `axis` have come down to the level of noise or rounding.
+    fn has_bottomed_out(&self, axis: usize, output: usize) -> bool {
+        let decay = &self.decays[axis][output];
+        // The largest over many lines lies further above the mean than a single one.
+        let margin = [2.5, 6.0, 8.0][self.decays.len() - 1];
+        let of_noise = margin * self.noise(output) * (2.0 / decay.nodes as f64).sqrt();
+        // Only on a full grid does noise spread evenly over the coefficients.
+        let is_full = decay.nodes >= 17 && (decay.nodes - 1).is_power_of_two();
+        decay.tail <= 2.0 * f64::EPSILON * self.outputs[output].most
+            || (is_full && decay.tail <= of_noise)
+    }
+
+    /// What would bring the error of each output within `allowed`, or `None` if it is done.
+    /// `must_resolve` forbids settling for the rounding of the cell's largest value.
+    pub fn next_step(&self, allowed: &[f64], must_resolve: bool) -> Option<Step> {
+        let (axes, outputs) = (0..self.decays.len(), 0..allowed.len());
+        let is_drowned = |&output: &usize| {
+            let Output { least, most, .. } = self.outputs[output];
+            most > 4.0 * least && 8.0 * self.unavoidable(output) > allowed[output]
+        };
+        if let Some(output) = outputs.clone().find(is_drowned).filter(|_| must_resolve) {
+            let variation = |&axis: &usize| self.decays[axis][output].variation;
+            let axis = axes.max_by(|a, b| variation(a).total_cmp(&variation(b)))?;
+            return Some(Step::Split { axes: vec![axis], is_rough: false });
+        }
+
+        // Each open axis with its worst output, and the error that it may have.
+        let open: Vec<(usize, usize, f64)> = axes
+            .filter_map(|axis| {
+                let share = |output: usize| allowed[output] / self.decays.len() as f64;
+                let excess =
+                    |output: usize| in_units(self.decays[axis][output].error, share(output));
+                let is_open = |&output: &usize| {
+                    excess(output) > 1.0
+                        && self.error(output) > allowed[output]
+                        && !self.has_bottomed_out(axis, output)
+                };
+                let worst = outputs
+                    .clone()
+                    .filter(is_open)
+                    .max_by(|&a, &b| excess(a).total_cmp(&excess(b)))?;
+                Some((axis, worst, share(worst)))
+            })
+            .collect();
+        if open.is_empty() {
+            let is_missed = |output: usize| {
+                // Real noise has rare large values, which no finer grid would match.
+                let outliers = if self.is_noisy(output) { 3.0 } else { 1.0 };
+                self.outputs[output].missed
+                    > allowed[output].max(outliers * self.unavoidable(output))
+            };
+            if outputs.clone().any(is_missed) {
+                return Some(self.step_towards_witness());
+            }
+            let mut noisy = outputs.filter(|&output| self.noise(output) > allowed[output]);
+            return noisy.find_map(|output| self.step_to_average(output));
+        }
+        Some(self.step_along(&open))
+    }
+
+    /// A finer grid, if there are too few nodes to tell `output` from its noise.
+    fn step_to_average(&self, output: usize) -> Option<Step> {
+        let mut sizes = self.draft.sizes.clone();
+        // The parts of a function that had to be split would multiply the cost.
+        if !self.is_noisy(output) || self.draft.depth > 0 {
+            return None;
+        }
+        let threshold = self.noise_threshold(output);
+        let coefficients = column(&self.polynomial.coefficients.data, output, self.outputs.len());
+        let terms = coefficients.filter(|c| c.abs() >= threshold).count();
+        if self.draft.grid_size() >= (NODES_PER_TERM * terms).min(MAX_SMOOTHING_GRID) {
+            return None;
+        }
+        let can_grow =
+            |&axis: &usize| sizes[axis] < MAX_NODES && self.has_bottomed_out(axis, output);
+        let axis = (0..sizes.len()).filter(can_grow).min_by_key(|&axis| sizes[axis])?;
+        sizes[axis] = sizes[axis].next_power_of_two() + 1;
+        Some(Step::Grow(sizes))
+    }
+
+    /// The size that hardly any coefficient of `output` reaches by noise alone.
+    fn noise_threshold(&self, output: usize) -> f64 {
+        let lengths = self.polynomial.lengths();
+        let expected = lengths.iter().fold(self.noise(output), |s, &n| s * (2.0 / n as f64).sqrt());
+        // The noise was measured on few points, and may be a little larger. Most coefficients are
+        // noise, and the median size of those is 0.67 deviations.
+        let coefficients = column(&self.polynomial.coefficients.data, output, self.outputs.len());
+        let mut sizes: Vec<f64> = coefficients.map(f64::abs).collect();
+        let count = sizes.len();
+        let median = *sizes.select_nth_unstable_by(count / 2, f64::total_cmp).1;
+        let deviation = (median / 0.67).max(expected).min(1.5 * expected);
+        // The largest of n normal values lies near √(2 ln n) deviations.
+        deviation * ((2.0 * (count as f64).ln()).sqrt() + 0.7)
+    }
+
+    fn step_along(&self, open: &[(usize, usize, f64)]) -> Step {
+        // The nodes before which decay is not trusted, and the most that it is worth growing to.
+        let (patience, reach) =
+            if self.draft.is_rough { (7, 22.0) } else { (17, MAX_NODES as f64) };
+        let (mut sizes, mut slow, mut full) = (self.draft.sizes.clone(), Vec::new(), Vec::new());
+        for &(axis, output, allowed) in open {
+            let (decay, size) = (&self.decays[axis][output], self.draft.sizes[axis]);
+            let is_level = decay.ratio > 0.3 && size >= patience;
+            let halving_was_futile = self
+                .draft
+                .parent_error
+                .as_ref()
+                .is_some_and(|error| decay.error > 0.7 * error[output]);
+            if is_level && (self.draft.noise.is_none() || halving_was_futile) {
+                return Step::MeasureNoise;
+            }
+            // Coefficients go no lower than the noise, so there is no point in aiming below it.
+            let needed = decay.nodes_needed(
+                allowed.max(self.noise(output)).max(f64::EPSILON * self.outputs[output].most),
+            );
+            let is_in_noise = decay.tail < 10.0 * self.noise(output);
+            if size >= MAX_NODES || decay.nodes < size {
+                full.push(axis);
+            } else if is_in_noise || (!decay.is_resolved() && size >= 17) {
+                sizes[axis] = size.next_power_of_two() + 1;
+            } else if decay.is_resolved() && size >= patience && needed > reach {
+                slow.push(axis);
+            } else {
+                // Decay often speeds up, so go only part of the way.
+                sizes[axis] = next_size(
+                    size,
+                    (size as f64 + 0.5 * (needed - size as f64)).min(1.6 * size as f64),
+                );
+            }
+        }
+        if !slow.is_empty() || !full.is_empty() {
+            return Step::Split { is_rough: !slow.is_empty(), axes: [slow, full].concat() };
+        }
+        if sizes.iter().product::<usize>() > MAX_GRID {
+            let longest = open.iter().map(|open| open.0).max_by_key(|&axis| sizes[axis]);
+            return Step::Split { axes: longest.into_iter().collect(), is_rough: false };
+        }
+        Step::Grow(sizes)
+    }
+
+    /// The grid shows no sign of what a witness has seen, so it gives no hint of an axis.
+    fn step_towards_witness(&self) -> Step {
+        let Draft { sizes, noise, region, .. } = &self.draft;
+        if noise.is_none() && sizes.iter().all(|&size| size >= BLIND_NODES) {
+            Step::MeasureNoise
+        } else if sizes.iter().any(|&size| size < BLIND_NODES) {
+            Step::Grow(
+                sizes
+                    .iter()
+                    .map(|&size| size.max(next_size(size, 1.5 * size as f64).min(BLIND_NODES)))
+                    .collect(),
+            )
+        } else {
+            Step::Split { axes: (0..region.len()).collect(), is_rough: false }
+        }
+    }
+
+    /// The interpolant without what is noise, and without terms that matter less than `negligible`.
+    pub fn smoothed(&self, negligible: &[f64]) -> Polynomial {
+        let mut polynomial = self.polynomial.clone();
+        let outputs = negligible.len();
+        for output in (0..outputs).filter(|&output| self.is_noisy(output)) {
+            let threshold = self.noise_threshold(output);
+            for c in
+                polynomial.coefficients.data[outputs..].iter_mut().skip(output).step_by(outputs)
+            {
+                *c = if c.abs() < threshold { 0.0 } else { *c };
+            }
+        }
+        // Only a cell of a few subnormal doubles can overflow, and then only if it is unfinished.
+        polynomial.coefficients.data.iter_mut().filter(|c| !c.is_finite()).for_each(|c| *c = 0.0);
+        polynomial.shorten(negligible);
+        polynomial
+    }
+
+    /// Whether noise, beyond the rounding of the result itself, shows in the coefficients.
+    pub fn is_noisy(&self, output: usize) -> bool {
+        self.noise(output) > 2.0 * f64::EPSILON * self.outputs[output].most
+            && (0..self.decays.len()).any(|axis| self.has_bottomed_out(axis, output))
+    }
+
+    pub fn share(&self, whole: &[Span]) -> f64 {
+        region::share(&self.draft.region, whole)
+    }
+}
+
+/// The largest size up to `wanted` at which the nested nodes are evenly spread, but more than `size`.
+/// Those are 5, 7, 9, 11, 13, 15, 17, 21, 25, 29, 33, 41, …
+fn next_size(size: usize, wanted: f64) -> usize {
+    let after = |size: usize| size + ((1 << (size - 1).max(1).ilog2()) / 4).max(2);
+    let mut next = after(size);
+    while after(next) as f64 <= wanted {
+        next = after(next);
+    }
+    next.min(MAX_NODES)
+}

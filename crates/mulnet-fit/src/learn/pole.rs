@@ -1,0 +1,130 @@
+//! Telling a pole from a sharp but bounded feature.
+//!
+//! Every sample near a pole is finite, and a huge one would stretch a scaled tolerance until any
+//! model passed. So wherever the grids keep splitting, the function is climbed to its top.
+
+use mulnet_runtime::{
+    base::{
+        error::Result,
+        float::ulp,
+        samples::{Samples, column},
+    },
+    geometry::region::Span,
+};
+
+use crate::source::Source;
+
+/// A climb towards 0 takes 270 steps to get through the exponents of a double.
+const MAX_STEPS: usize = 600;
+/// After so many gains in a row, the climb is crawling along a ridge, and lengthens its stride.
+const CRAWL: usize = 4;
+/// As a share of the region: a few dozen roundings.
+const SMALLEST_STEP: f64 = 1e-14;
+
+/// Near a pole, some of even a few dozen samples lie this many times the usual range beyond it.
+const OUTLIER: f64 = 3.0;
+
+/// Whether some output has a sample that lies far beyond nine in ten of the others.
+pub(crate) fn has_outlier(samples: &Samples) -> bool {
+    (0..samples.outputs).any(|output| {
+        let mut values: Vec<f64> = column(&samples.values, output, samples.outputs).collect();
+        values.sort_by(f64::total_cmp);
+        let [low, first, last, high] = [0, 1, 19, 20].map(|k| values[(values.len() - 1) * k / 20]);
+        (first - low).max(high - last) > OUTLIER * (last - first)
+    })
+}
+
+/// Hunts from the sample of each output that lies furthest from its median.
+pub(crate) fn hunt_from(source: &mut Source, region: &[Span], grid: &Samples) -> Result<()> {
+    for output in 0..grid.outputs {
+        let mut values: Vec<(f64, usize)> =
+            column(&grid.values, output, grid.outputs).zip(0..).collect();
+        values.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (low, median, high) = (values[0], values[values.len() / 2].0, values[values.len() - 1]);
+        let start = if median - low.0 > high.0 - median { low.1 } else { high.1 };
+        hunt(source, region, grid.point(start), output, median)?;
+    }
+    Ok(())
+}
+
+/// Fails if `output` grows without bound near `start`, where it is furthest from its `usual` value.
+fn hunt(
+    source: &mut Source,
+    region: &[Span],
+    start: &[f64],
+    output: usize,
+    usual: f64,
+) -> Result<()> {
+    let (bounds, outputs) = (source.domain().spans().to_vec(), source.outputs());
+    let heights = |source: &mut Source, points: &[Vec<f64>]| -> Result<Vec<f64>> {
+        let values = source.sample(&points.concat())?;
+        Ok(values.chunks(outputs).map(|values| (values[output] - usual).abs()).collect())
+    };
+    let moved = |point: &[f64], axis: usize, distance: f64| {
+        let mut moved = point.to_vec();
+        moved[axis] = bounds[axis].clamp(point[axis] + distance);
+        moved
+    };
+    let mut top = start.to_vec();
+    let mut height = heights(source, std::slice::from_ref(&top))?[0];
+    let (mut reach, mut first_drop, mut stays, mut moves) = (1.0 / 8.0, None, 0, 0);
+    for _ in 0..MAX_STEPS {
+        let step = |axis: usize| reach * region[axis].width();
+        let mut around: Vec<Vec<f64>> = (0..top.len())
+            .flat_map(|axis| [-1.0, 1.0].map(|sign| moved(&top, axis, sign * step(axis))))
+            .collect();
+        // Doubles are so dense near 0 that steps alone would hardly ever get there.
+        let is_near_zero = |&axis: &usize| reach < 1e-6 && top[axis].abs() < step(axis);
+        around
+            .extend((0..top.len()).filter(is_near_zero).map(|axis| moved(&top, axis, -top[axis])));
+        if around.iter().all(|point| *point == top) {
+            break;
+        }
+        let found = heights(source, &around)?;
+        let highest = (0..found.len()).max_by(|&a, &b| found[a].total_cmp(&found[b])).unwrap_or(0);
+        if found[highest] > height {
+            let mut from = std::mem::replace(&mut top, around[highest].clone());
+            (height, stays, moves) = (found[highest], 0, moves + 1);
+            while let Some(axis) =
+                (0..top.len()).find(|&axis| moves > CRAWL && top[axis] != from[axis])
+            {
+                let further = moved(&top, axis, 2.0 * (top[axis] - from[axis]));
+                let reached = heights(source, std::slice::from_ref(&further))?[0];
+                if reached <= height {
+                    break;
+                }
+                (from, height) = (std::mem::replace(&mut top, further), reached);
+            }
+            continue;
+        }
+        let drop = found.iter().fold(0.0, |drop, &other| f64::max(drop, height - other));
+        if drop <= *first_drop.get_or_insert(drop) / 10.0 {
+            // The top flattens as the steps shrink, unless they have vanished in the rounding of a sum.
+            if reach < SMALLEST_STEP && drop == 0.0 {
+                break;
+            }
+            return Ok(());
+        }
+        (stays, moves) = (stays + 1, 0);
+        reach /= if stays > 8 { 16.0 } else { 3.0 };
+    }
+
+    // The top is as sharp as doubles allow, as at a jump too. But towards a pole, even one of a
+    // logarithm, each factor in distance gains at least as much as the one before.
+    for (axis, sign, nearest) in (0..top.len()).flat_map(|axis| {
+        [(axis, -1.0, 4.0), (axis, 1.0, 4.0), (axis, -1.0, 4096.0), (axis, 1.0, 4096.0)]
+    }) {
+        // If the steps ran out first, the top is known only to within the last of them.
+        let unit = ulp(top[axis]).max(reach * region[axis].width());
+        let ladder: Vec<Vec<f64>> = (0..5)
+            .map(|rung| moved(&top, axis, sign * nearest * 64f64.powi(rung) * unit))
+            .collect();
+        let found = heights(source, &ladder)?;
+        let gains: Vec<f64> = found.windows(2).map(|pair| pair[0] - pair[1]).collect();
+        let keeps_growing = gains.windows(2).all(|pair| pair[1] > 0.0 && pair[0] >= 0.8 * pair[1]);
+        if keeps_growing && found[0] - found[4] > first_drop.unwrap_or(0.0).min(found[0] / 4.0) {
+            return Err(source.singular("has a pole", &top, "fit a domain that leaves it out"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! From a function or a table to a checked model.
+//!
+//! This is a part of the crate `mulnet`, and has no stable interface of its own.
+
+#![forbid(unsafe_code)]
+#![allow(missing_docs)]
+
+mod chart;
+pub mod fit;
+pub mod formula;
+mod learn;
+pub mod numerics;
+pub mod prove;
+mod reference;
+mod regress;
+pub mod shape;
+pub mod source;
+pub mod table;
+pub mod table_fit;
+pub mod verify;

@@ -1,0 +1,8 @@
+//! Numerical methods that know nothing of fits. They use no other folder of this crate.
+
+pub mod chebyshev;
+pub mod decay;
+pub mod levenberg;
+pub mod polynomial;
+pub mod sensitivity;
+pub mod tensor;

@@ -1,0 +1,192 @@
+//! Every value of the function that a fit has seen, and the budgets on them.
+
+use std::{hash::BuildHasher, time::Instant};
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+use mulnet_runtime::{
+    base::{
+        error::{Cause, Error, ErrorKind, Result},
+        progress::Watch,
+    },
+    geometry::domain::Domain,
+    model::report::counted,
+};
+
+use super::journal::Journal;
+
+/// Entries are numbered in the order in which their points were first asked for.
+pub(super) struct Ledger<'a> {
+    pub domain: Domain,
+    /// Unknown until the first value arrives, unless the outputs were named.
+    pub outputs: Option<usize>,
+    pub journal: Option<Journal>,
+    pub watch: Watch<'a>,
+    pub deadline: Option<Instant>,
+    /// What the report should say about how the function was called.
+    pub warning: Option<String>,
+    index: HashTable<u32>,
+    hasher: DefaultHashBuilder,
+    points: Vec<f64>,
+    values: Vec<f64>,
+    is_known: Vec<bool>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(domain: Domain, outputs: Option<usize>, watch: Watch<'a>) -> Self {
+        Self {
+            domain,
+            outputs,
+            journal: None,
+            watch,
+            deadline: None,
+            warning: None,
+            index: HashTable::new(),
+            hasher: DefaultHashBuilder::default(),
+            points: Vec::new(),
+            values: Vec::new(),
+            is_known: Vec::new(),
+        }
+    }
+
+    pub fn calls(&self) -> usize {
+        self.watch.progress.calls
+    }
+
+    /// The entry of `point`, which is added without a value if it is new.
+    pub fn entry(&mut self, point: &[f64]) -> usize {
+        let (points, hasher) = (&self.points, &self.hasher);
+        let stored = |entry: &u32| &points[*entry as usize * point.len()..][..point.len()];
+        // Adding 0 makes the two zeros hash alike, as they compare alike.
+        let hash = |point: &[f64]| {
+            point.iter().fold(0, |hash: u64, x| hasher.hash_one((hash, (x + 0.0).to_bits())))
+        };
+        let slot = self.index.entry(
+            hash(point),
+            |entry| stored(entry) == point,
+            |entry| hash(stored(entry)),
+        );
+        let entry = *slot.or_insert(self.is_known.len() as u32).get() as usize;
+        if entry == self.is_known.len() {
+            self.points.extend_from_slice(point);
+            self.is_known.push(false);
+        }
+        entry
+    }
+
+    pub fn point(&self, entry: usize) -> &[f64] {
+        &self.points[entry * self.domain.dimension()..][..self.domain.dimension()]
+    }
+
+    pub fn is_known(&self, entry: usize) -> bool {
+        self.is_known[entry]
+    }
+
+    pub fn values(&self, entry: usize) -> &[f64] {
+        let outputs = self.outputs.unwrap_or(0);
+        &self.values[entry * outputs..][..outputs]
+    }
+
+    pub fn record(&mut self, entry: usize, values: &[f64]) -> Result<()> {
+        let outputs = *self.outputs.get_or_insert(values.len());
+        if values.len() != outputs || outputs == 0 {
+            let (found, point) = (counted(values.len(), "value"), self.point(entry));
+            let (place, wanted) = (self.domain.describe(point), outputs.max(1));
+            let message = format!("the function gave {found} at {place}, not {wanted}");
+            return Err(Error::new(ErrorKind::Function, message).at(point));
+        }
+        self.values.resize(self.is_known.len() * outputs, 0.0);
+        self.values[entry * outputs..][..outputs].copy_from_slice(values);
+        self.watch.progress.calls +=
+            usize::from(!std::mem::replace(&mut self.is_known[entry], true));
+        Ok(())
+    }
+
+    /// Fails if the caller asks to stop, or the time is up.
+    pub fn tick(&mut self) -> Result<()> {
+        self.watch.tick()?;
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(Error::new(
+                ErrorKind::Budget,
+                "the time limit was reached; raise max-seconds",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Points whose values a fit needs. None of them has been asked for before.
+///
+/// Hand values over as soon as they arrive, in any order, so that a journal keeps them. When a
+/// method fails, stop and return its error.
+pub struct Batch<'a, 'b> {
+    pub(super) ledger: &'a mut Ledger<'b>,
+    pub(super) entries: &'a [usize],
+    pub(super) points: &'a [f64],
+}
+
+impl<'a> Batch<'a, '_> {
+    /// The points, one after another.
+    pub fn points(&self) -> &'a [f64] {
+        self.points
+    }
+
+    /// The points, one slice each.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &'a [f64]> + use<'a> {
+        self.points.chunks(self.ledger.domain.dimension())
+    }
+
+    /// Takes the outputs at point `index`.
+    pub fn set(&mut self, index: usize, values: &[f64]) -> Result<()> {
+        self.set_range(index..index + 1, values)
+    }
+
+    /// Takes the outputs at several points, one point after another.
+    pub fn set_range(&mut self, indices: std::ops::Range<usize>, values: &[f64]) -> Result<()> {
+        let entries =
+            self.entries.get(indices).filter(|entries| values.len().is_multiple_of(entries.len()));
+        let entries = entries
+            .ok_or_else(|| Error::argument("the values do not match the points of the batch"))?;
+        let outputs = values.len() / entries.len().max(1);
+        for (index, &entry) in entries.iter().enumerate() {
+            self.ledger.record(entry, &values[index * outputs..][..outputs])?;
+        }
+        if let Some(mut journal) = self.ledger.journal.take() {
+            let rows =
+                entries.iter().map(|&entry| (self.ledger.point(entry), self.ledger.values(entry)));
+            let written = journal.append(rows);
+            self.ledger.journal = Some(journal);
+            written?;
+        }
+        self.tick()
+    }
+
+    /// The number of outputs, if they were named or some values have arrived.
+    pub(super) fn outputs(&self) -> Option<usize> {
+        self.ledger.outputs
+    }
+
+    /// Takes values that turned out not to be trustworthy out of the journal again.
+    pub(super) fn retract(&mut self, indices: std::ops::Range<usize>) -> Result<()> {
+        let points = self.rows().skip(indices.start).take(indices.len());
+        self.ledger.journal.as_mut().map_or(Ok(()), |journal| journal.remove(points))
+    }
+
+    /// Reports progress and checks the time limit. Call it now and then while waiting for values.
+    pub fn tick(&mut self) -> Result<()> {
+        self.ledger.tick()
+    }
+
+    /// The error to return when the function fails at point `index`, or on the batch as a whole.
+    pub fn failure(&self, index: Option<usize>, cause: impl Into<Cause>) -> Error {
+        let cause = cause.into();
+        let error = match index.and_then(|index| self.rows().nth(index)) {
+            Some(point) => {
+                let place = self.ledger.domain.describe(point);
+                Error::new(ErrorKind::Function, format!("the function failed at {place}: {cause}"))
+                    .at(point)
+            }
+            None => Error::new(ErrorKind::Function, format!("the function failed: {cause}")),
+        };
+        error.caused_by(cause)
+    }
+}

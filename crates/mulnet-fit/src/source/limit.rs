@@ -1,0 +1,209 @@
+//! Values at and near an isolated 0/0.
+//!
+//! At such a point the function is NaN, and close to it a formula like (1 - cos x)/x² loses all its
+//! digits. Both are bridged by interpolation along a line, from points where the values are sound.
+
+use std::f64::consts::PI;
+
+use mulnet_runtime::base::{error::Result, float::largest};
+
+use super::Source;
+
+#[derive(Default)]
+pub(super) struct Tally {
+    /// The first point at which the function was not finite, but had a limit.
+    bridged: Option<Vec<f64>>,
+    /// Attempts to improve a finite value that came to nothing.
+    futile: usize,
+}
+
+/// After this many, the formula is noisy as a whole, and not just near a 0/0.
+const MAX_FUTILE: usize = 200;
+/// The share of the tolerance that the error of a value may take.
+const NEGLIGIBLE: f64 = 0.02;
+/// Half the length of each line that is tried, as a share of the domain.
+const REACHES: [f64; 4] = [0.5, 0.1, 0.02, 0.002];
+const LINE_NODES: usize = 16;
+/// Rounding can make a 0/0 this wide: 1 - cos x is 0 below 1e-8. Anything wider is a region.
+const ISOLATION: f64 = 1e-7;
+
+impl Source<'_> {
+    /// A warning for the report, if the function had no value somewhere.
+    pub fn warning(&self) -> Option<String> {
+        let place = self.domain().describe(self.limits.bridged.as_ref()?);
+        Some(format!("the function has no value at {place}; the model takes its limit there"))
+    }
+
+    /// Replaces the `values` at `points` that are not finite or are ruined by rounding, or fails.
+    pub(super) fn take_limits(&mut self, points: &[f64], values: &mut [f64]) -> Result<()> {
+        let (inputs, outputs) = (self.domain().dimension(), self.outputs());
+        let doubts = self.doubts(points, values);
+        for (index, (value, doubt)) in values.iter().zip(&doubts).enumerate() {
+            if *doubt <= 1e-6 * value.abs() && value.is_finite() {
+                self.peaks[index % outputs] = self.peaks[index % outputs].max(value.abs());
+            }
+        }
+        for (index, (value, &doubt)) in values.iter_mut().zip(&doubts).enumerate() {
+            if value.is_finite() && (doubt == 0.0 || self.limits.futile >= MAX_FUTILE) {
+                continue;
+            }
+            let (point, output) = (&points[index / outputs * inputs..][..inputs], index % outputs);
+            if !value.is_finite() {
+                *value = self.limit(point, output, *value)?;
+                self.limits.bridged.get_or_insert_with(|| point.to_vec());
+            } else if doubt > self.negligible(output, *value) {
+                match self.interpolate(point, output)? {
+                    Some((better, error))
+                        if error < doubt / 4.0 && (better - *value).abs() <= 16.0 * doubt =>
+                    {
+                        *value = better;
+                    }
+                    _ => self.limits.futile += 1,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The rounding error of each value, where it can be known and a 0/0 is possible; otherwise 0.
+    fn doubts(&self, points: &[f64], values: &[f64]) -> Vec<f64> {
+        let Some(formula) = self.formula().filter(|formula| formula.divides()) else {
+            return vec![0.0; values.len()];
+        };
+        let mut doubts = formula.rounding(points, values, self.threads);
+        for (doubt, value) in doubts.iter_mut().zip(values) {
+            // The estimate is linear, and falls short once the disturbance swamps the value.
+            if doubt.is_nan() || *doubt > 1e-3 * value.abs() && *value != 0.0 {
+                *doubt = doubt.max(value.abs());
+            }
+        }
+        doubts
+    }
+
+    fn negligible(&self, output: usize, value: f64) -> f64 {
+        let ordinary = 16.0 * f64::EPSILON * value.abs();
+        let floor =
+            if self.tolerance.measure == mulnet_runtime::accuracy::tolerance::Measure::Relative {
+                0.0
+            } else {
+                self.peaks[output]
+            };
+        (NEGLIGIBLE * self.allowed(output, value)).max(ordinary).max(4.0 * f64::EPSILON * floor)
+    }
+
+    /// The limit at a point where the function is `found` to be NaN or infinite.
+    fn limit(&mut self, point: &[f64], output: usize, found: f64) -> Result<f64> {
+        let refusal = |source: &Self| {
+            let fault = if found.is_nan() { "is NaN" } else { "is infinite" };
+            source.singular(fault, point, "fit a domain on which it is finite")
+        };
+        // An infinity is a 0/0 only if rounding made it, as in x/(exp(x) - 1) at 1e-17.
+        if found.is_infinite()
+            && !self.formula().is_some_and(|formula| formula.is_rounded_to_infinity(point, output))
+        {
+            return Err(refusal(self));
+        }
+        let sides = self.along_line(point, &[ISOLATION, -ISOLATION], output)?;
+        // At an edge of the domain, the step backwards goes nowhere.
+        let is_at_edge = self.line_reach(point) < ISOLATION;
+        if !sides[0].is_finite() || !(is_at_edge || sides[1].is_finite()) {
+            return Err(refusal(self));
+        }
+        let mut size = self.peaks[output].max(sides[0].abs());
+        let mut bridge = self.interpolate(point, output)?;
+        if found.is_infinite() {
+            // If this is a pole after all, it has stretched the peak until any value would do.
+            size = self.along_line(point, &[REACHES[2]], output)?[0].abs();
+            bridge = bridge.filter(|&(value, error)| error <= 1e-6 * size.max(value.abs()));
+        }
+        if let Some((value, _)) = bridge
+            .filter(|&(value, error)| error <= self.negligible(output, value).max(1e-12 * size))
+        {
+            return Ok(value);
+        }
+        // No smooth curve passes through, as at a jump or for x·log x, so the nearest value serves.
+        for distance in [0.0, 1e-150, 1e-30, 1e-15] {
+            let value = self.along_line(point, &[distance], output)?[0];
+            if value.is_finite() && (value - sides[0]).abs() <= size / 2.0 {
+                return Ok(value);
+            }
+        }
+        match bridge {
+            Some((value, error)) if error <= 1e-6 * size => Ok(value),
+            _ => Err(refusal(self)),
+        }
+    }
+
+    /// The best value at `point` that interpolation along a line gives, and its estimated error.
+    fn interpolate(&mut self, point: &[f64], output: usize) -> Result<Option<(f64, f64)>> {
+        let mut best: Option<(f64, f64)> = None;
+        for reach in REACHES {
+            let back = reach.min(self.line_reach(point));
+            let root = |k: usize| (PI * (k as f64 + 0.5) / LINE_NODES as f64).cos();
+            let mut offsets: Vec<f64> = (0..LINE_NODES)
+                .map(|k| (reach - back) / 2.0 + (reach + back) / 2.0 * root(k))
+                .filter(|offset| offset.abs() > reach / 50.0)
+                .collect();
+            offsets.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
+            let values = self.along_line(point, &offsets, output)?;
+            let estimates = neville_at_zero(&offsets, values);
+            let [.., before, previous, value] = estimates[..] else { continue };
+            let error = largest([value - previous, value - before]);
+            if error < best.map_or(f64::INFINITY, |best| best.1) {
+                best = Some((value, error));
+                if error <= self.negligible(output, value) {
+                    break;
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    /// How far a step of 1 along the line through `point` moves on each axis. The line heads for the
+    /// middle of the domain, at a slant that no singular line is likely to share.
+    fn line_direction(&self, point: &[f64]) -> Vec<f64> {
+        let axes = self.domain().spans().iter().zip(point).zip(0..);
+        let slant = |axis: u32| 1.0 - 0.5 * (f64::from(axis) * 0.381_966).fract();
+        axes.map(|((span, &x), axis)| (slant(axis) * span.width()).copysign(span.point(0.0) - x))
+            .collect()
+    }
+
+    /// How far back the line goes before it leaves the domain.
+    fn line_reach(&self, point: &[f64]) -> f64 {
+        let axes = self.domain().spans().iter().zip(point).zip(self.line_direction(point));
+        axes.map(|((span, x), step)| (x - span.low).min(span.high - x) / step.abs())
+            .fold(1.0, f64::min)
+    }
+
+    /// One output at `offsets` along the line. Every step moves at least to the next double.
+    fn along_line(&mut self, point: &[f64], offsets: &[f64], output: usize) -> Result<Vec<f64>> {
+        let direction = self.line_direction(point);
+        let mut points = Vec::new();
+        for offset in offsets {
+            for ((span, &x), step) in self.domain().spans().iter().zip(point).zip(&direction) {
+                let shift = offset * step;
+                let moved = if shift.is_sign_positive() {
+                    (x + shift).max(x.next_up())
+                } else {
+                    (x + shift).min(x.next_down())
+                };
+                points.push(span.clamp(moved));
+            }
+        }
+        Ok(mulnet_runtime::base::samples::column(&self.raw(&points)?, output, self.outputs())
+            .collect())
+    }
+}
+
+/// The values at 0 of the polynomials through the first one, two, three, … of the points.
+fn neville_at_zero(x: &[f64], mut y: Vec<f64>) -> Vec<f64> {
+    (0..x.len())
+        .map(|last| {
+            for first in (0..last).rev() {
+                y[first] =
+                    y[first + 1] + (y[first + 1] - y[first]) * x[last] / (x[first] - x[last]);
+            }
+            y[0]
+        })
+        .collect()
+}

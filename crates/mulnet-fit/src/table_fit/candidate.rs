@@ -1,0 +1,194 @@
+//! The kinds of model, behind one face: each goes through stages of growing size.
+
+use mulnet_linalg::Mat;
+use mulnet_runtime::{
+    model::report::counted,
+    network::{Builder, Value},
+};
+
+use super::{changes::Changes, rows::Rows};
+use crate::regress::{Chosen, Expansion, Family, Grid, Growth, Net, Selection, Spline};
+
+/// The work for one fold of up to [`BASE_ROWS`] rows. It grows with the square root of their number.
+const TERMS_WORK: f64 = 8e9;
+const UNITS_WORK: f64 = 1e10;
+const BASE_ROWS: f64 = 1600.0;
+/// Stages are grown on at most this many rows. The last fit sees them all.
+const MAX_TERMS_ROWS: usize = 60_000;
+const MAX_UNITS_ROWS: usize = 12_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Sparse,
+    Grid,
+    Units(Family),
+    Spline,
+}
+
+/// A fitted function of the changed inputs.
+#[derive(Clone)]
+pub(super) enum Shape {
+    Sparse(Chosen),
+    /// With its setting.
+    Grid(Expansion, usize),
+    Units(Net),
+    Spline(Spline),
+}
+
+/// A model of one kind in the making.
+pub(super) enum Learner {
+    Sparse(Selection),
+    Grid(Grid, usize),
+    Units(Box<Growth>),
+    Spline(Spline),
+}
+
+fn work(base: f64, rows: usize) -> f64 {
+    base * (rows as f64 / BASE_ROWS).sqrt().max(1.0)
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sparse => "sparse",
+            Self::Grid => "grid",
+            Self::Units(Family::Grown) => "grown",
+            Self::Units(Family::Ridge) => "ridge",
+            Self::Spline => "spline",
+        }
+    }
+
+    /// The stages without a gain after which it is stopped.
+    pub fn patience(self) -> usize {
+        match self {
+            Self::Sparse => 6,
+            Self::Grid => Grid::SETTINGS,
+            Self::Units(Family::Grown) => 3,
+            Self::Units(Family::Ridge) => 5,
+            Self::Spline => 1,
+        }
+    }
+
+    /// `None` if this kind does not apply to the rows `at`.
+    pub fn start(
+        self,
+        changes: &Changes,
+        rows: &Rows,
+        values: &[f64],
+        at: &[usize],
+        seed: u64,
+    ) -> Option<Learner> {
+        let observe = |most: usize| changes.observe(rows, values, &at[..at.len().min(most)]);
+        Some(match self {
+            Self::Sparse => {
+                let work = work(TERMS_WORK, at.len());
+                Learner::Sparse(Selection::new(observe(MAX_TERMS_ROWS), work))
+            }
+            Self::Grid => Learner::Grid(Grid::new(&observe(usize::MAX))?, 0),
+            Self::Units(family) => {
+                let work = work(UNITS_WORK, at.len());
+                Learner::Units(Growth::new(family, observe(MAX_UNITS_ROWS), work, seed).into())
+            }
+            Self::Spline => Learner::Spline(Spline::new(&observe(usize::MAX))),
+        })
+    }
+}
+
+impl Learner {
+    /// Goes to the next stage, if there is one.
+    pub fn advance(&mut self) -> bool {
+        match self {
+            Self::Sparse(selection) => selection.grow(),
+            Self::Grid(_, setting) => {
+                *setting += 1;
+                *setting < Grid::SETTINGS
+            }
+            Self::Units(growth) => growth.grow(),
+            Self::Spline(_) => false,
+        }
+    }
+
+    pub fn shape(&self) -> Shape {
+        match self {
+            Self::Sparse(selection) => Shape::Sparse(selection.chosen().clone()),
+            Self::Grid(grid, setting) => Shape::Grid(grid.expansion(*setting), *setting),
+            Self::Units(growth) => Shape::Units(growth.net().clone()),
+            Self::Spline(spline) => Shape::Spline(spline.clone()),
+        }
+    }
+}
+
+impl Shape {
+    pub fn predict(&self, points: &Mat<f64>) -> Vec<f64> {
+        match self {
+            Self::Sparse(Chosen { expansion, .. }) | Self::Grid(expansion, _) => {
+                expansion.predict(points)
+            }
+            Self::Units(net) => net.predict(points),
+            Self::Spline(spline) => {
+                points.col_as_slice(0).iter().map(|&x| spline.value(x)).collect()
+            }
+        }
+    }
+
+    /// The highest degree of an input, if it is a polynomial.
+    pub fn degree(&self, input: usize) -> Option<usize> {
+        let (Self::Sparse(Chosen { expansion, .. }) | Self::Grid(expansion, _)) = self else {
+            return None;
+        };
+        let factors = expansion.terms.iter().flatten().filter(|factor| factor.0 == input);
+        Some(factors.map(|factor| factor.1).max().unwrap_or(0))
+    }
+
+    /// The same stage, fitted to all rows.
+    pub fn refitted(&self, changes: &Changes, rows: &Rows, values: &[f64], seed: u64) -> Self {
+        let data = changes.observe(rows, values, &(0..rows.len()).collect::<Vec<_>>());
+        match self {
+            Self::Sparse(chosen) => {
+                let mut selection = Selection::resume(chosen.clone(), data, f64::INFINITY);
+                // Rows beyond those that the stages saw may show more terms.
+                let is_new = rows.len() > MAX_TERMS_ROWS;
+                selection.round(if is_new { chosen.expansion.terms.len() / 4 } else { 0 });
+                Self::Sparse(selection.chosen().clone())
+            }
+            Self::Grid(_, setting) => Grid::new(&data).map_or_else(
+                || self.clone(),
+                |grid| Self::Grid(grid.expansion(*setting), *setting),
+            ),
+            Self::Units(net) => {
+                let mut growth =
+                    Growth::resume(net.clone(), data, work(UNITS_WORK, rows.len()), seed);
+                growth.polish(3);
+                Self::Units(growth.net().clone())
+            }
+            Self::Spline(_) => Self::Spline(Spline::new(&data)),
+        }
+    }
+
+    /// Adds its layers, which may err by `slack`, and returns its output.
+    pub fn append(&self, builder: &mut Builder, inputs: &[Value], slack: f64) -> Value {
+        match self {
+            Self::Sparse(Chosen { expansion, .. }) | Self::Grid(expansion, _) => {
+                expansion.to_chebyshev(inputs.len()).append(builder, inputs)[0]
+            }
+            Self::Units(net) => net.append(builder, inputs, slack),
+            Self::Spline(spline) => spline.append(builder, inputs[0]),
+        }
+    }
+
+    /// Its size in words, for a shape of this `kind`.
+    pub fn describe(&self, kind: Kind) -> String {
+        match (self, kind) {
+            (Self::Sparse(Chosen { expansion, .. }) | Self::Grid(expansion, _), _) => {
+                format!("a polynomial of {}", counted(expansion.terms.len(), "term"))
+            }
+            (Self::Units(net), Kind::Units(Family::Grown)) => {
+                format!("a grown network of {}", counted(net.units(), "gate"))
+            }
+            (Self::Units(net), _) => format!("a ridge sum of {}", counted(net.units(), "cosine")),
+            (Self::Spline(spline), _) => {
+                format!("a cubic spline of {}", counted(spline.knots(), "knot"))
+            }
+        }
+    }
+}

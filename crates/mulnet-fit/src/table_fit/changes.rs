@@ -1,0 +1,268 @@
+//! Changes of variable for a table: applying them to rows, and choosing them.
+
+use mulnet_linalg::Mat;
+use mulnet_runtime::{
+    base::{
+        error::Result,
+        float::{largest, rms},
+        progress::Watch,
+    },
+    geometry::region::Span,
+};
+
+use super::{
+    inputs::{Input, range},
+    rows::Rows,
+};
+use crate::{
+    chart::change::{InputChange, OutputChange},
+    regress::{Observations, Selection, Spline, levels},
+};
+
+/// A model may leave the range of the values by this many times its width. There it is cut off.
+pub(super) const OVERSHOOT: f64 = 1.5;
+/// Changes are judged by a small polynomial on this many rows.
+const TRIAL_ROWS: usize = 600;
+const TRIAL_TERMS: usize = 50;
+const TRIAL_WORK: f64 = 4e8;
+/// The most inputs whose logarithms are judged one by one.
+const MAX_SWITCHES: usize = 10;
+/// The most inputs of two levels that are straightened by copies of a model, and by its terms. Each
+/// doubles the size of the network.
+const MAX_COPIED: usize = 5;
+const MAX_EXPANDED: usize = 12;
+/// What a change must gain, in the units of [`Changes::cost`]: about two terms. It costs time in
+/// every evaluation, and the network's purity.
+const PRICE: f64 = 12.0;
+/// The same for a logarithm that leaves a third of [-1, 1] nearly without rows, as that of evenly
+/// spread rows near zero does. Errors there do not show in the rows' own residuals.
+const TAIL_PRICE: f64 = 80.0;
+/// What a copy of an input must gain to take its place: more than the luck of a greedy search.
+const COPY_PRICE: f64 = 80.0;
+/// A spline takes a logarithm that shrinks the widest gap between rows to this share.
+const EVENER: f64 = 0.5;
+/// It takes that of a target whose values differ by this factor, unless that predicts worse.
+const WIDE_RATIO: f64 = 10.0;
+
+/// The changes of the inputs and of one target.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Changes {
+    pub inputs: Vec<InputChange>,
+    pub output: OutputChange,
+    /// The range of the target's values.
+    pub range: Span,
+}
+
+/// The logarithm of an input whose rows all have one sign. Its span may be less than the domain's,
+/// which can reach across zero.
+fn logarithm(rows: &Rows, input: usize) -> Option<InputChange> {
+    let Input { range: Span { low, high }, reach, has_two_levels, .. } = rows.inputs[input];
+    InputChange::log(Span { low, high }).filter(|_| !has_two_levels)?;
+    let signed = Span { low: low.min(low / 4.0), high: high.max(high / 4.0) };
+    let same_sign = if low > 0.0 {
+        Span { high: f64::MAX, ..signed }
+    } else {
+        Span { low: f64::MIN, ..signed }
+    };
+    InputChange::log(reach.overlap(same_sign)?)
+}
+
+/// Whether models may curve in the inputs of two levels, because they can be straightened afterwards:
+/// by a copy for each combination of those levels, or by a term for each if there is no other input.
+pub(super) fn may_bend(rows: &Rows) -> bool {
+    let count = rows.inputs.iter().filter(|input| input.has_two_levels).count();
+    count <= if count == rows.inputs.len() { MAX_EXPANDED } else { MAX_COPIED }
+}
+
+/// Of an input and its copies, keeps the one that suits the targets best: a power law in kelvins is
+/// none in degrees Celsius.
+pub(super) fn choose_among_copies(rows: &mut Rows, watch: &mut Watch) -> Result<()> {
+    let at: Vec<usize> = (0..rows.len()).collect();
+    let cost = |rows: &Rows| -> f64 {
+        rows.targets.iter().map(|target| Changes::choose(rows, &target.values, &at, &[]).0).sum()
+    };
+    let mut least = None;
+    for index in 0..rows.copies.len().min(MAX_SWITCHES) {
+        watch.tick()?;
+        let (input, copy) = rows.copies[index];
+        let (before, kept) = (*least.get_or_insert_with(|| cost(rows)), rows.inputs[input]);
+        rows.inputs[input] = copy;
+        match cost(rows) {
+            after if after + COPY_PRICE < before => {
+                (least, rows.copies[index].1) = (Some(after), kept)
+            }
+            _ => rows.inputs[input] = kept,
+        }
+    }
+    Ok(())
+}
+
+impl Changes {
+    pub fn none(rows: &Rows, values: &[f64], at: &[usize]) -> Self {
+        let inputs = rows.inputs.iter().map(|input| InputChange::plain(input.reach)).collect();
+        Self {
+            inputs,
+            output: OutputChange::Plain,
+            range: range(at.iter().map(|&row| values[row])),
+        }
+    }
+
+    /// The changes under which a small polynomial best follows `values` at the rows `at`, after
+    /// their cost. The inputs in `plain_inputs` stay as they are.
+    pub fn choose(
+        rows: &Rows,
+        values: &[f64],
+        at: &[usize],
+        plain_inputs: &[usize],
+    ) -> (f64, Self) {
+        let plain = Self::none(rows, values, at);
+        let mut outputs = OutputChange::possible(at.iter().map(|&row| values[row]));
+        outputs.retain(|&output| output == OutputChange::Plain || may_bend(rows));
+        let log = |input| logarithm(rows, input).filter(|_| !plain_inputs.contains(&input));
+        let logs: Vec<_> = (0..rows.inputs.len()).map(log).collect();
+        let switchable: Vec<usize> = (0..logs.len()).filter(|&i| logs[i].is_some()).collect();
+        if plain.range.width() == 0.0 {
+            return (0.0, plain);
+        }
+        let at = &at[..at.len().min(TRIAL_ROWS)];
+        let mut best = (plain.cost(rows, values, at), plain.clone());
+        let mut tried = vec![plain.clone()];
+        let mut consider = |best: &mut (f64, Self), trial: Self| {
+            if !tried.contains(&trial) {
+                let cost = trial.cost(rows, values, at);
+                tried.push(trial.clone());
+                if cost < best.0 {
+                    *best = (cost, trial);
+                }
+            }
+        };
+        let logged: Vec<_> =
+            logs.iter().zip(&plain.inputs).map(|(log, &plain)| log.unwrap_or(plain)).collect();
+        for inputs in [&plain.inputs, &logged] {
+            for &output in &outputs {
+                consider(&mut best, Self { inputs: inputs.clone(), output, ..plain });
+            }
+        }
+        for &input in switchable.iter().take(MAX_SWITCHES) {
+            let mut trial = best.1.clone();
+            let other = if trial.inputs[input].is_log { &plain.inputs } else { &logged };
+            trial.inputs[input] = other[input];
+            consider(&mut best, trial);
+        }
+        for &output in &outputs {
+            let trial = Self { output, ..best.1.clone() };
+            consider(&mut best, trial);
+        }
+        best
+    }
+
+    /// The changes for a spline through the rows `at` of a table of one input.
+    pub fn for_spline(rows: &Rows, values: &[f64], at: &[usize]) -> Self {
+        let mut plain = Self::none(rows, values, at);
+        let knots = levels(&at.iter().map(|&row| rows.cell(0, row)).collect::<Vec<_>>());
+        let (first, last) = (knots[0], knots[knots.len() - 1]);
+        let widest = |change: InputChange| {
+            let gaps = knots.windows(2).map(|pair| change.apply(pair[1]) - change.apply(pair[0]));
+            largest(gaps) / (change.apply(last) - change.apply(first))
+        };
+        let log = logarithm(rows, 0).filter(|&log| widest(log) < EVENER * widest(plain.inputs[0]));
+        plain.inputs[0] = log.unwrap_or(plain.inputs[0]);
+        // Each inner row is predicted from the others, by ratio, or small values would have no say.
+        let cost = |changes: &Self| {
+            let miss = |&row: &usize| {
+                let mut others = at.to_vec();
+                others.retain(|&other| rows.sites[other] != rows.sites[row]);
+                let spline = Spline::new(&changes.observe(rows, values, &others));
+                let fit = spline.value(changes.inputs[0].apply(rows.cell(0, row)));
+                (changes.output.invert(fit) / values[row]).max(0.0).ln().abs()
+            };
+            let is_inner = |&&row: &&usize| ![first, last].contains(&rows.cell(0, row));
+            at.iter().filter(is_inner).map(miss).sum::<f64>()
+        };
+        let Span { low, high } = plain.range;
+        let logged = Self { output: OutputChange::Log { sign: low.signum() }, ..plain.clone() };
+        let is_wide = (WIDE_RATIO..f64::INFINITY).contains(&(high / low).max(low / high));
+        if is_wide && cost(&logged) <= cost(&plain) { logged } else { plain }
+    }
+
+    /// The Bayesian information criterion of a small polynomial, plus the price of the changes.
+    fn cost(&self, rows: &Rows, values: &[f64], at: &[usize]) -> f64 {
+        let data = self.observe(rows, values, at);
+        let mut selection = Selection::new(data.clone(), TRIAL_WORK);
+        let most = TRIAL_TERMS.min(at.len() / 4);
+        for _ in 0..12 {
+            let terms = selection.chosen().expansion.terms.len();
+            if terms >= most
+                || selection.is_spent()
+                || selection.round((terms / 2).max(8).min(most - terms)) == 0
+            {
+                break;
+            }
+        }
+        let expansion = &selection.chosen().expansion;
+        let fitted = self.undo(expansion.predict(&data.points));
+        // Below this, errors are rounding and say nothing about the changes.
+        let error = rms(fitted.iter().zip(at).map(|(fit, &row)| fit - values[row])).max(1e-13);
+        let price = |input: usize| {
+            let mut sorted = data.points.col_as_slice(input).to_vec();
+            sorted.sort_unstable_by(f64::total_cmp);
+            let [low, high] = [sorted.len() / 50, sorted.len() - 1 - sorted.len() / 50];
+            if sorted[high] - sorted[low] < 1.4 { TAIL_PRICE } else { PRICE }
+        };
+        let logs = (0..self.inputs.len()).filter(|&input| self.inputs[input].is_log);
+        let prices = logs.map(price).sum::<f64>()
+            + if self.output == OutputChange::Plain { 0.0 } else { PRICE };
+        let count = at.len() as f64;
+        2.0 * count * error.ln() + expansion.terms.len() as f64 * count.ln() + prices
+    }
+
+    /// The least and the greatest of an input's cells, changed.
+    pub fn ends(&self, rows: &Rows, input: usize) -> [f64; 2] {
+        <[f64; 2]>::from(rows.inputs[input].range).map(|end| self.inputs[input].apply(end))
+    }
+
+    /// The changed inputs of the rows `at`.
+    pub fn points(&self, rows: &Rows, at: &[usize]) -> Mat<f64> {
+        Mat::from_fn(at.len(), self.inputs.len(), |row, input| {
+            self.inputs[input].apply(rows.cell(input, at[row]))
+        })
+    }
+
+    /// The changed rows, weighted so that their errors count as they will in the target's own units.
+    pub fn observe(&self, rows: &Rows, values: &[f64], at: &[usize]) -> Observations {
+        let picked = || at.iter().map(|&row| values[row]);
+        // That holds for errors that are small beside the value. Near zero they are not.
+        let share = if matches!(self.output, OutputChange::Square { .. }) { 0.2 } else { 0.03 };
+        let floor = share * rms(picked());
+        Observations {
+            points: self.points(rows, at),
+            values: picked().map(|value| self.output.apply(value)).collect(),
+            weights: picked()
+                .map(|value| self.output.slope(value.abs().max(floor)).recip())
+                .collect(),
+        }
+    }
+
+    /// The changed values that lie at most `overshoot` widths outside the range. An end is infinite
+    /// where the inverse change keeps the value in bounds by itself.
+    pub fn limits(&self, overshoot: f64) -> Span {
+        let Span { low, high } = self.range;
+        let room = overshoot * self.range.width();
+        let (least, most) = (low.abs().min(high.abs()), low.abs().max(high.abs()) + room);
+        let least = if least > 2.0 * room { least - room } else { 0.0 };
+        let [low, high] = match self.output {
+            OutputChange::Plain => [low - room, high + room],
+            OutputChange::Log { .. } => [least.ln(), most.ln()],
+            OutputChange::Square { .. } if least == 0.0 => [f64::NEG_INFINITY, most * most],
+            OutputChange::Square { .. } => [least * least, most * most],
+            OutputChange::Reciprocal { sign } => [sign / most, sign / least],
+        };
+        Span { low: low.min(high), high: low.max(high) }
+    }
+
+    /// From changed values back to the target's, cut off as the network will be.
+    pub fn undo(&self, changed: Vec<f64>) -> Vec<f64> {
+        let limits = self.limits(OVERSHOOT);
+        changed.into_iter().map(|value| self.output.invert(limits.clamp(value))).collect()
+    }
+}

@@ -1,0 +1,23 @@
+//! Fitting a table of runs: from rows to a cross-validated model.
+//!
+//! [`columns`] picks what to use, [`rows`] cleans it and [`inputs`] puts it in order. For each target,
+//! [`contest`] runs every [`candidate`] on every one of the [`folds`] and blends the best. [`assemble`]
+//! makes one network of the winners. [`diagnose`] says what the held-out errors show, and [`levels`]
+//! what they cannot.
+
+mod assemble;
+mod candidate;
+mod changes;
+mod contest;
+mod diagnose;
+mod folds;
+mod inputs;
+mod levels;
+mod options;
+mod plan;
+mod rows;
+
+pub use self::{
+    options::Options,
+    plan::{check, run},
+};

@@ -1,0 +1,22 @@
+//! What a user may ask of a fit to a table.
+
+use mulnet_runtime::{
+    accuracy::tolerance::Measure, base::progress::Callback, geometry::domain::Domain,
+};
+
+use crate::{fit::Method, table::TableOptions};
+
+/// `mulnet::TableFit` describes each of these.
+#[derive(Default)]
+pub struct Options<'a> {
+    pub on: Option<Domain>,
+    pub inputs: Option<Vec<String>>,
+    pub missing: Vec<f64>,
+    pub file: TableOptions,
+    pub tol: Option<f64>,
+    pub measure: Option<Measure>,
+    pub method: Option<Method>,
+    pub seed: u64,
+    pub threads: usize,
+    pub progress: Option<Callback<'a>>,
+}

@@ -1,0 +1,86 @@
+//! The arithmetic in which a model's error holds.
+//!
+//! # What `f32` means
+//!
+//! This is the one definition. The exporters follow it, and `verify::floats` judges it.
+//!
+//! The model stores doubles, and the library evaluates them as doubles. Its error also holds, against
+//! the function at any point x of the domain, for the following computation in IEEE binary32. Every
+//! constant and every result is rounded to nearest, except that a product may be fused with the sum
+//! that takes it.
+//!
+//! | Step | Operations, in order |
+//! | --- | --- |
+//! | input | x is rounded to a float, then mapped by (x − centre)·scale |
+//! | dense | the products w·v are summed in the order of the inputs; the bias is added last |
+//! | sparse | the same, in the order of `Row::smallest_first` |
+//! | gate | the products are summed in the order of the pairs |
+//! | basis | T_(k+1) = (x + x)·T_k − T_(k−1) |
+//! | series | b_k = (x + x)·b_(k+1) + (c_k − b_(k+2)), and at the end x·b_1 + (c_0 − b_2) |
+//! | activation | sigmoid is 1/(1 + exp(−x)); exp, log, sin and cos may be off by 4 ulps, and tanh by 8 |
+//! | pieces | with the cuts, frames and coefficients of `Pieces::in_precision`, Horner's rule in the third input, inside that in the second, inside that in the first |
+//!
+//! A pure network has a second form, `Network::arithmetic`, which is its Python export. The error
+//! holds for that one in binary32 too.
+
+use crate::{
+    accuracy::tolerance::{Measure, Tolerance},
+    base::error::named_choice,
+};
+
+named_choice! {
+    /// The arithmetic in which the tolerance must hold.
+    #[derive(Default)]
+    pub enum Precision("precision") {
+        /// Doubles.
+        #[default]
+        F64 = "f64",
+        /// Floats for the inputs, the weights and every operation, as in the exported code.
+        F32 = "f32",
+    }
+}
+
+impl Precision {
+    /// The gap between 1 and the next number.
+    #[doc(hidden)]
+    pub fn epsilon(self) -> f64 {
+        match self {
+            Self::F64 => f64::EPSILON,
+            Self::F32 => f32::EPSILON.into(),
+        }
+    }
+
+    /// What to learn a function to. Digits that no float can hold are not worth any calls.
+    #[doc(hidden)]
+    pub fn worth_learning(self, tolerance: Tolerance) -> Tolerance {
+        match (self, tolerance.measure) {
+            (Self::F64, _) | (_, Measure::Absolute | Measure::L2) => tolerance,
+            _ => Tolerance { tol: tolerance.tol.max(self.epsilon() / 2.0), ..tolerance },
+        }
+    }
+
+    /// The nearest number of this precision.
+    #[doc(hidden)]
+    #[inline]
+    pub fn round(self, x: f64) -> f64 {
+        match self {
+            Self::F64 => x,
+            Self::F32 => (x as f32).into(),
+        }
+    }
+
+    /// The nearest finite number of this precision.
+    #[doc(hidden)]
+    pub fn saturate(self, x: f64) -> f64 {
+        match self {
+            Self::F64 => x.clamp(f64::MIN, f64::MAX),
+            Self::F32 => (x as f32).clamp(f32::MIN, f32::MAX).into(),
+        }
+    }
+
+    /// The least number of this precision that is not below `x`.
+    #[doc(hidden)]
+    pub fn round_up(self, x: f64) -> f64 {
+        if self.round(x) < x { (x as f32).next_up().into() } else { self.round(x) }
+    }
+}

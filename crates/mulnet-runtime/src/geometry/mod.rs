@@ -1,0 +1,5 @@
+//! Boxes, their names and their division into cells. It may use `base`.
+
+pub mod domain;
+pub mod partition;
+pub mod region;

@@ -1,0 +1,200 @@
+//! The closed set of layers.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Pieces, Value, Wiring};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Layer {
+    /// W·x + b, with W row by row.
+    Dense {
+        inputs: Vec<Value>,
+        weights: Vec<f64>,
+        bias: Vec<f64>,
+    },
+    /// W·x + b, listing only the weights in use.
+    Sparse {
+        rows: Vec<Row>,
+    },
+    /// Each value is a sum of products of pairs. A row of one pair is the paper's gate.
+    Gate {
+        rows: Vec<Vec<[Value; 2]>>,
+    },
+    /// T_1 to T_degree of one value.
+    Basis {
+        input: Value,
+        degree: usize,
+        wiring: Wiring,
+    },
+    /// One Chebyshev series of each entry of `inputs`.
+    Series {
+        inputs: Vec<Value>,
+        coefficients: Vec<Vec<f64>>,
+        wiring: Wiring,
+    },
+    Activation {
+        inputs: Vec<Value>,
+        function: Activation,
+    },
+    Pieces(Pieces),
+}
+
+/// One row of a sparse affine layer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Row {
+    pub weights: Vec<(Value, f64)>,
+    pub bias: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activation {
+    Relu,
+    Sigmoid,
+    Tanh,
+    /// 1 above zero, otherwise 0.
+    Step,
+    Cos,
+    Sin,
+    Log,
+    Exp,
+    Reciprocal,
+    /// √max(x, 0)
+    Sqrt,
+}
+
+impl Activation {
+    #[inline(always)]
+    pub fn apply(self, x: f64) -> f64 {
+        // Unlike `f64::max`, this keeps a NaN.
+        let positive = if x < 0.0 { 0.0 } else { x };
+        match self {
+            Self::Relu => positive,
+            Self::Sigmoid => 1.0 / (1.0 + (-x).exp()),
+            Self::Tanh => x.tanh(),
+            Self::Step => f64::from(x > 0.0),
+            Self::Cos => x.cos(),
+            Self::Sin => x.sin(),
+            Self::Log => x.ln(),
+            Self::Exp => x.exp(),
+            Self::Reciprocal => 1.0 / x,
+            Self::Sqrt => positive.sqrt(),
+        }
+    }
+}
+
+/// The derivative of a basis of degree n has n²/4 weights, so a file may not ask for more.
+const MAX_BASIS_DEGREE: usize = 4096;
+
+impl Layer {
+    /// The number of values that it makes.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Dense { bias, .. } => bias.len(),
+            Self::Sparse { rows } => rows.len(),
+            Self::Gate { rows } => rows.len(),
+            Self::Basis { degree, .. } => *degree,
+            Self::Series { inputs, .. } | Self::Activation { inputs, .. } => inputs.len(),
+            Self::Pieces(pieces) => pieces.outputs,
+        }
+    }
+
+    /// Calls `visit` on every place where the layer names a value.
+    pub fn for_each_read(&mut self, visit: impl FnMut(&mut Value)) {
+        match self {
+            Self::Dense { inputs, .. }
+            | Self::Series { inputs, .. }
+            | Self::Activation { inputs, .. }
+            | Self::Pieces(Pieces { inputs, .. }) => inputs.iter_mut().for_each(visit),
+            Self::Sparse { rows } => {
+                rows.iter_mut()
+                    .flat_map(|row| &mut row.weights)
+                    .map(|term| &mut term.0)
+                    .for_each(visit);
+            }
+            Self::Gate { rows } => rows.iter_mut().flatten().flatten().for_each(visit),
+            Self::Basis { input, .. } => std::iter::once(input).for_each(visit),
+        }
+    }
+
+    /// The values that it reads, with repeats.
+    pub fn reads(&self) -> Vec<Value> {
+        match self {
+            Self::Dense { inputs, .. }
+            | Self::Series { inputs, .. }
+            | Self::Activation { inputs, .. }
+            | Self::Pieces(Pieces { inputs, .. }) => inputs.clone(),
+            Self::Sparse { rows } => {
+                rows.iter().flat_map(|row| &row.weights).map(|term| term.0).collect()
+            }
+            Self::Gate { rows } => rows.iter().flatten().flatten().copied().collect(),
+            Self::Basis { input, .. } => vec![*input],
+        }
+    }
+
+    /// Row `index` of an affine layer.
+    pub fn affine_row(&self, index: usize) -> Option<Row> {
+        match self {
+            Self::Dense { inputs, weights, bias } => {
+                let row = weights[index * inputs.len()..].iter().copied();
+                Some(Row { weights: inputs.iter().copied().zip(row).collect(), bias: bias[index] })
+            }
+            Self::Sparse { rows } => Some(rows[index].clone()),
+            _ => None,
+        }
+    }
+
+    /// The numbers that it stores. Zeros count only where they are part of a dense block.
+    pub fn parameters(&self) -> usize {
+        match self {
+            Self::Dense { weights, bias, .. } => weights.len() + bias.len(),
+            Self::Sparse { rows } => {
+                rows.iter().map(|row| row.weights.len() + usize::from(row.bias != 0.0)).sum()
+            }
+            Self::Series { coefficients, .. } => {
+                coefficients.iter().flatten().filter(|&&c| c != 0.0).count()
+            }
+            Self::Pieces(pieces) => pieces.coefficients.len() + pieces.partition.cell_count() - 1,
+            Self::Gate { .. } | Self::Basis { .. } | Self::Activation { .. } => 0,
+        }
+    }
+
+    /// Checks the layer, given that `known` values come before it.
+    pub(super) fn validate(&self, known: usize) -> Result<(), &'static str> {
+        if self.reads().iter().any(|&value| value as usize >= known) {
+            return Err("it reads a value that does not exist yet");
+        }
+        let finite = |numbers: &[f64]| numbers.iter().all(|number| number.is_finite());
+        let all_finite = match self {
+            Self::Dense { inputs, weights, bias } => {
+                if inputs.len().checked_mul(bias.len()) != Some(weights.len()) {
+                    return Err("it needs one weight for each pair of an input and a bias");
+                }
+                finite(weights) && finite(bias)
+            }
+            Self::Sparse { rows } => rows.iter().all(|row| {
+                row.bias.is_finite() && row.weights.iter().all(|term| term.1.is_finite())
+            }),
+            Self::Series { inputs, coefficients, .. } => {
+                if inputs.len() != coefficients.len() || coefficients.iter().any(Vec::is_empty) {
+                    return Err("it needs one series for each input");
+                }
+                coefficients.iter().all(|series| finite(series))
+            }
+            Self::Basis { degree, .. } if *degree > MAX_BASIS_DEGREE => {
+                return Err("its degree is above 4096");
+            }
+            Self::Pieces(pieces) => {
+                pieces.validate()?;
+                finite(&pieces.coefficients)
+            }
+            Self::Gate { .. } | Self::Basis { .. } | Self::Activation { .. } => true,
+        };
+        if self.width() == 0 {
+            return Err("it is empty");
+        }
+        if all_finite { Ok(()) } else { Err("a weight is not finite") }
+    }
+}

@@ -1,0 +1,142 @@
+//! The one network type that every method produces.
+//!
+//! Values are numbered in the order of their making: first the mapped inputs, then the outputs of
+//! each layer. A layer may read any earlier value.
+
+mod arithmetic;
+mod circuit;
+mod derivative;
+mod layer;
+mod pieces;
+mod ranges;
+mod rounded;
+mod slots;
+mod wiring;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    arithmetic::{Arithmetic, Operation},
+    circuit::{Neuron, factor_levels},
+    derivative::series_derivative,
+    layer::{Activation, Layer, Row},
+    pieces::{MAX_PIECE_INPUTS, Pieces, Powers},
+    slots::Placed,
+    wiring::Wiring,
+};
+use crate::geometry::region::{Frame, Span};
+
+/// The number of a value within its network.
+pub type Value = u32;
+
+/// A loaded network may hold this many values, which bounds the memory that a small file can claim.
+const MAX_VALUES: usize = 20_000_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Network {
+    /// Value i is input i mapped by frame i.
+    pub frames: Vec<Frame>,
+    pub layers: Vec<Layer>,
+    pub outputs: Vec<Value>,
+}
+
+impl Network {
+    pub fn value_count(&self) -> usize {
+        self.frames.len() + self.layers.iter().map(Layer::width).sum::<usize>()
+    }
+
+    /// Each layer with the values that it makes.
+    pub fn numbered_layers(&self) -> impl Iterator<Item = (&Layer, Range<Value>)> {
+        self.layers.iter().scan(self.frames.len() as Value, |next, layer| {
+            let first = *next;
+            *next += layer.width() as Value;
+            Some((layer, first..*next))
+        })
+    }
+
+    /// Whether it is made of sums and products alone.
+    pub fn is_pure(&self) -> bool {
+        !self
+            .layers
+            .iter()
+            .any(|layer| matches!(layer, Layer::Activation { .. } | Layer::Pieces(_)))
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.layers.iter().map(Layer::parameters).sum()
+    }
+
+    /// The first layer of pieces, if there is one.
+    pub fn pieces(&self) -> Option<&Pieces> {
+        self.layers.iter().find_map(|layer| match layer {
+            Layer::Pieces(pieces) => Some(pieces),
+            _ => None,
+        })
+    }
+
+    /// Checks everything that the evaluator takes on trust.
+    pub fn validate(&self) -> Result<(), String> {
+        if !self.frames.iter().all(|frame| frame.centre.is_finite() && frame.scale.is_finite()) {
+            return Err("the map of the inputs is not finite".into());
+        }
+        let mut known = self.frames.len();
+        for (index, layer) in self.layers.iter().enumerate() {
+            layer.validate(known).map_err(|fault| format!("layer {}: {fault}", index + 1))?;
+            known = known.saturating_add(layer.width());
+            if known > MAX_VALUES {
+                return Err(format!("the network has more than {MAX_VALUES} values"));
+            }
+        }
+        if self.outputs.iter().any(|&output| output as usize >= known) {
+            return Err("an output names a value that does not exist".into());
+        }
+        Ok(())
+    }
+}
+
+/// Assembles a [`Network`] layer by layer.
+pub struct Builder {
+    network: Network,
+    values: Value,
+}
+
+impl Builder {
+    /// Values `0..frames.len()` are the mapped inputs.
+    pub fn new(frames: Vec<Frame>) -> Self {
+        let values = frames.len() as Value;
+        Self { network: Network { frames, layers: Vec::new(), outputs: Vec::new() }, values }
+    }
+
+    /// Starts with each input mapped from its span to [-1, 1].
+    pub fn on(spans: &[Span]) -> Self {
+        Self::new(spans.iter().map(|span| span.frame()).collect())
+    }
+
+    /// Goes on from the last layer of `network`.
+    pub fn extending(network: Network) -> Self {
+        Self { values: network.value_count() as Value, network }
+    }
+
+    /// The number that the next value will get.
+    pub fn next(&self) -> Value {
+        self.values
+    }
+
+    /// Adds a layer, unless it is empty, and returns its values.
+    pub fn push(&mut self, layer: Layer) -> Range<Value> {
+        let first = self.values;
+        self.values += layer.width() as Value;
+        if self.values > first {
+            self.network.layers.push(layer);
+        }
+        first..self.values
+    }
+
+    pub fn finish(mut self, outputs: impl IntoIterator<Item = Value>) -> Network {
+        self.network.outputs = outputs.into_iter().collect();
+        self.network
+    }
+}

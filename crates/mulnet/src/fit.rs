@@ -1,0 +1,211 @@
+//! Fitting a function.
+
+use std::{ops::ControlFlow, path::PathBuf};
+
+use mulnet_fit::{
+    fit::{Options, run},
+    formula::Formula,
+    source::Function,
+};
+
+use crate::{
+    Batch, Cause, Domain, Error, FitError, Goal, Measure, Method, Model, Precision, Program,
+    Progress,
+};
+
+/// What a closure may return for one point: `f64`, an array or `Vec` of them, or a `Result` of those.
+pub trait Outputs {
+    /// Appends the value of each output to `values`.
+    fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause>;
+}
+
+impl Outputs for f64 {
+    fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause> {
+        [self].push_to(values)
+    }
+}
+
+impl<const N: usize> Outputs for [f64; N] {
+    fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause> {
+        values.extend(self);
+        Ok(())
+    }
+}
+
+impl Outputs for Vec<f64> {
+    fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause> {
+        values.extend(self);
+        Ok(())
+    }
+}
+
+impl<T: Outputs, E: Into<Cause>> Outputs for Result<T, E> {
+    fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause> {
+        self.map_err(Into::into)?.push_to(values)
+    }
+}
+
+/// A closure of one point as one of many.
+pub(crate) fn pointwise<T: Outputs>(
+    mut function: impl FnMut(&[f64]) -> T,
+) -> impl FnMut(&mut Batch) -> Result<(), Error> {
+    let mut values = Vec::new();
+    move |batch| {
+        for (index, point) in batch.rows().enumerate() {
+            values.clear();
+            function(point)
+                .push_to(&mut values)
+                .map_err(|cause| batch.failure(Some(index), cause))?;
+            batch.set(index, &values)?;
+        }
+        Ok(())
+    }
+}
+
+/// The options of a fit. End with one of the `run` methods.
+///
+/// ```
+/// use mulnet::{Domain, Fit};
+///
+/// let domain = Domain::new([("x", 0.0, 3.0), ("y", 1.0, 2.0)])?;
+/// let model = Fit::new(domain).tol(1e-10).run(|p| [p[0].sin() / p[1], p[0].hypot(p[1])])?;
+/// let values = model.eval(&[1.5, 2.0])?;
+/// assert!((values[1] - 2.5).abs() < 1e-9);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use]
+pub struct Fit<'a>(Options<'a>);
+
+impl<'a> Fit<'a> {
+    /// A fit on `domain` with the default options.
+    pub fn new(domain: Domain) -> Self {
+        Self(Options::new(domain))
+    }
+
+    /// The error allowed; 1e-6 by default.
+    pub fn tol(self, tol: f64) -> Self {
+        Self(Options { tol, ..self.0 })
+    }
+
+    /// How the error is measured.
+    pub fn measure(self, measure: Measure) -> Self {
+        Self(Options { measure, ..self.0 })
+    }
+
+    /// What the network should be best at.
+    pub fn goal(self, goal: Goal) -> Self {
+        Self(Options { goal, ..self.0 })
+    }
+
+    /// Forbids pieces, whose borders make derivatives jump.
+    pub fn smooth(self, smooth: bool) -> Self {
+        Self(Options { smooth, ..self.0 })
+    }
+
+    /// Meets the tolerance by proof, as [`Model::prove`] does. It needs a formula of one to three
+    /// inputs, and fits the features that sampling would miss.
+    pub fn prove(self, prove: bool) -> Self {
+        Self(Options { prove, ..self.0 })
+    }
+
+    /// The arithmetic in which the tolerance must hold. Exports then use it.
+    pub fn precision(self, precision: Precision) -> Self {
+        Self(Options { precision, ..self.0 })
+    }
+
+    /// The most levels that the network may take under encryption. It implies [`Goal::Depth`].
+    pub fn max_levels(self, max_levels: usize) -> Self {
+        Self(Options { max_levels: Some(max_levels), ..self.0 })
+    }
+
+    /// Overrides the automatic choice of method.
+    pub fn method(self, method: Method) -> Self {
+        Self(Options { method: Some(method), ..self.0 })
+    }
+
+    /// Names the outputs, which are otherwise `f`, or `f1`, `f2`, …
+    pub fn outputs<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
+        Self(Options { outputs: Some(names.into_iter().map(Into::into).collect()), ..self.0 })
+    }
+
+    /// The number of fresh random points for the final check: by default 1,000, and far more for a
+    /// formula. Aimed probes come on top.
+    pub fn checks(self, checks: usize) -> Self {
+        Self(Options { checks: Some(checks), ..self.0 })
+    }
+
+    /// The most values of the function to use, checks included: by default a million, and up to
+    /// three million for a formula.
+    pub fn max_calls(self, max_calls: usize) -> Self {
+        Self(Options { max_calls: Some(max_calls), ..self.0 })
+    }
+
+    /// The time after which the function is called no more. There is no limit by default.
+    pub fn max_seconds(self, max_seconds: f64) -> Self {
+        Self(Options { max_seconds: Some(max_seconds), ..self.0 })
+    }
+
+    /// The seed of the check points; 0 by default.
+    pub fn seed(self, seed: u64) -> Self {
+        Self(Options { seed, ..self.0 })
+    }
+
+    /// The most threads to use. The default, 0, means one for each core. The model is the same.
+    pub fn threads(self, threads: usize) -> Self {
+        Self(Options { threads, ..self.0 })
+    }
+
+    /// A CSV file that gets every call as it returns, and whose calls are reused.
+    pub fn journal(self, path: impl Into<PathBuf>) -> Self {
+        Self(Options { journal: Some(path.into()), ..self.0 })
+    }
+
+    /// Skips repeating one call of the journal to see that the function is still the same.
+    pub fn trust_journal(self, trust_journal: bool) -> Self {
+        Self(Options { trust_journal, ..self.0 })
+    }
+
+    /// Calls `callback` up to 20 times a second. If it breaks, the fit ends with an error.
+    pub fn progress(self, callback: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
+        Self(Options { progress: Some(Box::new(callback)), ..self.0 })
+    }
+
+    /// Fits a closure that takes one point.
+    pub fn run<T: Outputs>(
+        self,
+        function: impl FnMut(&[f64]) -> T + 'a,
+    ) -> Result<Model, FitError> {
+        self.run_batches(pointwise(function))
+    }
+
+    /// Fits a closure that takes many points, which it may work on in parallel.
+    pub fn run_batches(
+        self,
+        function: impl FnMut(&mut Batch) -> Result<(), Error> + 'a,
+    ) -> Result<Model, FitError> {
+        Model::finish(run(self.0, Function::Batches(Box::new(function)), None)?)
+    }
+
+    /// Fits a formula in the names of the inputs.
+    pub fn run_formula(self, formula: &str) -> Result<Model, FitError> {
+        let parsed = Formula::parse(formula, self.0.domain.names())?;
+        Model::finish(run(self.0, Function::Formula(parsed), Some(formula))?)
+    }
+
+    /// Fits a program.
+    pub fn run_program(self, program: &Program) -> Result<Model, FitError> {
+        let runner = program.runner(self.0.domain.names())?;
+        self.run_batches(move |batch| runner.call(batch))
+    }
+
+    /// Fits the values in the journal. If it lacks some, rows for them are added to it, and the
+    /// error is of the kind [`Waiting`](crate::ErrorKind::Waiting).
+    pub fn ask(self) -> Result<Model, FitError> {
+        if self.0.journal.is_none() {
+            return Err(
+                Error::argument("asking for values needs a journal to put the points in").into()
+            );
+        }
+        Model::finish(run(self.0, Function::Ask, None)?)
+    }
+}
