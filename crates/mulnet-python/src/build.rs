@@ -116,6 +116,6 @@ pub(crate) fn build(py: Python<'_>, options: Options) -> PyResult<Model> {
             .threads(options.threads)
             .progress(signals.watch())
             .run();
-        signals.finish(outcome)
+        signals.finish(outcome).map(Model::from)
     })
 }

@@ -2,10 +2,8 @@
 
 use std::{cell::RefCell, error::Error as _, io, ops::ControlFlow, str::FromStr};
 
-use mulnet::{Error, ErrorKind, FitError, Progress};
+use mulnet::{Error, ErrorKind, FitError, Model, Progress};
 use pyo3::{exceptions::PyRuntimeError, prelude::*};
-
-use crate::model::Model;
 
 /// The exception for `error`. One that Python raised in the first place is returned as it is.
 pub(crate) fn raise(error: Error) -> PyErr {
@@ -64,10 +62,10 @@ impl Signals {
     }
 
     /// The model, even if it missed its tolerance: the Python side raises for that.
-    pub fn finish(self, outcome: Result<mulnet::Model, FitError>) -> PyResult<Model> {
+    pub fn finish(self, outcome: Result<Model, FitError>) -> PyResult<Model> {
         match outcome {
-            Ok(model) => Ok(model.into()),
-            Err(FitError::Missed(model)) => Ok((*model).into()),
+            Ok(model) => Ok(model),
+            Err(FitError::Missed(model)) => Ok(*model),
             Err(FitError::Failed(error)) => Err(self.raise(error)),
             Err(other) => Err(PyRuntimeError::new_err(other.to_string())),
         }

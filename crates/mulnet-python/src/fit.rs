@@ -72,7 +72,7 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
             }
             _ => fit.ask(),
         };
-        signals.finish(outcome)
+        signals.finish(outcome).map(Model::from)
     })
 }
 

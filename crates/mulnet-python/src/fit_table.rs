@@ -56,6 +56,6 @@ pub(crate) fn fit_table(
             Some(path) => fit.run_table(path, &options.target),
             None => fit.run_columns(&columns, &options.target),
         };
-        signals.finish(outcome)
+        signals.finish(outcome).map(Model::from)
     })
 }

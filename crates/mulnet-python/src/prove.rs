@@ -16,6 +16,6 @@ pub(crate) fn prove(
         let signals = Signals::default();
         let proof = model.inner.proof().threads(threads).progress(signals.watch());
         let outcome = max_seconds.into_iter().fold(proof, Proof::max_seconds).run();
-        signals.finish(outcome)
+        signals.finish(outcome).map(Model::from)
     })
 }

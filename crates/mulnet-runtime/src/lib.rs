@@ -1,5 +1,7 @@
 //! All that a program needs to load and run a model.
 //!
+//! From the bottom up, its folders are `base`, `geometry`, `accuracy`, `network`, `eval` and `model`.
+//!
 //! This is a part of the crate `mulnet`, and has no stable interface of its own.
 
 #![deny(unsafe_code)]

@@ -11,11 +11,10 @@ use mulnet_runtime::{
 
 use super::{
     Job, c_pieces,
+    c_text::{TEMPLATE, Writer, index_type, indices},
     steps::{Kernel, MAX_CALLS, Routine},
-    text::{comment, fill, gradient, heading, joined, number, quoted, section, wrapped},
+    text::{comment, fill, gradient, heading, joined, quoted, section},
 };
-
-pub(super) const TEMPLATE: &str = include_str!("templates/c.txt");
 
 /// Refuses to replace a header that someone wrote, since the user never named that file.
 pub(super) fn check_replaceable(header: &Path) -> Result<()> {
@@ -76,23 +75,6 @@ pub(super) fn source_and_header(job: &Job) -> Result<[String; 2]> {
     Ok([parts.join("\n"), header])
 }
 
-pub(super) struct Writer<'a> {
-    job: &'a Job<'a>,
-}
-
-/// The narrowest type that holds `indices`. <stdint.h> would need a C library.
-fn index_type(indices: &[usize]) -> &'static str {
-    match indices.iter().max().copied().unwrap_or(0) {
-        ..=0xff => "unsigned char",
-        0x100..=0xffff => "unsigned short",
-        _ => "unsigned",
-    }
-}
-
-pub(super) fn indices(name: &str, indices: &[usize]) -> String {
-    format!("static const {} {name}[] = {{{}}};\n", index_type(indices), wrapped(indices, ","))
-}
-
 impl Writer<'_> {
     fn finish(&self, text: &str) -> String {
         let (real, suffix) = match self.job.precision {
@@ -101,15 +83,6 @@ impl Writer<'_> {
         };
         let upper = suffix.to_uppercase();
         fill(text, &[("NAME", &self.job.name), ("T", &real), ("f", &suffix), ("UPPER_F", &upper)])
-    }
-
-    pub fn literal(&self, x: f64) -> String {
-        number(x, self.job.precision) + if self.job.precision == Precision::F32 { "f" } else { "" }
-    }
-
-    pub fn numbers(&self, name: &str, numbers: &[f64]) -> String {
-        let literals = wrapped(numbers.iter().map(|&x| self.literal(x)), ",");
-        format!("static const $T {name}[] MULNET_ALIGNED = {{{literals}}};\n")
     }
 
     fn declarations(&self, values: &Routine) -> String {

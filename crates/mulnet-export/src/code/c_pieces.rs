@@ -2,7 +2,7 @@
 //! registers. Its length depends on the degree alone.
 
 use super::{
-    c::{TEMPLATE, Writer, indices},
+    c_text::{TEMPLATE, Writer, indices},
     cells::Cells,
     text::{fill, joined, section},
 };

@@ -3,10 +3,14 @@
 //! C and Rust loop over the tables of [`steps`]. NumPy and ONNX work on whole arrays, for which
 //! [`uniform`] gives all rows of a layer one length. All four read pieces from [`cells`], and keep the
 //! order of operations that [`mulnet_runtime::accuracy::precision`] defines.
+//!
+//! It uses no other folder of this crate.
 
 mod c;
 mod c_pieces;
+mod c_text;
 mod cells;
+mod job;
 mod layers;
 mod names;
 mod onnx;
@@ -20,50 +24,16 @@ mod uniform;
 use std::path::{Path, PathBuf};
 
 use mulnet_runtime::{
-    accuracy::precision::Precision,
     base::{
-        error::{Error, Result, named_choice},
+        error::{Error, Result},
         files,
     },
     eval::Outside,
-    geometry::region::{Frame, Span},
     model::Model,
-    network::{Layer, Network},
 };
 
-named_choice! {
-    /// The form that a model is exported in.
-    pub enum Target("target") {
-        /// C99 that is also C++, with a header beside it.
-        C = "c",
-        /// A Rust module.
-        Rust = "rust",
-        /// A Python module. For a pure network it uses only `+`, `-` and `*`, and otherwise NumPy.
-        Python = "python",
-        /// An ONNX graph with a dynamic batch.
-        Onnx = "onnx",
-        /// The plain layers of a multiplicative network or a multilayer perceptron, as JSON.
-        Layers = "layers",
-    }
-}
-
-impl Target {
-    fn of_file(path: &Path) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        match extension.to_str() {
-            Some("c" | "cc" | "cpp" | "cxx") => Ok(Self::C),
-            Some("rs") => Ok(Self::Rust),
-            Some("py") => Ok(Self::Python),
-            Some("onnx") => Ok(Self::Onnx),
-            Some("json") => Ok(Self::Layers),
-            _ => Err(Error::argument(format!(
-                "the name {} does not say what to export; end it in .c, .rs, .py, .onnx or .json, \
-                 or name the target with `to`",
-                path.display()
-            ))),
-        }
-    }
-}
+use self::job::Job;
+pub use self::job::Target;
 
 /// The options of an export.
 #[derive(Clone, Debug)]
@@ -163,49 +133,5 @@ impl<'a> Export<'a> {
             _ => return Ok(job),
         };
         Err(Error::argument(fault))
-    }
-}
-
-/// An export whose options have been checked.
-struct Job<'a> {
-    model: &'a Model,
-    name: String,
-    precision: Precision,
-    gradient: bool,
-    outside: Option<Outside>,
-}
-
-impl Job<'_> {
-    fn network(&self) -> &Network {
-        self.model.network()
-    }
-
-    fn input_names(&self) -> &[String] {
-        self.model.domain().names()
-    }
-
-    /// The range and the map of each input. Rounding keeps order, so a point of the domain that is
-    /// rounded to the precision lies within the bounds that are rounded likewise.
-    fn inputs(&self) -> impl Iterator<Item = (Span, Frame)> + '_ {
-        self.model.domain().spans().iter().copied().zip(self.network().frames.iter().copied())
-    }
-
-    fn clamps(&self) -> bool {
-        self.outside == Some(Outside::Clamp)
-    }
-
-    fn is_in_range(&self) -> bool {
-        let fits = |number: &f64| self.precision.round(*number).is_finite();
-        let layer_fits = |layer: &Layer| match layer {
-            Layer::Dense { weights, bias, .. } => weights.iter().chain(bias).all(fits),
-            Layer::Sparse { rows } => {
-                rows.iter().all(|row| fits(&row.bias) && row.weights.iter().all(|t| fits(&t.1)))
-            }
-            Layer::Series { coefficients, .. } => coefficients.iter().flatten().all(fits),
-            Layer::Pieces(pieces) => pieces.coefficients.iter().all(fits),
-            Layer::Gate { .. } | Layer::Basis { .. } | Layer::Activation { .. } => true,
-        };
-        self.inputs().all(|(span, frame)| [span.low, span.high, frame.scale].iter().all(fits))
-            && self.network().layers.iter().all(layer_fits)
     }
 }

@@ -14,12 +14,11 @@ use super::{
     cells::Cells,
     names::python_parameters,
     steps::Kernel,
-    straight,
+    straight::{self, Code, TEMPLATE},
     text::{comment, fill, heading, joined, number, section, wrapped},
     uniform::{by_column, uniform},
 };
 
-pub(super) const TEMPLATE: &str = include_str!("templates/python.txt");
 /// Points go through the layers in chunks whose largest array has about this many numbers.
 const CHUNK_NUMBERS: usize = 1 << 20;
 const MAX_CHUNK: usize = 8192;
@@ -56,19 +55,6 @@ pub(super) fn module(job: &Job) -> String {
         joined(&parameters),
         code.support
     )
-}
-
-pub(super) struct Code {
-    /// The statements of the function. Without any, it calls `_evaluate`.
-    pub body: Option<String>,
-    /// What follows the function.
-    pub support: String,
-}
-
-impl Code {
-    pub fn through_tables(support: String) -> Self {
-        Self { body: None, support: format!("\n\n{support}") }
-    }
 }
 
 fn on_numpy(job: &Job) -> String {

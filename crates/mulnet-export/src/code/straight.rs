@@ -8,15 +8,26 @@ use mulnet_runtime::{
     network::{Arithmetic, Operation},
 };
 
-use super::{
-    python::{Code, TEMPLATE},
-    text::{fill, joined, number, section, wrapped},
-};
+use super::text::{fill, joined, number, section, wrapped};
 
+pub(super) const TEMPLATE: &str = include_str!("templates/python.txt");
 /// Up to here, statements can be read and ported to another library. Longer programs go in a table.
 const MAX_OPERATIONS: usize = 5000;
 /// An expression no longer than this is written into its only reader. Two then still fit in a line.
 const MAX_INLINED: usize = 42;
+
+pub(super) struct Code {
+    /// The statements of the function. Without any, it calls `_evaluate`.
+    pub body: Option<String>,
+    /// What follows the function.
+    pub support: String,
+}
+
+impl Code {
+    pub fn through_tables(support: String) -> Self {
+        Self { body: None, support: format!("\n\n{support}") }
+    }
+}
 
 pub(super) fn code(program: &Arithmetic, parameters: &[String], precision: Precision) -> Code {
     if program.operations.len() > MAX_OPERATIONS {

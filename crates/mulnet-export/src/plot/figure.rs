@@ -2,6 +2,8 @@
 
 use plotters::{coord::Shift, prelude::*};
 
+/// More rows of panels than this make a picture that no one can read.
+pub(super) const MAX_ROWS: usize = 24;
 const PANEL_SIZE: (u32, u32) = (480, 330);
 const TITLE_HEIGHT: u32 = 40;
 const FONT: &str = "sans-serif";

@@ -8,14 +8,14 @@ use mulnet_runtime::{
     },
 };
 
-use super::figure::{Axis, Figure, Mark, Panel, Series};
+use super::figure::{Axis, Figure, MAX_ROWS, Mark, Panel, Series};
 
 /// For each target, its held-out predictions against the truth, and their residuals.
 pub(super) fn figure(model: &Model) -> Figure {
     let report = model.report();
-    let targets = report.per_output.iter().zip(&model.truth().held_out).take(super::MAX_ROWS);
+    let targets = report.per_output.iter().zip(&model.truth().held_out).take(MAX_ROWS);
     let rows = counted(report.calls.unwrap_or(0), "row");
-    let cut = if report.outputs.len() > super::MAX_ROWS { " (first targets only)" } else { "" };
+    let cut = if report.outputs.len() > MAX_ROWS { " (first targets only)" } else { "" };
     let title =
         format!("{rows}: cross-validated {} error {}{cut}", report.measure, shown(report.error));
     Figure { title, columns: 2, panels: targets.flat_map(panels).collect() }

@@ -1,4 +1,6 @@
 //! The picture of a model: each output beside its error.
+//!
+//! It uses no other folder of this crate.
 
 pub mod figure;
 mod held_out;
@@ -15,15 +17,13 @@ use mulnet_runtime::{
     model::{Model, report::shown},
 };
 
-use self::figure::{Axis, Figure, Map, Mark, Panel, Series};
+use self::figure::{Axis, Figure, MAX_ROWS, Map, Mark, Panel, Series};
 
 /// Points along a curve. Errors wave fast, so each drawn one is the largest of several.
 const CURVE_POINTS: usize = 600;
 const ERRORS_PER_POINT: usize = 8;
 const MAP_SIDE: usize = 56;
 const ERRORS_PER_SIDE: usize = 3;
-/// More rows of panels than this make a picture that no one can read.
-const MAX_ROWS: usize = 24;
 
 /// Gives the true outputs at points, both row by row.
 pub type Function<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;

@@ -1,44 +1,25 @@
 //! The formula language: parsed once into a list of steps, then evaluated in batches.
+//!
+//! It uses no other folder of this crate.
 
 mod complex;
 mod functions;
 mod parse;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod tokens;
-mod written;
-
-use std::cmp::Ordering;
 
 use mulnet_runtime::base::{
     error::{Error, ErrorKind, Result},
     parallel,
 };
 
-pub use self::complex::Continuation;
-use self::functions::{Body, Function};
-
-/// An operation on the results of earlier steps. Nothing is rearranged, so a formula rounds just as
-/// it is written.
-#[derive(Clone, Copy, Debug)]
-pub enum Step {
-    Input(usize),
-    /// The nearest double, and how the number as written compares with it.
-    Constant(f64, Ordering),
-    Negate(usize),
-    Binary(Operator, [usize; 2]),
-    /// A function of one argument names it twice.
-    Call(&'static Function, [usize; 2]),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Operator {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Power,
-}
+use self::functions::Body;
+pub use self::{
+    complex::Continuation,
+    steps::{Operator, Step},
+};
 
 #[derive(Clone, Debug)]
 pub struct Formula {
@@ -79,6 +60,15 @@ impl Formula {
 
     pub fn outputs(&self) -> usize {
         self.outputs.len()
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// The step that gives each output.
+    pub fn output_steps(&self) -> &[usize] {
+        &self.outputs
     }
 
     /// The work of one point, in units of about a nanosecond.

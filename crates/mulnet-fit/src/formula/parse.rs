@@ -15,8 +15,8 @@ use mulnet_runtime::base::error::{Error, ErrorKind, Result, did_you_mean};
 use super::{
     Operator, Step,
     functions::{self, Body, FUNCTIONS},
+    steps::side,
     tokens::{self, Token},
-    written,
 };
 
 const MAX_LENGTH: usize = 100_000;
@@ -172,7 +172,7 @@ impl<'a> Parser<'a> {
         self.next += 1;
         match token {
             Token::Number(number) => {
-                let side = written::side(&self.text[self.tokens[place].1.clone()], number);
+                let side = side(&self.text[self.tokens[place].1.clone()], number);
                 Ok(self.push(Step::Constant(number, side)))
             }
             Token::Name(name) if self.peek(0) == Token::Symbol('(') => self.call(name, place),

@@ -1,4 +1,6 @@
-//! Numerical methods that know nothing of fits. They use no other folder of this crate.
+//! Numerical methods that know nothing of fits.
+//!
+//! It uses no other folder of this crate.
 
 pub mod chebyshev;
 pub mod decay;

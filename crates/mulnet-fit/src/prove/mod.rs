@@ -4,6 +4,8 @@
 //! [`taylor`] models. [`claim`] bounds their difference, [`search`] halves boxes until the bounds are
 //! small, and [`verdict`] says what follows. All rounding is outward, and no library's accuracy is
 //! taken on trust. docs/proofs.md lists what is assumed.
+//!
+//! Of this crate, it may use `formula` and `verify`.
 
 mod claim;
 mod computed;

@@ -158,7 +158,7 @@ impl Growth {
             Family::Grown => grown::proposals(&self.net, &head, &residuals, &mut self.random),
             Family::Ridge => {
                 self.work_left -= ridge::DRAWS as f64 * step_work(head.len(), 2);
-                ridge::proposals(&self.net, &head, &residuals, &mut self.random)
+                ridge::proposals(&self.net, &head, &residuals, &mut self.random, tune)
             }
         };
         let rate = |Proposal { net, column }| {
@@ -189,7 +189,7 @@ fn peak(net: &Net, weights: &[f64], points: &Mat<f64>) -> f64 {
 }
 
 /// A few unguarded steps on standardised rows.
-pub(super) fn tune(net: &mut Net, data: &Observations, steps: usize) {
+fn tune(net: &mut Net, data: &Observations, steps: usize) {
     let options = Options { accelerate: false, decay: 0.1, ..Options::default() };
     descend(net, data, None, options, steps);
 }

@@ -11,8 +11,8 @@ use mulnet_runtime::{
 };
 
 use super::{
-    Family, Net, Observations, Proposal, add_scaled, dot, grown::quadratic_directions, growth,
-    multiplied, multiply_into,
+    Family, Net, Observations, Proposal, add_scaled, dot, grown::quadratic_directions, multiplied,
+    multiply_into,
 };
 
 /// The most that ω·x may reach in the box, which bounds the degree of a unit's series.
@@ -117,12 +117,14 @@ pub(super) fn constrain(weights: &mut [f64], inputs: usize) {
     }
 }
 
-/// Draws frequencies, and tunes those that best match the weighted `residuals`, each on its own.
+/// Draws frequencies, and tunes those that best match the weighted `residuals`, each on its own,
+/// by some steps of `descend`.
 pub(super) fn proposals(
     net: &Net,
     data: &Observations,
     residuals: &[f64],
     random: &mut Random,
+    descend: fn(&mut Net, &Observations, usize),
 ) -> Vec<Proposal> {
     const TUNING_STEPS: usize = 5;
     let (inputs, pull) = (net.inputs, multiplied(residuals, &data.weights));
@@ -150,7 +152,7 @@ pub(super) fn proposals(
         unit[inputs..].iter_mut().for_each(|amplitude| *amplitude /= size);
         let mut alone = Net { units: 1, ..Net::empty(Family::Ridge, inputs) };
         alone.weights.extend(unit);
-        growth::tune(&mut alone, &rest, TUNING_STEPS);
+        descend(&mut alone, &rest, TUNING_STEPS);
         let (frequency, a, b) = units(&alone.weights, inputs).next().expect("it has one unit");
         let (cosines, sines) = waves(frequency, &data.points, 0..data.len());
         let column = cosines.iter().zip(&sines).map(|(c, s)| a * c + b * s).collect();

@@ -5,6 +5,7 @@ use mulnet_runtime::{
     },
     eval::{Evaluator, Outside, Points},
     geometry::region::Span,
+    network::Builder,
 };
 
 use super::*;

@@ -4,16 +4,22 @@
 //! fitted to timings on Ice Lake and Zen 4 servers, and only their ratios matter.
 
 use mulnet_runtime::{
-    eval::pickable_cells,
+    eval::{Isa, pickable_cells},
     network::{Layer, Network, Powers},
 };
 
-use super::{Goal, piecewise::Piecewise};
+use super::{Goal, Request, piecewise::Piecewise};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cost {
     pub goal: Goal,
     pub lanes: usize,
+}
+
+impl Request<'_> {
+    pub(super) fn cost(&self) -> Cost {
+        Cost { goal: self.goal, lanes: Isa::chosen().lanes() }
+    }
 }
 
 impl Cost {

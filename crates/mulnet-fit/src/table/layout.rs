@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use mulnet_runtime::base::text::excerpt;
+
 use super::{
     cell::Cell,
     names::{aligned, is_property},
@@ -225,4 +227,20 @@ impl Layout {
         let width = matching.or(named).unwrap_or(filled);
         Self { width, start, headings, is_commented, numeric: columns, has_comments, merit }
     }
+}
+
+/// A warning if the records above the data hold rows of bare numbers, as a narrower table does.
+pub(super) fn earlier_table(above: &[Record], layout: &Layout) -> Option<String> {
+    let header = layout.headings.first()?;
+    let is_row = |row: &&Record| {
+        row.line < header.line && count(row, Cell::is_number) == row.filled_width().max(2)
+    };
+    let rows = above.iter().filter(is_row).count();
+    (rows > 1).then(|| {
+        let names = excerpt(&header.cells.join(","));
+        format!(
+            "skipped {rows} rows of numbers above the second header `{names}` in row {}",
+            header.line
+        )
+    })
 }

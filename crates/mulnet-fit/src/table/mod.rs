@@ -1,4 +1,6 @@
 //! The one reader of tables of numbers. docs/tables.md lists the forms that it reads.
+//!
+//! It uses no other folder of this crate.
 
 mod array;
 mod cell;
@@ -28,7 +30,6 @@ use mulnet_runtime::base::{
     text::{column_heading, excerpt},
 };
 
-pub(crate) use self::cell::parse_number;
 pub use self::open::TableOptions;
 use self::{
     cell::Cell,
@@ -37,9 +38,8 @@ use self::{
     open::Part,
     records::{Record, Records},
 };
+pub(crate) use self::{cell::parse_number, records::MAX_CELLS};
 
-/// The most cells of a table that is held in memory.
-pub(crate) const MAX_CELLS: usize = 50_000_000;
 /// The cells that are read ahead for a date that shows whether the day or the month comes first.
 const MAX_LOOKAHEAD: usize = 2_000_000;
 /// What a row of totals has in place of its first number, in lower case.
@@ -204,7 +204,7 @@ impl<'a> TableReader<'a> {
             ahead: rows.into_iter().map(Ok).collect(),
             records: Box::new(records.fuse()),
             heading: names::likeliest(&layout.headings, layout.is_commented),
-            earlier_table: stacked::earlier_table(&sample, &layout),
+            earlier_table: layout::earlier_table(&sample, &layout),
             selected: (0..layout.width).collect(),
             layout,
             record: Record::default(),

@@ -6,6 +6,9 @@ use csv::{ByteRecord, ReaderBuilder};
 
 use super::{cell::parse_number, date::Date};
 
+/// The most cells of a table that is held in memory.
+pub(crate) const MAX_CELLS: usize = 50_000_000;
+
 /// A row longer than this is a quote that never closes, or no table at all.
 const MAX_ROW_BYTES: u64 = 16 << 20;
 

@@ -4,12 +4,7 @@ use std::collections::HashSet;
 
 use mulnet_runtime::base::{error::Error, text::excerpt};
 
-use super::{
-    TableReader,
-    cell::Cell,
-    layout::{Layout, count, is_text},
-    records::Record,
-};
+use super::{TableReader, layout::is_text, records::Record};
 
 /// The lines of titles that may stand between a table and the header of the next.
 const MAX_TITLES: usize = 3;
@@ -54,20 +49,4 @@ impl TableReader<'_> {
             excerpt(&header.cells[..header.filled_width()].join(","))
         ))
     }
-}
-
-/// A warning if the records above the data hold rows of bare numbers, as a narrower table does.
-pub(super) fn earlier_table(above: &[Record], layout: &Layout) -> Option<String> {
-    let header = layout.headings.first()?;
-    let is_row = |row: &&Record| {
-        row.line < header.line && count(row, Cell::is_number) == row.filled_width().max(2)
-    };
-    let rows = above.iter().filter(is_row).count();
-    (rows > 1).then(|| {
-        let names = excerpt(&header.cells.join(","));
-        format!(
-            "skipped {rows} rows of numbers above the second header `{names}` in row {}",
-            header.line
-        )
-    })
 }

@@ -4,6 +4,8 @@
 //! [`contest`] runs every [`candidate`] on every one of the [`folds`] and blends the best. [`assemble`]
 //! makes one network of the winners. [`diagnose`] says what the held-out errors show, and [`levels`]
 //! what they cannot.
+//!
+//! Of this crate, it may use `table`, `chart`, `regress` and `fit`.
 
 mod assemble;
 mod candidate;

@@ -1,4 +1,6 @@
 //! The constructions behind the approximation theorems for multiplicative networks, and Barron's.
+//!
+//! Of this crate, it may use `spectrum`.
 
 mod analytic;
 mod barron;
@@ -11,6 +13,7 @@ mod options;
 mod polynomial;
 mod recipe;
 mod refine;
+mod refinements;
 mod ridge;
 mod sampling;
 mod sawtooth;

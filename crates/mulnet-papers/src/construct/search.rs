@@ -19,15 +19,13 @@ use mulnet_runtime::{
 use super::{
     Refine,
     job::{Job, Subject},
-    recipe::{Found, RESERVE, Recipe},
+    recipe::{Found, MAX_TERMS, RESERVE, Recipe},
     refine::{Data, Fitter, form_length, weight_count},
     ridge::{Ridge, Sum, mapped},
     sampling,
     size::roughly,
 };
 
-/// Fitting takes time as the cube of the terms, and memory as their square.
-pub(super) const MAX_TERMS: usize = 1024;
 /// Points come in batches of this many. The first is held out.
 const BATCH: usize = 2048;
 const MAX_BATCHES: usize = 8;

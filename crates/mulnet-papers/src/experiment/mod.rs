@@ -1,10 +1,13 @@
 //! The experiments, each of which ends in tables and figures.
+//!
+//! Of this crate, it may use `construct` and `train`.
 
 mod barron;
 mod capacity;
 mod contest;
 mod degrees;
 mod findings;
+mod lab;
 mod rates;
 
 use std::{
@@ -18,7 +21,7 @@ use mulnet_runtime::base::{
     progress::{Callback, Progress, Watch},
 };
 
-use self::findings::Findings;
+use self::{findings::Findings, lab::Lab};
 
 named_choice! {
     /// What an [`Experiment`] looks into.
@@ -48,13 +51,6 @@ pub struct Experiment<'a> {
     seed: u64,
     threads: usize,
     progress: Option<Callback<'a>>,
-}
-
-/// What every experiment is given.
-struct Lab<'a> {
-    seed: u64,
-    threads: usize,
-    watch: Watch<'a>,
 }
 
 impl<'a> Experiment<'a> {

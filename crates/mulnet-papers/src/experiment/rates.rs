@@ -5,9 +5,8 @@
 
 use mulnet_export::plot::figure::{Axis, Figure, Mark, Panel, Series};
 use mulnet_runtime::{
-    base::{error::Result, float::Exact, progress::Watch},
+    base::{error::Result, float::Exact},
     geometry::domain::Domain,
-    model::report::Report,
 };
 
 use super::{
@@ -198,19 +197,4 @@ pub(super) fn log_slope(points: &[(f64, f64)]) -> f64 {
         points.iter().map(|point| (point.0.ln() - middle) * of(point).ln()).sum()
     };
     moment(|point| point.1) / moment(|point| point.0)
-}
-
-impl Lab<'_> {
-    /// The report of `build` with the seed of this `draw`, also if it misses its tolerance.
-    pub(super) fn build(
-        &mut self,
-        build: Construction,
-        options: Options,
-        draw: u64,
-    ) -> Result<Report> {
-        self.watch.tick()?;
-        let seed = self.seed.wrapping_mul(1000).wrapping_add(draw);
-        let options = Options { seed, threads: self.threads, ..options };
-        Ok(build.run(&options, Watch::new(None))?.report)
-    }
 }

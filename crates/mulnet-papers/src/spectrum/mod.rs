@@ -3,6 +3,8 @@
 //!
 //! F is replaced by the point masses of a quadrature rule. Frequencies are drawn from those, so a
 //! sampled sum is unbiased to the accuracy of the rule.
+//!
+//! It uses no other folder of this crate.
 
 mod kernel;
 mod norms;

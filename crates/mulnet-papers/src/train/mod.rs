@@ -3,6 +3,8 @@
 //! [`plan`] gathers [`data`] from a function or from [`columns`] of a table, gives a [`stack`] of
 //! layers its first weights by [`init`], and hands it to [`adam`] or [`lm`]. Both get their
 //! derivatives from [`passes`], and leave their [`losses`] behind.
+//!
+//! It uses no other folder of this crate.
 
 mod adam;
 mod data;

@@ -1,14 +1,30 @@
 //! Taking a batch of points through a plan, tile by tile.
 
 use super::{
-    Outside,
     isa::{Machine, Task},
     kernels,
     lanes::{Lanes, Register},
     plan::{Operation, Plan},
     tile::{Aligned, Tile, prefetch},
 };
-use crate::geometry::region::{Frame, Span};
+use crate::{
+    base::error::named_choice,
+    geometry::region::{Frame, Span},
+};
+
+named_choice! {
+    /// What to do about a point outside the domain.
+    #[derive(Default)]
+    pub enum Outside("rule for points outside") {
+        /// Give NaN.
+        #[default]
+        Nan = "nan",
+        /// Give the value at the nearest point of the domain. Derivatives by a clamped input are 0.
+        Clamp = "clamp",
+        /// Fail.
+        Error = "error",
+    }
+}
 
 const TILES_AHEAD: usize = 2;
 /// The points of a tile with no more inputs than this are fetched in one go.

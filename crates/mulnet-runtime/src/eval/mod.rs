@@ -5,6 +5,8 @@
 //! of [`lanes`], and [`isa`] compiles them for each instruction set.
 //!
 //! Proofs follow these kernels operation for operation: change `prove::computed` along with them.
+//!
+//! Of this crate, it may use `base`, `geometry` and `network`.
 
 mod batch;
 mod elementary;
@@ -39,46 +41,24 @@ use self::{
     tile::{Aligned, MAX_TILE},
 };
 pub use self::{
-    batch::Points,
+    batch::{Outside, Points},
     isa::Isa,
     kernels::into_blocks,
     locate::lattice_counts,
     patches::{Runs, horner_order},
+    plan::pickable_cells,
 };
 use crate::{
-    base::{error::named_choice, parallel},
+    base::parallel,
     geometry::region::{Frame, Span},
     network::Network,
 };
-
-named_choice! {
-    /// What to do about a point outside the domain.
-    #[derive(Default)]
-    pub enum Outside("rule for points outside") {
-        /// Give NaN.
-        #[default]
-        Nan = "nan",
-        /// Give the value at the nearest point of the domain. Derivatives by a clamped input are 0.
-        Clamp = "clamp",
-        /// Fail.
-        Error = "error",
-    }
-}
 
 /// The name of the instruction set in use: `avx512`, `avx2`, `neon` or `portable`.
 ///
 /// It is the best that the processor has, unless the environment variable `MULNET_ISA` names another.
 pub fn instruction_set() -> &'static str {
     Isa::chosen().name()
-}
-
-/// The most pieces whose coefficients can be picked from registers of this many lanes.
-pub fn pickable_cells(lanes: usize) -> usize {
-    match lanes {
-        #[cfg(target_arch = "x86_64")]
-        8 => picks::CELLS,
-        _ => 0,
-    }
 }
 
 /// A network with this many values alive at once would need 128 MB of scratch for a tile, so it is

@@ -70,9 +70,7 @@ impl Operation {
             ),
             Layer::Activation { inputs, function } => Self::Activation(inputs, function),
             #[cfg(target_arch = "x86_64")]
-            Layer::Pieces(pieces)
-                if pieces.partition.cell_count() <= super::pickable_cells(lanes) =>
-            {
+            Layer::Pieces(pieces) if pieces.partition.cell_count() <= pickable_cells(lanes) => {
                 Self::Picks(super::picks::Picks::new(&pieces))
             }
             Layer::Pieces(pieces) => Self::Patches(Patches::new(&pieces, lanes)),
@@ -99,5 +97,14 @@ impl Operation {
             #[cfg(target_arch = "x86_64")]
             Self::Picks(picks) => picks.bytes(),
         }
+    }
+}
+
+/// The most pieces whose coefficients can be picked from registers of this many lanes.
+pub fn pickable_cells(lanes: usize) -> usize {
+    match lanes {
+        #[cfg(target_arch = "x86_64")]
+        8 => super::picks::CELLS,
+        _ => 0,
     }
 }

@@ -1,4 +1,5 @@
-//! The one result of every method: a domain, a network and a report. It may use any other folder.
+//! The one result of every method: a domain, a network and a report. It may use `base`,
+//! `geometry`, `accuracy`, `network` and `eval`.
 
 mod file;
 pub mod report;

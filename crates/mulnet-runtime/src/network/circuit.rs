@@ -69,32 +69,6 @@ struct Schedule {
     depth: usize,
 }
 
-impl Network {
-    /// The layers of the plain form, which a network with pieces does not have. A neuron reads the
-    /// layer before its own by position, and the last layer is the outputs.
-    pub fn plain_layers(&self) -> Option<impl Iterator<Item = Vec<Neuron>> + use<>> {
-        Circuit::new(self).map(Circuit::into_layers)
-    }
-
-    /// Its neurons, each of which reads earlier ones by position, and the positions of the outputs.
-    /// The inputs come first. They, and neurons that no output depends on, are blank.
-    pub fn neurons(&self) -> Option<(Vec<Neuron>, Vec<Node>)> {
-        let mut circuit = Circuit::new(self)?;
-        let mut neurons = vec![Neuron::default(); circuit.neurons.len()];
-        for node in circuit.needed() {
-            std::mem::swap(&mut neurons[node], &mut circuit.neurons[node]);
-        }
-        Some((neurons, circuit.outputs))
-    }
-
-    /// The counts of the plain form, which a network with pieces does not have.
-    pub fn counts(&self) -> Option<Counts> {
-        let circuit = Circuit::new(self)?;
-        let input_levels = self.frames.iter().map(|frame| factor_levels(frame.scale)).collect();
-        Some(circuit.counts(input_levels))
-    }
-}
-
 /// A small integer factor is a few additions; any other costs a level.
 pub fn factor_levels(factor: f64) -> usize {
     usize::from(factor.fract() != 0.0 || factor.abs() > 16.0)
@@ -210,7 +184,7 @@ impl Circuit {
     }
 
     /// One layer at a time, since all the copies together may be far larger than the circuit.
-    fn into_layers(self) -> impl Iterator<Item = Vec<Neuron>> {
+    pub fn into_layers(self) -> impl Iterator<Item = Vec<Neuron>> {
         let Schedule { needed, layer, last_layer, depth } = self.schedule();
         let mut born = vec![Vec::new(); depth + 1];
         needed.into_iter().for_each(|node| born[layer[node]].push(node));
@@ -239,7 +213,7 @@ impl Circuit {
         })
     }
 
-    fn counts(&self, mut levels: Vec<usize>) -> Counts {
+    pub fn counts(&self, mut levels: Vec<usize>) -> Counts {
         let total = self.neurons.len();
         levels.resize(total, 0);
         let (mut product_depth, mut products) = (vec![0; total], 0);

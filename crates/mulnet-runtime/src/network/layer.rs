@@ -2,7 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Pieces, Value, Wiring};
+use super::{Pieces, Value};
+use crate::base::error::named_choice;
+
+named_choice! {
+    /// It decides the plain form and its counts. The evaluator has one scheme for all wirings.
+    #[derive(Default)]
+    pub enum Wiring("wiring") {
+        /// Clenshaw's recurrence: narrow and deep.
+        Chain = "chain",
+        /// T_k = 2·T_⌊k/2⌋·T_⌈k/2⌉ − T_(k mod 2): the least depth.
+        #[default]
+        Tree = "tree",
+        /// Baby steps and giant steps: about 2·√degree products, at the least product depth.
+        FewestProducts = "fewest-products",
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]

@@ -2,15 +2,19 @@
 //!
 //! Values are numbered in the order of their making: first the mapped inputs, then the outputs of
 //! each layer. A layer may read any earlier value.
+//!
+//! Of this crate, it may use `base`, `geometry` and `accuracy`.
 
 mod arithmetic;
 mod circuit;
 mod derivative;
 mod layer;
 mod pieces;
+mod plain;
 mod ranges;
 mod rounded;
 mod slots;
+mod value;
 mod wiring;
 
 use std::ops::Range;
@@ -21,15 +25,12 @@ pub use self::{
     arithmetic::{Arithmetic, Operation},
     circuit::{Neuron, factor_levels},
     derivative::series_derivative,
-    layer::{Activation, Layer, Row},
+    layer::{Activation, Layer, Row, Wiring},
     pieces::{MAX_PIECE_INPUTS, Pieces, Powers},
     slots::Placed,
-    wiring::Wiring,
+    value::Value,
 };
 use crate::geometry::region::{Frame, Span};
-
-/// The number of a value within its network.
-pub type Value = u32;
 
 /// A loaded network may hold this many values, which bounds the memory that a small file can claim.
 const MAX_VALUES: usize = 20_000_000;

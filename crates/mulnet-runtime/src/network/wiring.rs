@@ -3,24 +3,9 @@
 use std::collections::HashMap;
 
 use super::{
-    Row,
+    Row, Wiring,
     circuit::{Circuit, Neuron, Node},
 };
-use crate::base::error::named_choice;
-
-named_choice! {
-    /// It decides the plain form and its counts. The evaluator has one scheme for all wirings.
-    #[derive(Default)]
-    pub enum Wiring("wiring") {
-        /// Clenshaw's recurrence: narrow and deep.
-        Chain = "chain",
-        /// T_k = 2·T_⌊k/2⌋·T_⌈k/2⌉ − T_(k mod 2): the least depth.
-        #[default]
-        Tree = "tree",
-        /// Baby steps and giant steps: about 2·√degree products, at the least product depth.
-        FewestProducts = "fewest-products",
-    }
-}
 
 impl Wiring {
     /// T_1 to T_degree of `x`.

@@ -1,18 +1,29 @@
-//! The formula as it was written, for those who need its exact meaning.
+//! The steps of a formula, which keep the exact meaning of what was written.
 
 use std::cmp::Ordering;
 
-use super::{Formula, Step};
+use super::functions::Function;
 
-impl Formula {
-    pub fn steps(&self) -> &[Step] {
-        &self.steps
-    }
+/// An operation on the results of earlier steps. Nothing is rearranged, so a formula rounds just as
+/// it is written.
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Input(usize),
+    /// The nearest double, and how the number as written compares with it.
+    Constant(f64, Ordering),
+    Negate(usize),
+    Binary(Operator, [usize; 2]),
+    /// A function of one argument names it twice.
+    Call(&'static Function, [usize; 2]),
+}
 
-    /// The step that gives each output.
-    pub fn output_steps(&self) -> &[usize] {
-        &self.outputs
-    }
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Power,
 }
 
 /// How the number `text`, which has no sign, compares with the double `nearest` to it.
