@@ -55,7 +55,7 @@ def fit(
             RMS error itself.
         goal: "speed" for the fastest network, "size" for the fewest parameters, or "depth" for only
             sums and products, in the fewest levels of homomorphic encryption.
-        smooth: Use no pieces, so that derivatives have no jumps.
+        smooth: Use only sums and products, so that derivatives have no jumps.
         prove: Meet the tolerance by proof, for a formula of one to three inputs.
         precision: With "f32", the tolerance holds in single precision, which exports then use.
         max_levels: The most levels, at the cost of accuracy. It implies the goal "depth".

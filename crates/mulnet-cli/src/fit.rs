@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     /// speed: fastest to evaluate; size: fewest parameters; depth: only sums and products, in the fewest levels
     #[arg(long, default_value_t)]
     goal: Goal,
-    /// Use no pieces, so that derivatives have no jumps
+    /// Use only sums and products, so that derivatives have no jumps
     #[arg(long)]
     smooth: bool,
     /// Meet the tolerance by proof, for a formula of one to three inputs

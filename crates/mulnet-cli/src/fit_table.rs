@@ -12,11 +12,13 @@ use crate::{
 };
 
 /// The options of `fit` that have no meaning for a table.
-const FOR_FUNCTIONS: [&str; 11] = [
+const FOR_FUNCTIONS: [&str; 13] = [
     "formula",
     "command",
     "ask",
     "goal",
+    "smooth",
+    "prove",
     "precision",
     "max_levels",
     "outputs",

@@ -13,6 +13,7 @@ pub mod fit;
 pub mod formula;
 mod learn;
 pub mod numerics;
+pub mod problem;
 pub mod prove;
 mod reference;
 mod regress;

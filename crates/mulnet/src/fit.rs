@@ -2,11 +2,7 @@
 
 use std::{ops::ControlFlow, path::PathBuf};
 
-use mulnet_fit::{
-    fit::{Options, run},
-    formula::Formula,
-    source::Function,
-};
+use mulnet_fit::{fit::run, formula::Formula, problem::Options, source::Function};
 
 use crate::{
     Batch, Cause, Domain, Error, FitError, Goal, Measure, Method, Model, Precision, Program,
@@ -97,7 +93,7 @@ impl<'a> Fit<'a> {
         Self(Options { goal, ..self.0 })
     }
 
-    /// Forbids pieces, whose borders make derivatives jump.
+    /// Allows only sums and products: no pieces, whose borders make derivatives jump.
     pub fn smooth(self, smooth: bool) -> Self {
         Self(Options { smooth, ..self.0 })
     }

@@ -45,9 +45,8 @@ mod train;
 pub use mulnet_export::code::{Export, Target};
 #[cfg(feature = "fit")]
 pub use mulnet_fit::{
-    fit::Method,
     formula::constant,
-    shape::Goal,
+    problem::{Goal, Method},
     source::{Batch, Program},
     table::{TableOptions, TableReader},
 };

@@ -1,14 +1,11 @@
 //! The main job: from a function, a domain and a tolerance to a checked model.
+//!
+//! [`recipe`] chooses how to go about a problem, and [`driver`] follows a recipe for any number of
+//! inputs. It may use `problem`, `regress`, `source`, `verify`, `learn`, `shape` and `prove`.
 
-mod budget;
-mod few;
-mod many;
-mod options;
-mod plan;
-mod proved;
-mod three;
+mod driver;
+mod proof;
+mod recipe;
+mod report;
 
-pub use self::{
-    options::{Method, Options},
-    plan::run,
-};
+pub use self::driver::run;

@@ -1,6 +1,49 @@
-//! Spending as few calls as possible on an accurate reference.
+//! Spending as few calls as possible on an accurate reference. A learner knows nothing of goals.
+//!
+//! It may use `problem`, `numerics`, `chart`, `reference`, `source` and `verify`.
 
-pub(crate) mod chebyshev;
-pub(crate) mod many;
+mod chebyshev;
+mod learner;
+mod many;
 mod noise;
-pub(crate) mod pole;
+mod pole;
+mod train_for_cells;
+
+use self::{chebyshev::Grids, learner::Learner, many::Portfolio, train_for_cells::TrainForCells};
+pub(crate) use self::{
+    learner::{Learned, Shares},
+    many::Family,
+};
+use crate::{
+    problem::{Budgeted, Problem},
+    source::Source,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum LearnerKind {
+    /// Nested Chebyshev grids on cells, for one to three inputs.
+    Cells,
+    /// A tensor train that is multiplied out into one cell.
+    TrainForCells,
+    /// Sparse polynomials and tensor trains in competition, unless a `family` is given.
+    Series { family: Option<Family>, has_charts: bool },
+}
+
+impl LearnerKind {
+    /// Makes the first calls.
+    pub fn start<'a>(
+        self,
+        problem: &'a Problem,
+        shares: Shares,
+        source: &mut Source,
+    ) -> Budgeted<Box<dyn Learner + 'a>> {
+        Ok(match self {
+            Self::Cells => Box::new(Grids::new(source, shares.target)?),
+            Self::TrainForCells => Box::new(TrainForCells::new(problem, shares, source)?),
+            Self::Series { family, has_charts } => {
+                let scope = many::Scope { family, has_charts, is_impatient: false };
+                Box::new(Portfolio::new(problem, scope, shares, source)?)
+            }
+        })
+    }
+}

@@ -5,7 +5,6 @@
 
 use mulnet_runtime::{
     base::{
-        error::Result,
         float::{largest, rms, ulp},
         random::Random,
         samples::column,
@@ -13,7 +12,7 @@ use mulnet_runtime::{
     geometry::region::Span,
 };
 
-use crate::source::Source;
+use crate::{problem::Budgeted, source::Source};
 
 const RUN: usize = 14;
 /// The median of three runs ignores one that happens to cross a kink or a jump.
@@ -22,9 +21,19 @@ const RUNS: usize = 3;
 const SPACING: f64 = 2e-4;
 /// For a function that is printed to so few digits that it is flat over the first runs.
 const WIDE_SPACING: f64 = 7e-3;
+/// Each run has this share of the region to itself, or two might cross one jump.
+const SLOT: f64 = 0.32;
+/// Where in its slot it starts, so that it ends there too even at the wide spacing.
+const START: [f64; 2] = [0.1, 0.6];
+/// Spacings vary by these factors, so that none falls into step with the digits of a result.
+const JITTER: [f64; 2] = [0.7, 1.4];
+/// The factor by which a formula's rounding may exceed the estimate of it.
+const ROUNDING_DOUBT: f64 = 4.0;
+/// Differences that shrink by less than this over two orders are those of noise.
+const LEVELLED: f64 = 4.0;
 
 /// The standard deviation of the noise in each output within `region`, or 0 where there is none.
-pub(super) fn measure(source: &mut Source, region: &[Span]) -> Result<Vec<f64>> {
+pub(super) fn measure(source: &mut Source, region: &[Span]) -> Budgeted<Vec<f64>> {
     let (noise, is_flat) = measure_at(source, region, SPACING)?;
     if !is_flat.contains(&true) {
         return Ok(noise);
@@ -36,7 +45,11 @@ pub(super) fn measure(source: &mut Source, region: &[Span]) -> Result<Vec<f64>> 
 }
 
 /// The noise of each output, and whether most runs saw no change in it at all.
-fn measure_at(source: &mut Source, region: &[Span], spacing: f64) -> Result<(Vec<f64>, Vec<bool>)> {
+fn measure_at(
+    source: &mut Source,
+    region: &[Span],
+    spacing: f64,
+) -> Budgeted<(Vec<f64>, Vec<bool>)> {
     let mut random = Random::new(0, 0);
     let mut points = Vec::new();
     for run in 0..RUNS {
@@ -44,10 +57,9 @@ fn measure_at(source: &mut Source, region: &[Span], spacing: f64) -> Result<(Vec
             .map(|span| {
                 // Whole multiples of the coarsest gap between doubles are evenly spaced exactly.
                 let gap = ulp(span.low).max(ulp(span.high));
-                // No two runs overlap, even at the wide spacing, or both might cross one jump.
-                let start =
-                    span.low + span.width() * 0.32 * (run as f64 + random.between(0.1, 0.6));
-                let step = span.width() * spacing * random.between(0.7, 1.4);
+                let start = span.low
+                    + span.width() * SLOT * (run as f64 + random.between(START[0], START[1]));
+                let step = span.width() * spacing * random.between(JITTER[0], JITTER[1]);
                 [start, step].map(|length| (length / gap).round() * gap)
             })
             .collect();
@@ -72,7 +84,7 @@ fn measure_at(source: &mut Source, region: &[Span], spacing: f64) -> Result<(Vec
         // A formula has no noise but rounding. Anything beyond that is fast oscillation.
         let possible = rounding
             .as_ref()
-            .map_or(f64::INFINITY, |all| 4.0 * largest(column(all, output, outputs)));
+            .map_or(f64::INFINITY, |all| ROUNDING_DOUBT * largest(column(all, output, outputs)));
         (if levels[RUNS / 2] <= possible { levels[RUNS / 2] } else { 0.0 }, 2 * flat_runs > RUNS)
     };
     Ok((0..outputs).map(of_output).unzip())
@@ -90,7 +102,7 @@ fn level(run: &[f64]) -> f64 {
     // The k-th difference of white noise has (2k choose k) times its variance.
     let (third, fifth) = (of_order(3, 20.0), of_order(5, 252.0));
     let sixth = of_order(6, 924.0);
-    if 4.0 * fifth > third {
+    if LEVELLED * fifth > third {
         third
     } else if 2.0 * sixth > fifth {
         fifth

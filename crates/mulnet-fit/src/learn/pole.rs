@@ -5,14 +5,13 @@
 
 use mulnet_runtime::{
     base::{
-        error::Result,
         float::ulp,
         samples::{Samples, column},
     },
     geometry::region::Span,
 };
 
-use crate::source::Source;
+use crate::{problem::Budgeted, source::Source};
 
 /// A climb towards 0 takes 270 steps to get through the exponents of a double.
 const MAX_STEPS: usize = 600;
@@ -20,6 +19,23 @@ const MAX_STEPS: usize = 600;
 const CRAWL: usize = 4;
 /// As a share of the region: a few dozen roundings.
 const SMALLEST_STEP: f64 = 1e-14;
+/// As a share of the region.
+const FIRST_STEP: f64 = 0.125;
+/// From steps this short on, 0 itself is tried. Doubles are so dense there that steps would not get
+/// to it.
+const NEAR_ZERO: f64 = 1e-6;
+/// A top is bounded once the drop beside it has shrunk this many times.
+const FLATTENED: f64 = 10.0;
+/// Steps shrink by the first factor, and by the second once the top has stayed sharp for long.
+const SHRINKING: [f64; 2] = [3.0, 16.0];
+/// The steps without a move after which that is so.
+const SHARP_AFTER: usize = 8;
+/// Growth is measured from these many roundings away, the second in case a sum has rounded more.
+const NEAREST: [f64; 2] = [4.0, 4096.0];
+/// A logarithm's gains are all alike, and this allows for their rounding.
+const STEADY: f64 = 0.8;
+/// Growth by this share of the height cannot be noise.
+const NOTABLE: f64 = 0.25;
 
 /// Near a pole, some of even a few dozen samples lie this many times the usual range beyond it.
 const OUTLIER: f64 = 3.0;
@@ -35,7 +51,7 @@ pub(crate) fn has_outlier(samples: &Samples) -> bool {
 }
 
 /// Hunts from the sample of each output that lies furthest from its median.
-pub(crate) fn hunt_from(source: &mut Source, region: &[Span], grid: &Samples) -> Result<()> {
+pub(crate) fn hunt_from(source: &mut Source, region: &[Span], grid: &Samples) -> Budgeted<()> {
     for output in 0..grid.outputs {
         let mut values: Vec<(f64, usize)> =
             column(&grid.values, output, grid.outputs).zip(0..).collect();
@@ -54,9 +70,9 @@ fn hunt(
     start: &[f64],
     output: usize,
     usual: f64,
-) -> Result<()> {
+) -> Budgeted<()> {
     let (bounds, outputs) = (source.domain().spans().to_vec(), source.outputs());
-    let heights = |source: &mut Source, points: &[Vec<f64>]| -> Result<Vec<f64>> {
+    let heights = |source: &mut Source, points: &[Vec<f64>]| -> Budgeted<Vec<f64>> {
         let values = source.sample(&points.concat())?;
         Ok(values.chunks(outputs).map(|values| (values[output] - usual).abs()).collect())
     };
@@ -67,14 +83,13 @@ fn hunt(
     };
     let mut top = start.to_vec();
     let mut height = heights(source, std::slice::from_ref(&top))?[0];
-    let (mut reach, mut first_drop, mut stays, mut moves) = (1.0 / 8.0, None, 0, 0);
+    let (mut reach, mut first_drop, mut stays, mut moves) = (FIRST_STEP, None, 0, 0);
     for _ in 0..MAX_STEPS {
         let step = |axis: usize| reach * region[axis].width();
         let mut around: Vec<Vec<f64>> = (0..top.len())
             .flat_map(|axis| [-1.0, 1.0].map(|sign| moved(&top, axis, sign * step(axis))))
             .collect();
-        // Doubles are so dense near 0 that steps alone would hardly ever get there.
-        let is_near_zero = |&axis: &usize| reach < 1e-6 && top[axis].abs() < step(axis);
+        let is_near_zero = |&axis: &usize| reach < NEAR_ZERO && top[axis].abs() < step(axis);
         around
             .extend((0..top.len()).filter(is_near_zero).map(|axis| moved(&top, axis, -top[axis])));
         if around.iter().all(|point| *point == top) {
@@ -98,7 +113,7 @@ fn hunt(
             continue;
         }
         let drop = found.iter().fold(0.0, |drop, &other| f64::max(drop, height - other));
-        if drop <= *first_drop.get_or_insert(drop) / 10.0 {
+        if drop <= *first_drop.get_or_insert(drop) / FLATTENED {
             // The top flattens as the steps shrink, unless they have vanished in the rounding of a sum.
             if reach < SMALLEST_STEP && drop == 0.0 {
                 break;
@@ -106,24 +121,28 @@ fn hunt(
             return Ok(());
         }
         (stays, moves) = (stays + 1, 0);
-        reach /= if stays > 8 { 16.0 } else { 3.0 };
+        reach /= SHRINKING[usize::from(stays > SHARP_AFTER)];
     }
 
     // The top is as sharp as doubles allow, as at a jump too. But towards a pole, even one of a
     // logarithm, each factor in distance gains at least as much as the one before.
     for (axis, sign, nearest) in (0..top.len()).flat_map(|axis| {
-        [(axis, -1.0, 4.0), (axis, 1.0, 4.0), (axis, -1.0, 4096.0), (axis, 1.0, 4096.0)]
+        NEAREST.into_iter().flat_map(move |nearest| [(axis, -1.0, nearest), (axis, 1.0, nearest)])
     }) {
         // If the steps ran out first, the top is known only to within the last of them.
         let unit = ulp(top[axis]).max(reach * region[axis].width());
-        let ladder: Vec<Vec<f64>> = (0..5)
-            .map(|rung| moved(&top, axis, sign * nearest * 64f64.powi(rung) * unit))
+        let line: Vec<Vec<f64>> = (0..5)
+            .map(|power| moved(&top, axis, sign * nearest * 64f64.powi(power) * unit))
             .collect();
-        let found = heights(source, &ladder)?;
+        let found = heights(source, &line)?;
         let gains: Vec<f64> = found.windows(2).map(|pair| pair[0] - pair[1]).collect();
-        let keeps_growing = gains.windows(2).all(|pair| pair[1] > 0.0 && pair[0] >= 0.8 * pair[1]);
-        if keeps_growing && found[0] - found[4] > first_drop.unwrap_or(0.0).min(found[0] / 4.0) {
-            return Err(source.singular("has a pole", &top, "fit a domain that leaves it out"));
+        let keeps_growing =
+            gains.windows(2).all(|pair| pair[1] > 0.0 && pair[0] >= STEADY * pair[1]);
+        if keeps_growing && found[0] - found[4] > first_drop.unwrap_or(0.0).min(NOTABLE * found[0])
+        {
+            return Err(source
+                .singular("has a pole", &top, "fit a domain that leaves it out")
+                .into());
         }
     }
     Ok(())

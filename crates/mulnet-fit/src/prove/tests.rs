@@ -11,9 +11,9 @@ use mulnet_runtime::{
 
 use super::{computed::Form, exact, interval::Interval, taylor::Taylor, wide::Wide};
 use crate::{
-    fit::{self, Options},
+    fit,
     formula::Formula,
-    shape::Goal,
+    problem::{Goal, Options},
     source::Function,
 };
 

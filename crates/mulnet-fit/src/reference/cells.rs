@@ -4,7 +4,7 @@ use mulnet_runtime::{
     accuracy::tolerance::Size,
     geometry::{
         partition::{Partition, Tree},
-        region::Span,
+        region::{Span, share},
     },
 };
 
@@ -12,7 +12,7 @@ use crate::numerics::{polynomial::Polynomial, tensor::Tensor};
 
 /// One polynomial for each cell of a partition.
 #[derive(Clone, Debug)]
-pub(crate) struct Reference {
+pub(crate) struct Cells {
     pub partition: Partition,
     pub tree: Tree,
     pub leaves: Vec<Leaf>,
@@ -37,13 +37,18 @@ pub(crate) struct Leaf {
     pub nodes: usize,
 }
 
-impl Reference {
+impl Cells {
     pub fn bounds(&self) -> &[Span] {
         &self.partition.bounds
     }
 
     pub fn outputs(&self) -> usize {
         self.sizes.len()
+    }
+
+    /// Whether the learner gave up on some leaf.
+    pub fn is_unresolved(&self) -> bool {
+        self.leaves.iter().flat_map(|leaf| &leaf.unresolved).any(|&error| error != 0.0)
     }
 
     pub fn terms(&self) -> usize {
@@ -53,8 +58,7 @@ impl Reference {
     /// The mean number of terms at a random point.
     pub fn cost(&self) -> f64 {
         let cost = |Leaf { polynomial, .. }: &Leaf| {
-            mulnet_runtime::geometry::region::share(&polynomial.region, self.bounds())
-                * polynomial.coefficients.data.len() as f64
+            share(&polynomial.region, self.bounds()) * polynomial.coefficients.data.len() as f64
         };
         self.leaves.iter().map(cost).sum()
     }

@@ -1,6 +1,8 @@
 //! The reference for many inputs: one polynomial in changed variables.
 
-use mulnet_runtime::{model::report::counted, network::Network};
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use mulnet_runtime::{geometry::region::Span, model::report::counted, network::Network};
 
 pub(crate) use crate::reference::tensor_train::Form;
 use crate::{
@@ -24,6 +26,13 @@ pub(crate) enum Body {
 }
 
 impl Surrogate {
+    pub fn constant(spans: &[Span], coefficients: Vec<f64>) -> Self {
+        let outputs = coefficients.len();
+        let body =
+            Body::Sparse(SparsePolynomial { terms: vec![Vec::new()], outputs, coefficients });
+        Self { change: Change::none(spans, outputs), scales: vec![1.0; outputs], body }
+    }
+
     /// The polynomial that gives the changed outputs themselves.
     pub fn unscaled(&self) -> Body {
         let (mut body, outputs) = (self.body.clone(), self.scales.len());
@@ -58,7 +67,9 @@ impl Surrogate {
                 (Some((train, weights)), _) => Body::Train(train.pruned(weights, threshold)),
                 (None, Body::Sparse(polynomial)) => {
                     // The RMS of a factor is about √½, and its peak is 1.
-                    Body::Sparse(polynomial.pruned(if is_mean { 0.7 } else { 1.0 }, threshold))
+                    Body::Sparse(
+                        polynomial.pruned(if is_mean { FRAC_1_SQRT_2 } else { 1.0 }, threshold),
+                    )
                 }
                 (None, train) => train.clone(),
             };

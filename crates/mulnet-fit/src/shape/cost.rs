@@ -8,7 +8,21 @@ use mulnet_runtime::{
     network::{Layer, Network, Powers},
 };
 
-use super::{Goal, Request, piecewise::Piecewise};
+use super::{piecewise::Piecewise, request::Request};
+use crate::problem::Goal;
+
+/// The instructions for each weight of a dense layer, where a loaded operand serves several rows.
+const DENSE_OPERAND: f64 = 1.2;
+/// The same where each operand is loaded.
+const OPERAND: f64 = 1.4;
+/// The same to start each value and store it.
+const STORE: f64 = 4.0;
+/// Permutes share a port, so pieces that are picked from registers take this much longer.
+const PERMUTING: f64 = 1.15;
+/// The cycles to find a point's cell: in all, and for each input.
+const LOCATING: [f64; 2] = [3.0, 2.0];
+/// The cycles for a row of coefficients that is in the first cache.
+const ROW: f64 = 0.6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Cost {
@@ -37,10 +51,10 @@ impl Cost {
                 coefficients.iter().map(|series| 14 + 9 * series.len().div_ceil(8)).sum::<usize>()
                     as f64
             }
-            // A loaded operand serves several rows.
-            Layer::Dense { weights, .. } => 1.2 * weights.len() as f64 + 4.0 * layer.width() as f64,
-            // Each operand is loaded, and each value stored.
-            _ => 1.4 * layer.reads().len() as f64 + 4.0 * layer.width() as f64,
+            Layer::Dense { weights, .. } => {
+                DENSE_OPERAND * weights.len() as f64 + STORE * layer.width() as f64
+            }
+            _ => OPERAND * layer.reads().len() as f64 + STORE * layer.width() as f64,
         };
         network.layers.iter().map(instructions).sum::<f64>() * self.instruction()
     }
@@ -67,18 +81,18 @@ impl Cost {
             };
             return (search + 6 * inputs + 2 * outputs * powers.len()) as f64
                 * self.instruction()
-                * 1.15;
+                * PERMUTING;
         }
         let rows =
             outputs * powers.iter().filter(|term| usize::from(term[0]) % self.lanes == 0).count();
         let blocks = outputs
             * (powers.iter().map(|term| usize::from(term[0])).max().unwrap_or(0) / self.lanes + 1);
-        let locating = 3.0 + 2.0 * inputs as f64;
+        let locating = LOCATING[0] + LOCATING[1] * inputs as f64;
         let transposing = 0.5 * self.lanes as f64 + 0.5;
         let bytes = 8 * self.lanes * rows * cells;
         locating
             + blocks as f64 * transposing
-            + rows as f64 * (0.6 + self.lanes as f64 / 8.0 * line_cost(bytes))
+            + rows as f64 * (ROW + self.lanes as f64 / 8.0 * line_cost(bytes))
     }
 }
 
@@ -96,10 +110,10 @@ fn is_zen_4() -> bool {
 
 /// The extra cycles to fetch a cache line at random from a table of this size.
 fn line_cost(bytes: usize) -> f64 {
-    // The share of the table that does not fit in a cache of `size` bytes.
-    let beyond = |size: f64| (1.0 - size / bytes as f64).max(0.0);
-    if is_zen_4() {
-        return 1.0 * beyond(32e3) + 2.0 * beyond(800e3) + 10.0 * beyond(8e6);
-    }
-    1.6 * beyond(32e3) + 7.0 * beyond(800e3) + 10.0 * beyond(8e6)
+    /// The bytes that each cache holds beside the points, and the cycles of missing it.
+    const CACHES: [f64; 3] = [32e3, 800e3, 8e6];
+    const MISSES: [f64; 3] = [1.6, 7.0, 10.0];
+    const ZEN_4_MISSES: [f64; 3] = [1.0, 2.0, 10.0];
+    let misses = if is_zen_4() { ZEN_4_MISSES } else { MISSES };
+    CACHES.iter().zip(misses).map(|(size, miss)| miss * (1.0 - size / bytes as f64).max(0.0)).sum()
 }

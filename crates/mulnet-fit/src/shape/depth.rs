@@ -4,17 +4,18 @@ use mulnet_runtime::{
     accuracy::tolerance::in_units,
     base::{error::Result, float::largest, progress::Watch, samples::column},
     geometry::region::{Frame, Span},
-    model::report::counted,
     network::{Builder, Value, factor_levels},
 };
 
 use super::{
-    Request, Shaped, levels,
+    levels,
     remez::{Minimax, Site, Target},
+    request::{Request, Shaped},
     single,
 };
 use crate::{
     numerics::{chebyshev, polynomial::Polynomial},
+    problem::Stop,
     reference::sparse::{SparsePolynomial, Term},
 };
 
@@ -22,6 +23,14 @@ use crate::{
 const MAX_DEGREE: usize = 4095;
 /// Of a reference with more terms than this, Remez's grid takes only a part of the leaves.
 const MAX_FEATURES: usize = 50_000;
+/// The reference is symmetric only to within its own error, so symmetry may cost this share of the
+/// budget.
+const ASYMMETRY: f64 = 0.05;
+/// The same as a share of the error of a polynomial that misses.
+const ASYMMETRY_OF_A_MISS: f64 = 1e-3;
+/// Even a polynomial that misses can spare this share of its error for terms that symmetry rules
+/// out.
+const ALWAYS_SPARE: f64 = 0.01;
 
 /// The highest total degree that `max_levels` allow on `bounds`, if they set a limit.
 fn affordable_degree(bounds: &[Span], max_levels: Option<usize>) -> Option<usize> {
@@ -43,14 +52,9 @@ pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Shaped> {
     for &(input, k) in polynomial.used_terms().flatten() {
         degrees[input] = k.max(degrees[input]);
     }
-    let limit = shortfall.map(|highest| match request.max_levels {
-        Some(levels) if Some(highest) == affordable => format!(
-            "with {} the degree is at most {highest}; allow more with `max-levels`",
-            counted(levels, "level")
-        ),
-        _ => format!(
-            "one polynomial of degree {highest} cannot follow this function; with another goal, pieces may"
-        ),
+    let stop = shortfall.map(|highest| match request.max_levels {
+        Some(levels) if Some(highest) == affordable => Stop::Levels(levels, affordable),
+        _ => Stop::OnePolynomial(highest.to_string(), "the goal `depth`"),
     });
     let reason = match bounds.len() {
         1 => format!("the minimax polynomial of degree {degree}"),
@@ -63,7 +67,7 @@ pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Shaped> {
     let mut builder = Builder::new(frames);
     let inputs: Vec<Value> = (0..bounds.len() as Value).collect();
     let outputs = polynomial.append_in_fewest_levels(&mut builder, &inputs);
-    Ok(Shaped { network: builder.finish(outputs), degrees, reason, limit })
+    Ok(Shaped { degrees, stop, ..Shaped::new(builder.finish(outputs), reason) })
 }
 
 /// Moves the scales of the map into the coefficients of a line, which saves a level.
@@ -128,9 +132,11 @@ fn minimax(
         let degree = least_degree(most, passes)?;
         shortfall = shortfall.or(degree.is_none().then_some(most));
         let best = target.minimax(degree.unwrap_or(most), None, watch)?;
-        // The reference is symmetric only to within its own error.
-        let slack =
-            if degree.is_some() { (1.0 - best.error).clamp(0.0, 0.05) } else { 1e-3 * best.error };
+        let slack = if degree.is_some() {
+            (1.0 - best.error).clamp(0.0, ASYMMETRY)
+        } else {
+            ASYMMETRY_OF_A_MISS * best.error
+        };
         let Minimax { coefficients, .. } = target.symmetrised(best, slack);
         all.push(coefficients.into_iter().map(|c| c * peak).collect::<Vec<_>>());
     }
@@ -167,7 +173,7 @@ fn truncated(
     let (whole, _) = single::interpolant(request, watch)?;
     let terms = terms_of(&whole);
     let allowances: Vec<_> = (0..outputs).map(|output| allowance(request, output)).collect();
-    let strains = |polynomial: &Polynomial| {
+    let ratios = |polynomial: &Polynomial| {
         let weigh = |output: usize, error, truth| in_units(error, allowances[output](truth));
         single::distance(polynomial, reference, weigh)
     };
@@ -178,12 +184,11 @@ fn truncated(
         cut
     };
     let most = most.min(terms.last().map_or(0, levels::degree));
-    let passes = |degree| watch.tick().map(|()| largest(strains(&up_to(degree))) <= 1.0);
+    let passes = |degree| watch.tick().map(|()| largest(ratios(&up_to(degree))) <= 1.0);
     let degree = least_degree(most, passes)?;
     let mut polynomial = up_to(degree.unwrap_or(most));
-    for (output, strain) in strains(&polynomial).into_iter().enumerate() {
-        // Even a polynomial that misses can spare the terms that symmetry rules out.
-        let spare = (1.0 - strain).max(0.01 * strain) * request.least_budget(output);
+    for (output, ratio) in ratios(&polynomial).into_iter().enumerate() {
+        let spare = (1.0 - ratio).max(ALWAYS_SPARE * ratio) * request.least_budget(output);
         single::prune(&mut polynomial, output, spare);
     }
     let coefficients = polynomial.coefficients.data;

@@ -15,6 +15,10 @@ const MAX_LENGTH: usize = 130;
 const MAX_TERMS: usize = 300_000;
 /// The roundings of the sum of all coefficients that are set aside for the train's own arithmetic.
 const ROUNDINGS: f64 = 200.0;
+/// The power of ten of the least threshold, in budgets. Below it, no term of so many is dropped.
+const LEAST_EXPONENT: f64 = -5.0;
+/// The power of ten to which the threshold is bisected: 12%.
+const RESOLUTION: f64 = 0.05;
 
 /// Networks within each output's `budget` of `polynomial`, with their ranks: one for each input
 /// that can stand in the middle.
@@ -57,8 +61,8 @@ fn scale(tensor: &mut Tensor, factors: &[f64]) {
 /// About the smallest train with its inputs in `order` that stays within `room` of `series`.
 fn pruned(series: &Tensor, order: &[usize], room: f64) -> Option<TensorTrain> {
     let (canonical, weights) = exact(series, order).canonical(false)?;
-    let (mut low, mut high, mut best) = (-5.0, 0.0, None);
-    while high - low > 0.05 {
+    let (mut low, mut high, mut best) = (LEAST_EXPONENT, 0.0, None);
+    while high - low > RESOLUTION {
         let middle = (low + high) / 2.0;
         let train = canonical.pruned(&weights, 10f64.powf(middle));
         if distance(&train, series) <= room {

@@ -10,10 +10,13 @@ use mulnet_runtime::{
 };
 
 use super::{
-    Goal, Request,
     piecewise::{Piecewise, growth},
+    request::Request,
 };
-use crate::numerics::{chebyshev, polynomial::Polynomial, tensor::Tensor};
+use crate::{
+    numerics::{chebyshev, polynomial::Polynomial, tensor::Tensor},
+    problem::Goal,
+};
 
 /// Past this degree, powers lose too many digits to be of use.
 const MAX_DEGREE: usize = 26;
@@ -21,6 +24,15 @@ const MAX_DEGREE: usize = 26;
 const MAX_REFERENCE_TERMS: usize = 6000;
 /// The most pieces to try where their number is not set by the registers.
 const MAX_PIECES: usize = 200;
+/// A piece this much short of the longest costs no more pieces, as a rule.
+const CLOSE_ENOUGH: f64 = 0.02;
+/// Down to this share of the guess, a piece that fails is quartered.
+const FAR_SHORTER: f64 = 1e-3;
+/// Even a sliver of a leaf is tested at this many points.
+const LEAST_POINTS: f64 = 5.0;
+/// And each half-wave of the error at this many, which may miss its peak by 8%.
+const POINTS_PER_DEGREE: f64 = 4.0;
+const SEEN_OF_A_PEAK: f64 = 0.92;
 
 pub(super) fn candidates(request: &Request, pickable: usize) -> Vec<Piecewise> {
     if request.reference.terms() > MAX_REFERENCE_TERMS * request.reference.outputs() {
@@ -103,12 +115,13 @@ fn longest_piece(request: &Request, degree: usize, rest: Span, guess: f64) -> Op
         end = match failing {
             None => rest.clamp(passing + length),
             Some(failing)
-                if steps_between(passing, failing) <= 1 || failing - passing < 0.02 * length =>
+                if steps_between(passing, failing) <= 1
+                    || failing - passing < CLOSE_ENOUGH * length =>
             {
                 break;
             }
             // Lengths may differ by many powers of ten, so they are bisected by their exponents.
-            Some(failing) if length == 0.0 && failing - rest.low > guess / 1e3 => {
+            Some(failing) if length == 0.0 && failing - rest.low > guess * FAR_SHORTER => {
                 rest.low + (failing - rest.low) / 4.0
             }
             Some(failing) => rest.low + middle_double(length, failing - rest.low),
@@ -161,8 +174,8 @@ fn fit(request: &Request, degree: usize, span: Span) -> Option<Polynomial> {
         let own = leaf.polynomial.region[0];
         let Some(part) = span.overlap(own) else { return true };
         let waves = |length: usize, of: Span| length as f64 * (part.width() / of.width()).sqrt();
-        let count = 5.0
-            + (4.0 * waves(degree + 2, span))
+        let count = LEAST_POINTS
+            + (POINTS_PER_DEGREE * waves(degree + 2, span))
                 .max(2.0 * waves(leaf.polynomial.lengths()[0], own))
                 .max(0.0);
         let points = chebyshev::extrema(part, count as usize);
@@ -174,8 +187,7 @@ fn fit(request: &Request, degree: usize, span: Span) -> Option<Polynomial> {
                 request.budget(leaf, output, truth.abs()),
             )
         });
-        // Four points to a half-wave may miss a peak by 8%.
-        largest(excess) <= 0.92
+        largest(excess) <= SEEN_OF_A_PEAK
     };
     reference.tree.overlapping(&[span]).into_iter().all(passes_in).then_some(piece)
 }

@@ -3,75 +3,73 @@
 //! Nothing here calls the function. Candidates are compared by a model of their cost, not by a
 //! clock, so the result is repeatable.
 //!
-//! Of this crate, it may use `numerics`, `chart`, `reference`, `regress` and `verify`.
+//! It may use `problem`, `numerics`, `chart`, `reference`, `regress` and `verify`.
 
 mod cost;
 mod depth;
 mod factored;
 mod intervals;
 mod levels;
-pub(crate) mod many;
 mod patches;
+mod pieces;
 mod piecewise;
-pub(crate) mod regressed;
+mod plane;
+mod pruned;
+mod regressed;
 mod remez;
 mod request;
 mod single;
 
-use mulnet_runtime::{
-    base::{error::Result, progress::Watch},
-    eval::pickable_cells,
-};
+use mulnet_runtime::base::{error::Result, progress::Watch};
 
-use self::piecewise::Piecewise;
-pub use self::request::Goal;
-pub(crate) use self::request::{MAX_COEFFICIENTS, Request, Shaped};
+use self::request::Request;
+pub(crate) use self::{plane::plane, request::Shaped};
+use crate::{problem::Problem, regress::Family, verify::Free};
 
-impl Request<'_> {
-    pub fn shape(self, watch: &mut Watch) -> Result<Shaped> {
-        if self.goal == Goal::Depth {
-            return depth::shape(&self, watch);
-        }
-        let single = single::shape(&self, watch)?;
-        if self.is_smooth {
-            return Ok(single.shaped);
-        }
-        // Pieces must be clearly faster to make up for the jumps in their derivatives.
-        let handicap = if self.goal == Goal::Speed { 0.75 } else { 0.0 };
-        let is_usable = single.shaped.limit.is_none() && self.rounds_well(&single.shaped.network);
-        let to_beat = if is_usable { single.cost - handicap } else { f64::INFINITY };
-        if let Some(pieces) = self.best_pieces(to_beat, watch)? {
-            return Ok(pieces.into_shaped());
-        }
-        if single.shaped.limit.is_none() {
-            return Ok(single.shaped);
-        }
-        // The best model is now the most accurate one that is not too large.
-        let mut loosened = self;
-        while loosened.share < f64::MAX {
-            watch.tick()?;
-            loosened.share *= (loosened.share * 100.0).clamp(100.0, 1e6);
-            if let Some(pieces) = patches::roomiest(&loosened) {
-                let limit = Some(format!(
-                    "the network would need more than {MAX_COEFFICIENTS} coefficients"
-                ));
-                return Ok(Shaped { limit, ..pieces.into_shaped() });
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Shaper {
+    /// From cells: the polynomial of the least total degree.
+    LeastDepth,
+    /// From cells: one polynomial, with its small terms dropped.
+    Polynomial,
+    /// From cells, in place of that: a polynomial on each of many pieces.
+    Pieces,
+    /// From a series: the same, with its small terms dropped.
+    Pruned,
+    /// From a series, in place of that: units that are trained on it.
+    Units(Family),
+}
+
+/// A network that differs from `reference` by at most `share` of `tol`. Each of `shapers` gets the
+/// network of the one before, and keeps it unless it can do better.
+pub(crate) fn shape(
+    problem: &Problem,
+    shapers: &[Shaper],
+    mut reference: Free,
+    (share, tol): (f64, f64),
+    watch: &mut Watch,
+) -> Result<Shaped> {
+    let (mut best, on) = (None, |cells| Request::new(problem, cells, share));
+    for &shaper in shapers {
+        best = Some(match (shaper, &mut reference, best) {
+            (Shaper::LeastDepth, &mut Free::Cells(cells), _) => depth::shape(&on(cells), watch)?,
+            (Shaper::Polynomial, &mut Free::Cells(cells), _) => single::shape(&on(cells), watch)?,
+            (Shaper::Pieces, &mut Free::Cells(cells), Some(best)) => {
+                pieces::shape(&on(cells), best, watch)?
             }
-        }
-        Ok(single.shaped)
-    }
-
-    /// The cheapest network of pieces, if any costs less than `to_beat`.
-    fn best_pieces(&self, mut to_beat: f64, watch: &mut Watch) -> Result<Option<Piecewise>> {
-        let mut best = None;
-        if self.reference.bounds().len() == 1 {
-            for candidate in intervals::candidates(self, pickable_cells(self.cost().lanes)) {
-                let cost = self.cost().of_pieces(&candidate);
-                if cost < to_beat {
-                    (to_beat, best) = (cost, Some(candidate));
-                }
+            (Shaper::Pruned, Free::Series(series, distance), _) => {
+                pruned::shape(problem, series, share * tol, distance, watch)?
             }
-        }
-        Ok(patches::best(self, to_beat, watch)?.or(best))
+            (Shaper::Units(family), Free::Series(series, distance), Some(best)) => {
+                let most = problem.method.map_or(best.network.parameters(), |_| usize::MAX);
+                let limits = (share * tol, most);
+                let units = regressed::shape(family, &series.change, limits, distance, watch)?;
+                units
+                    .filter(|units| units.stop.is_none() || problem.method.is_some())
+                    .unwrap_or(best)
+            }
+            _ => unreachable!("a recipe's shapers suit its learner"),
+        });
     }
+    Ok(best.expect("a recipe has a shaper"))
 }

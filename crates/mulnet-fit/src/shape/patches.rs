@@ -14,24 +14,25 @@ use mulnet_runtime::{
 };
 
 use super::{
-    Goal, MAX_COEFFICIENTS, Request,
     piecewise::{Piecewise, growth},
+    request::{MAX_COEFFICIENTS, Request},
 };
 use crate::{
     numerics::polynomial::Polynomial,
-    reference::{Leaf, Reference},
+    problem::Goal,
+    reference::{Cells, Leaf},
 };
 
 /// The terms t1^i·t2^j·t3^k with i < `first` and ⌊i⌋ + j + k ≤ `degree`, where ⌊i⌋ is i rounded
 /// down to a multiple of `lanes`: powers that share a vector come at no cost.
 #[derive(Clone, Copy)]
-struct Terms {
+struct TermSet {
     lanes: usize,
     first: usize,
     degree: usize,
 }
 
-impl Terms {
+impl TermSet {
     fn exact(degree: usize) -> Self {
         Self { lanes: 1, first: degree + 1, degree }
     }
@@ -58,16 +59,17 @@ pub(super) fn best(
     let (cost, inputs) = (request.cost(), request.reference.bounds().len());
     let (lanes, mut best) = (cost.lanes, None);
     // Each family runs from many terms and few cells to the opposite.
-    let mut families: Vec<(Vec<Terms>, usize)> = Vec::new();
+    let mut families: Vec<(Vec<TermSet>, usize)> = Vec::new();
     if request.goal == Goal::Size {
-        families.push(([20, 16, 13, 10, 8, 6, 4, 3, 2, 1].map(Terms::exact).to_vec(), usize::MAX));
+        families
+            .push(([20, 16, 13, 10, 8, 6, 4, 3, 2, 1].map(TermSet::exact).to_vec(), usize::MAX));
     } else {
         if inputs > 1 && pickable_cells(lanes) > 0 {
-            families.push(((1..=24).rev().map(Terms::exact).collect(), pickable_cells(lanes)));
+            families.push(((1..=24).rev().map(TermSet::exact).collect(), pickable_cells(lanes)));
         }
         let vectors = |first: usize, degrees: std::ops::RangeInclusive<usize>| {
             let degrees = degrees.rev().filter(move |&degree| inputs > 1 || degree + 1 == first);
-            (degrees.map(|degree| Terms { lanes, first, degree }).collect(), usize::MAX)
+            (degrees.map(|degree| TermSet { lanes, first, degree }).collect(), usize::MAX)
         };
         families.extend([vectors(16, 8..=15), vectors(8, 2..=11)]);
         families.extend((lanes <= 4).then(|| vectors(12, 8..=13)));
@@ -81,17 +83,17 @@ pub(super) fn best(
         let mut cells = 1;
         for terms in family {
             watch.tick()?;
-            let builder = Builder::new(request, terms);
-            let cost_with =
-                |cells| cost.of_layout(inputs, request.reference.outputs(), &builder.powers, cells);
-            // Trimming may still save a part of the cost.
-            let is_hopeless = |cells| 0.7 * cost_with(cells) > to_beat;
+            let bisection = Bisection::new(request, terms);
+            let cost_with = |cells| {
+                cost.of_layout(inputs, request.reference.outputs(), &bisection.powers, cells)
+            };
+            let is_hopeless = |cells| AFTER_TRIMMING * cost_with(cells) > to_beat;
             let least_cells =
                 if most_cells == usize::MAX { cells.max(pickable_cells(lanes) + 1) } else { cells };
             if is_hopeless(if request.goal == Goal::Size { cells } else { least_cells }) {
                 continue;
             }
-            let Some(pieces) = builder.build(|cells| cells <= most_cells && !is_hopeless(cells))
+            let Some(pieces) = bisection.build(|cells| cells <= most_cells && !is_hopeless(cells))
             else {
                 if most_cells < usize::MAX || best.is_some() { break } else { continue }
             };
@@ -112,7 +114,7 @@ pub(super) fn roomiest(request: &Request) -> Option<Piecewise> {
         request.reference.leaves.iter().map(length).sum::<usize>() / request.reference.leaves.len();
     let degree =
         if mean_length > 16 { [19, 15, 11][request.reference.bounds().len() - 1] } else { 7 };
-    Builder::new(request, Terms::exact(degree)).build(|_| true)
+    Bisection::new(request, TermSet::exact(degree)).build(|_| true)
 }
 
 /// Dropping negligible degrees keeps the tensors small. It may take this share of what is left of the
@@ -120,8 +122,10 @@ pub(super) fn roomiest(request: &Request) -> Option<Piecewise> {
 const SHORTENING: f64 = 0.01;
 /// Each halving gains a factor of two at least, so more than this means that the budget is zero.
 const MAX_HALVINGS: usize = 120;
+/// Trimming seldom leaves less than this share of the cost.
+const AFTER_TRIMMING: f64 = 0.7;
 
-struct Builder<'a> {
+struct Bisection<'a> {
     request: &'a Request<'a>,
     /// The input of each entry of a term's powers, highest degree first, as the first is cheapest.
     axes: Vec<usize>,
@@ -132,15 +136,15 @@ struct Builder<'a> {
 
 /// The cells made so far.
 #[derive(Default)]
-struct Cells {
+struct Accepted {
     cuts: Vec<Option<Cut>>,
     coefficients: Vec<f64>,
     /// The unused budget, by cell and output.
     slack: Vec<f64>,
 }
 
-impl<'a> Builder<'a> {
-    fn new(request: &'a Request, terms: Terms) -> Self {
+impl<'a> Bisection<'a> {
+    fn new(request: &'a Request, terms: TermSet) -> Self {
         let reference = request.reference;
         let mut axes: Vec<usize> = (0..reference.bounds().len()).collect();
         axes.sort_by_key(|&axis| std::cmp::Reverse(total_length(reference, axis)));
@@ -162,7 +166,7 @@ impl<'a> Builder<'a> {
     fn build(&self, allows: impl Fn(usize) -> bool) -> Option<Piecewise> {
         let reference = self.request.reference;
         let outputs = reference.outputs();
-        let (mut cells, mut leaves) = (Cells::default(), reference.leaves.iter());
+        let (mut cells, mut leaves) = (Accepted::default(), reference.leaves.iter());
         for cut in &reference.partition.cuts {
             if cut.is_some() {
                 cells.cuts.push(*cut);
@@ -205,7 +209,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds `polynomial` as a cell if the terms suffice. Otherwise, returns the axis to halve.
-    fn accept(&self, polynomial: &Polynomial, left: &[f64], cells: &mut Cells) -> Option<usize> {
+    fn accept(&self, polynomial: &Polynomial, left: &[f64], cells: &mut Accepted) -> Option<usize> {
         let (tensor, outputs) = (&polynomial.coefficients, left.len());
         let strides: Vec<usize> = self.axes.iter().map(|&axis| tensor.stride(axis)).collect();
         let place = |term: &Powers| {
@@ -279,7 +283,7 @@ impl<'a> Builder<'a> {
                     term,
                 )
             })
-            .filter(|&(strain, _)| strain <= 1.0)
+            .filter(|&(ratio, _)| ratio <= 1.0)
             .collect();
         order.sort_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
         let mut is_kept = vec![true; count];
@@ -311,6 +315,6 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn total_length(reference: &Reference, axis: usize) -> usize {
+fn total_length(reference: &Cells, axis: usize) -> usize {
     reference.leaves.iter().map(|leaf| leaf.polynomial.lengths()[axis]).sum()
 }

@@ -9,7 +9,7 @@ use mulnet_runtime::{
     network::{Builder, Layer, Pieces, Powers, Value},
 };
 
-use super::Shaped;
+use super::request::Shaped;
 use crate::numerics::{chebyshev, tensor::Tensor};
 
 pub(super) struct Piecewise {
@@ -26,7 +26,7 @@ pub(super) struct Piecewise {
 /// How much larger than 1 the terms of T_n can be when it is written in powers. Horner's rule
 /// rounds in proportion.
 pub(super) fn growth(degree: usize) -> f64 {
-    (2.414_213_6f64.powi(degree as i32) / 2.0).max(1.0)
+    ((1.0 + std::f64::consts::SQRT_2).powi(degree as i32) / 2.0).max(1.0)
 }
 
 impl Piecewise {
@@ -85,7 +85,7 @@ impl Piecewise {
             powers,
             coefficients: in_powers,
         }));
-        Shaped { network: builder.finish(values), degrees, reason, limit: None }
+        Shaped { degrees, ..Shaped::new(builder.finish(values), reason) }
     }
 }
 

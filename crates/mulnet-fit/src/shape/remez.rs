@@ -19,6 +19,10 @@ const AGREEMENT: f64 = 1e-4;
 const OVERSAMPLING: usize = 6;
 /// Each halving of the step around a peak takes three quarters off what the grid missed of it.
 const HALVINGS: usize = 5;
+/// Sites this close would leave no room to search between them.
+const SAME_PLACE: f64 = 1e-12;
+/// Unless their values differ by this, they are not the two sides of a jump.
+const NO_JUMP: f64 = 1e-6;
 
 /// A point with the function's value there, which is at most 1 in size, and the error that counts as 1.
 #[derive(Clone, Copy)]
@@ -103,8 +107,7 @@ impl Target<'_> {
         let mut grid = (self.sample)(&chebyshev::extrema(UNIT, OVERSAMPLING * (degree + 2) + 1));
         grid.extend(&self.features);
         grid.sort_by(|a, b| a.t.total_cmp(&b.t));
-        // Neighbours that all but coincide would leave no room to search between them.
-        grid.dedup_by(|a, b| (a.t - b.t).abs() < 1e-12 && (a.value - b.value).abs() < 1e-6);
+        grid.dedup_by(|a, b| (a.t - b.t).abs() < SAME_PLACE && (a.value - b.value).abs() < NO_JUMP);
         grid
     }
 

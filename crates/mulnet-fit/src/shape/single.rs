@@ -11,31 +11,39 @@ use mulnet_runtime::{
     network::{Builder, Layer, Network, Row, Value, Wiring},
 };
 
-use super::{Goal, Request, Shaped, factored, piecewise::describe_degrees};
+use super::{
+    factored,
+    piecewise::describe_degrees,
+    request::{Request, Shaped},
+};
 use crate::{
     numerics::{chebyshev, decay, polynomial::Polynomial},
-    reference::{Reference, tensor_train::Form},
+    problem::{Goal, Stop},
+    reference::{Cells, tensor_train::Form},
 };
-
-pub(super) struct Single {
-    pub shaped: Shaped,
-    pub cost: f64,
-}
 
 /// The share of the budget for the error of interpolation. The rest is for dropping terms.
 const INTERPOLATION: f64 = 0.3;
+/// With several inputs the number of terms sets the cost, so lowering degrees gets only this share.
+const FOR_DEGREES: f64 = 0.1;
+/// An axis grows if it has this share of the worst error. If that is as small a share of the
+/// budget, the coefficients do not show the cause, and all grow.
+const URGENT: f64 = 0.1;
+/// A doubled grid that misses is kept only if it cuts the error to this.
+const WORTH_ITS_SIZE: f64 = 0.7;
 
-pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Single> {
+pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Shaped> {
     let reference = request.reference;
     let budget: Vec<f64> = (0..reference.outputs()).map(|o| request.least_budget(o)).collect();
     let (mut polynomial, errors) = interpolant(request, watch)?;
     let left: Vec<f64> = budget.iter().zip(&errors).map(|(budget, error)| budget - error).collect();
-    let limit = left.iter().any(|&left| left < 0.0).then(|| {
-        let degrees = describe_degrees(&polynomial.lengths().iter().map(|length| length - 1).collect::<Vec<_>>());
-        format!("one polynomial of degree {degrees} cannot follow this function; without `smooth`, pieces may")
+    let stop = left.iter().any(|&left| left < 0.0).then(|| {
+        let degrees = describe_degrees(
+            &polynomial.lengths().iter().map(|length| length - 1).collect::<Vec<_>>(),
+        );
+        Stop::OnePolynomial(degrees, "`smooth`")
     });
-    // With one input the degree sets the cost. With more, it is the number of terms.
-    let by_degree = if reference.bounds().len() == 1 { 1.0 } else { 0.1 };
+    let by_degree = if reference.bounds().len() == 1 { 1.0 } else { FOR_DEGREES };
     let spent =
         polynomial.shorten(&left.iter().map(|left| by_degree * left.max(0.0)).collect::<Vec<_>>());
     let left: Vec<f64> = left.iter().zip(&spent).map(|(left, spent)| left - spent).collect();
@@ -59,7 +67,7 @@ pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Single> {
             (network, reason) = (train, format!("{plain} and rank {rank}"));
         }
     }
-    Ok(Single { cost, shaped: Shaped { network, degrees, reason, limit } })
+    Ok(Shaped { degrees, stop, ..Shaped::new(network, reason) })
 }
 
 /// The reference as one polynomial, with each output's error. Several cells are interpolated on ever
@@ -73,10 +81,10 @@ pub(super) fn interpolant(request: &Request, watch: &mut Watch) -> Result<(Polyn
     let (region, outputs) = (reference.bounds(), 0..budget.len());
     // The most nodes along an axis and in all. Unless it is the only choice, a polynomial is worth
     // only the effort up to where it could still win.
-    let (max_nodes, max_grid) = match (request.is_smooth, request.goal) {
-        (true, _) | (_, Goal::Depth) => (if region.len() == 1 { 16_385 } else { 1025 }, 1_200_000),
+    let (max_nodes, max_grid) = match (request.is_pure, request.goal) {
+        (true, _) => (if region.len() == 1 { 16_385 } else { 1025 }, 1_200_000),
         (false, Goal::Size) => (if region.len() == 1 { 4097 } else { 257 }, 300_000),
-        (false, Goal::Speed) => (65, 5000),
+        (false, _) => (65, 5000),
     };
     let mut sizes = vec![17; region.len()];
     let mut fallback: Option<(Polynomial, Vec<f64>)> = None;
@@ -101,14 +109,17 @@ pub(super) fn interpolant(request: &Request, watch: &mut Watch) -> Result<(Polyn
             };
         let most = largest((0..region.len()).map(urgency));
         let mut grown = sizes.clone();
-        for axis in (0..region.len()).filter(|&axis| urgency(axis) >= most / 10.0 || most < 0.1) {
+        for axis in
+            (0..region.len()).filter(|&axis| urgency(axis) >= URGENT * most || most < URGENT)
+        {
             let others = grown.iter().product::<usize>() / grown[axis];
             if (2 * sizes[axis] - 1) <= max_nodes && (2 * sizes[axis] - 1) * others <= max_grid {
                 grown[axis] = 2 * sizes[axis] - 1;
             }
         }
         // If all fail, the best is the last that was clearly worth its size and is quick to check.
-        let is_better = |best: &[f64]| outputs.clone().any(|o| errors[o] < 0.7 * best[o]);
+        let is_better =
+            |best: &[f64]| outputs.clone().any(|o| errors[o] < WORTH_ITS_SIZE * best[o]);
         let is_within = outputs.clone().all(|output| errors[output] <= budget[output]);
         let is_small = sizes.iter().product::<usize>() <= 70_000;
         let best = match fallback {
@@ -127,7 +138,7 @@ pub(super) fn interpolant(request: &Request, watch: &mut Watch) -> Result<(Polyn
 /// `weigh` gets the output, the size of the difference and the reference's value.
 pub(super) fn distance(
     polynomial: &Polynomial,
-    reference: &Reference,
+    reference: &Cells,
     weigh: impl Fn(usize, f64, f64) -> f64,
 ) -> Vec<f64> {
     let outputs = reference.outputs();

@@ -29,6 +29,10 @@ use crate::table::TableReader;
 /// A killed process loses nothing that was written. Forcing rows onto the disk guards against a
 /// power cut too, but takes milliseconds, so it is done at most this often.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+/// Threads and warm starts change the values of honest programs by this share.
+const LAST_DIGITS: f64 = 1e-13;
+/// A difference of this share of the tolerance cannot spoil a fit.
+const HARMLESS: f64 = 1e-3;
 
 pub(super) struct Journal {
     path: PathBuf,
@@ -187,9 +191,9 @@ impl Journal {
         tolerance: Tolerance,
     ) -> Result<()> {
         let agree = |(old, new): (&f64, &f64)| {
-            // Threads and warm starts change the last digits of honest programs.
             let size = Size { peak: old.abs(), rms: old.abs() };
-            (old - new).abs() <= f64::max(1e-13 * old.abs(), 1e-3 * tolerance.allowed(size, *old))
+            (old - new).abs()
+                <= f64::max(LAST_DIGITS * old.abs(), HARMLESS * tolerance.allowed(size, *old))
         };
         if row.values.len() == values.len() && row.values.iter().zip(values).all(agree) {
             return Ok(());

@@ -5,17 +5,13 @@
 
 use std::f64::consts::PI;
 
-use mulnet_runtime::base::{error::Result, float::largest};
+use mulnet_runtime::{
+    accuracy::tolerance::Measure,
+    base::{float::largest, samples::column},
+};
 
 use super::Source;
-
-#[derive(Default)]
-pub(super) struct Tally {
-    /// The first point at which the function was not finite, but had a limit.
-    bridged: Option<Vec<f64>>,
-    /// Attempts to improve a finite value that came to nothing.
-    futile: usize,
-}
+use crate::problem::{Budgeted, Halt};
 
 /// After this many, the formula is noisy as a whole, and not just near a 0/0.
 const MAX_FUTILE: usize = 200;
@@ -26,39 +22,58 @@ const REACHES: [f64; 4] = [0.5, 0.1, 0.02, 0.002];
 const LINE_NODES: usize = 16;
 /// Rounding can make a 0/0 this wide: 1 - cos x is 0 below 1e-8. Anything wider is a region.
 const ISOLATION: f64 = 1e-7;
+/// A value is trusted if its error is within this share of it, or of the function near it.
+const SOUND: f64 = 1e-6;
+/// An interpolated value replaces a rounded one if it is this much more accurate.
+const CLEARLY_BETTER: f64 = 4.0;
+/// If the two differ by more than this many times the rounding, the function has a feature there.
+const PLAUSIBLE: f64 = 16.0;
+/// The estimate of rounding is linear, and falls short beyond this share of the value.
+const LINEAR: f64 = 1e-3;
+/// The rounding that any formula has, as a share of its value and of its peak.
+const ORDINARY: [f64; 2] = [16.0 * f64::EPSILON, 4.0 * f64::EPSILON];
+/// Interpolation across a gap gets no closer than this share of the function.
+const BEST_BRIDGE: f64 = 1e-12;
+/// The next double, and distances at which a square, a tenth power and a sum are no longer lost.
+const NEAREST: [f64; 4] = [0.0, 1e-150, 1e-30, 1e-15];
+/// Nodes within this share of the reach would have lost digits too.
+const GAP: f64 = 0.02;
+/// Multiples of the golden section stay far from all simple fractions.
+const GOLDEN: f64 = 0.381_966;
 
 impl Source<'_> {
     /// A warning for the report, if the function had no value somewhere.
     pub fn warning(&self) -> Option<String> {
-        let place = self.domain().describe(self.limits.bridged.as_ref()?);
+        let place = self.domain().describe(self.bridged.as_ref()?);
         Some(format!("the function has no value at {place}; the model takes its limit there"))
     }
 
     /// Replaces the `values` at `points` that are not finite or are ruined by rounding, or fails.
-    pub(super) fn take_limits(&mut self, points: &[f64], values: &mut [f64]) -> Result<()> {
+    pub(super) fn take_limits(&mut self, points: &[f64], values: &mut [f64]) -> Budgeted<()> {
         let (inputs, outputs) = (self.domain().dimension(), self.outputs());
         let doubts = self.doubts(points, values);
         for (index, (value, doubt)) in values.iter().zip(&doubts).enumerate() {
-            if *doubt <= 1e-6 * value.abs() && value.is_finite() {
+            if *doubt <= SOUND * value.abs() && value.is_finite() {
                 self.peaks[index % outputs] = self.peaks[index % outputs].max(value.abs());
             }
         }
         for (index, (value, &doubt)) in values.iter_mut().zip(&doubts).enumerate() {
-            if value.is_finite() && (doubt == 0.0 || self.limits.futile >= MAX_FUTILE) {
+            if value.is_finite() && (doubt == 0.0 || self.futile >= MAX_FUTILE) {
                 continue;
             }
             let (point, output) = (&points[index / outputs * inputs..][..inputs], index % outputs);
             if !value.is_finite() {
                 *value = self.limit(point, output, *value)?;
-                self.limits.bridged.get_or_insert_with(|| point.to_vec());
+                self.bridged.get_or_insert_with(|| point.to_vec());
             } else if doubt > self.negligible(output, *value) {
                 match self.interpolate(point, output)? {
                     Some((better, error))
-                        if error < doubt / 4.0 && (better - *value).abs() <= 16.0 * doubt =>
+                        if CLEARLY_BETTER * error < doubt
+                            && (better - *value).abs() <= PLAUSIBLE * doubt =>
                     {
                         *value = better;
                     }
-                    _ => self.limits.futile += 1,
+                    _ => self.futile += 1,
                 }
             }
         }
@@ -72,8 +87,7 @@ impl Source<'_> {
         };
         let mut doubts = formula.rounding(points, values, self.threads);
         for (doubt, value) in doubts.iter_mut().zip(values) {
-            // The estimate is linear, and falls short once the disturbance swamps the value.
-            if doubt.is_nan() || *doubt > 1e-3 * value.abs() && *value != 0.0 {
+            if doubt.is_nan() || *doubt > LINEAR * value.abs() && *value != 0.0 {
                 *doubt = doubt.max(value.abs());
             }
         }
@@ -81,21 +95,17 @@ impl Source<'_> {
     }
 
     fn negligible(&self, output: usize, value: f64) -> f64 {
-        let ordinary = 16.0 * f64::EPSILON * value.abs();
+        let ordinary = ORDINARY[0] * value.abs();
         let floor =
-            if self.tolerance.measure == mulnet_runtime::accuracy::tolerance::Measure::Relative {
-                0.0
-            } else {
-                self.peaks[output]
-            };
-        (NEGLIGIBLE * self.allowed(output, value)).max(ordinary).max(4.0 * f64::EPSILON * floor)
+            if self.tolerance.measure == Measure::Relative { 0.0 } else { self.peaks[output] };
+        (NEGLIGIBLE * self.allowed(output, value)).max(ordinary).max(ORDINARY[1] * floor)
     }
 
     /// The limit at a point where the function is `found` to be NaN or infinite.
-    fn limit(&mut self, point: &[f64], output: usize, found: f64) -> Result<f64> {
+    fn limit(&mut self, point: &[f64], output: usize, found: f64) -> Budgeted<f64> {
         let refusal = |source: &Self| {
             let fault = if found.is_nan() { "is NaN" } else { "is infinite" };
-            source.singular(fault, point, "fit a domain on which it is finite")
+            Halt::from(source.singular(fault, point, "fit a domain on which it is finite"))
         };
         // An infinity is a 0/0 only if rounding made it, as in x/(exp(x) - 1) at 1e-17.
         if found.is_infinite()
@@ -114,35 +124,35 @@ impl Source<'_> {
         if found.is_infinite() {
             // If this is a pole after all, it has stretched the peak until any value would do.
             size = self.along_line(point, &[REACHES[2]], output)?[0].abs();
-            bridge = bridge.filter(|&(value, error)| error <= 1e-6 * size.max(value.abs()));
+            bridge = bridge.filter(|&(value, error)| error <= SOUND * size.max(value.abs()));
         }
-        if let Some((value, _)) = bridge
-            .filter(|&(value, error)| error <= self.negligible(output, value).max(1e-12 * size))
-        {
+        if let Some((value, _)) = bridge.filter(|&(value, error)| {
+            error <= self.negligible(output, value).max(BEST_BRIDGE * size)
+        }) {
             return Ok(value);
         }
         // No smooth curve passes through, as at a jump or for x·log x, so the nearest value serves.
-        for distance in [0.0, 1e-150, 1e-30, 1e-15] {
+        for distance in NEAREST {
             let value = self.along_line(point, &[distance], output)?[0];
             if value.is_finite() && (value - sides[0]).abs() <= size / 2.0 {
                 return Ok(value);
             }
         }
         match bridge {
-            Some((value, error)) if error <= 1e-6 * size => Ok(value),
+            Some((value, error)) if error <= SOUND * size => Ok(value),
             _ => Err(refusal(self)),
         }
     }
 
     /// The best value at `point` that interpolation along a line gives, and its estimated error.
-    fn interpolate(&mut self, point: &[f64], output: usize) -> Result<Option<(f64, f64)>> {
+    fn interpolate(&mut self, point: &[f64], output: usize) -> Budgeted<Option<(f64, f64)>> {
         let mut best: Option<(f64, f64)> = None;
         for reach in REACHES {
             let back = reach.min(self.line_reach(point));
             let root = |k: usize| (PI * (k as f64 + 0.5) / LINE_NODES as f64).cos();
             let mut offsets: Vec<f64> = (0..LINE_NODES)
                 .map(|k| (reach - back) / 2.0 + (reach + back) / 2.0 * root(k))
-                .filter(|offset| offset.abs() > reach / 50.0)
+                .filter(|offset| offset.abs() > GAP * reach)
                 .collect();
             offsets.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
             let values = self.along_line(point, &offsets, output)?;
@@ -163,7 +173,7 @@ impl Source<'_> {
     /// middle of the domain, at a slant that no singular line is likely to share.
     fn line_direction(&self, point: &[f64]) -> Vec<f64> {
         let axes = self.domain().spans().iter().zip(point).zip(0..);
-        let slant = |axis: u32| 1.0 - 0.5 * (f64::from(axis) * 0.381_966).fract();
+        let slant = |axis: u32| 1.0 - 0.5 * (f64::from(axis) * GOLDEN).fract();
         axes.map(|((span, &x), axis)| (slant(axis) * span.width()).copysign(span.point(0.0) - x))
             .collect()
     }
@@ -176,7 +186,7 @@ impl Source<'_> {
     }
 
     /// One output at `offsets` along the line. Every step moves at least to the next double.
-    fn along_line(&mut self, point: &[f64], offsets: &[f64], output: usize) -> Result<Vec<f64>> {
+    fn along_line(&mut self, point: &[f64], offsets: &[f64], output: usize) -> Budgeted<Vec<f64>> {
         let direction = self.line_direction(point);
         let mut points = Vec::new();
         for offset in offsets {
@@ -190,8 +200,7 @@ impl Source<'_> {
                 points.push(span.clamp(moved));
             }
         }
-        Ok(mulnet_runtime::base::samples::column(&self.raw(&points)?, output, self.outputs())
-            .collect())
+        Ok(column(&self.raw(&points)?, output, self.outputs()).collect())
     }
 }
 

@@ -1,9 +1,9 @@
 //! The only code that calls the user's function. It counts calls, keeps to the budgets and the
-//! journal, never asks twice for a point, and lets no NaN or infinity through.
+//! journal, never asks twice for a point, and lets no NaN or infinity through. It may use `problem`,
+//! `formula` and `table`.
 
-mod glance;
+mod cache;
 mod journal;
-mod ledger;
 mod limit;
 mod process;
 mod program;
@@ -15,14 +15,17 @@ use mulnet_runtime::{
     base::{
         error::{Error, ErrorKind, Result},
         progress::{Progress, Watch},
+        samples::Samples,
     },
     geometry::domain::Domain,
-    model::report::counted,
 };
 
-use self::{journal::Journal, ledger::Ledger};
-pub use self::{ledger::Batch, program::Program};
-use crate::formula::Formula;
+pub use self::{cache::Batch, program::Program};
+use self::{cache::Cache, journal::Journal};
+use crate::{
+    formula::Formula,
+    problem::{Budgeted, FunctionKind, Halt, Stop},
+};
 
 pub type BatchFunction<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + 'a>;
 
@@ -33,9 +36,21 @@ pub enum Function<'a> {
     Ask,
 }
 
+impl Function<'_> {
+    pub(crate) fn kind(&self) -> FunctionKind {
+        match self {
+            Self::Formula(formula) => {
+                FunctionKind::Formula { cost: formula.cost(), outputs: formula.outputs() }
+            }
+            Self::Batches(_) => FunctionKind::Batches,
+            Self::Ask => FunctionKind::Asking,
+        }
+    }
+}
+
 pub struct Source<'a> {
     function: Function<'a>,
-    ledger: Ledger<'a>,
+    cache: Cache<'a>,
     pub tolerance: Tolerance,
     pub threads: usize,
     /// The user's budget, for messages, and the part of it that may be spent at this stage.
@@ -47,11 +62,16 @@ pub struct Source<'a> {
     peak_points: Vec<Vec<f64>>,
     /// For a relative tolerance: the first sample, whose signs all others must share.
     first_sample: Option<(Vec<f64>, Vec<f64>)>,
-    limits: limit::Tally,
+    /// The first point at which the function was not finite, but had a limit.
+    bridged: Option<Vec<f64>>,
+    /// Attempts to improve a finite value near a 0/0 that came to nothing.
+    futile: usize,
 }
 
 /// Sums of larger values than this overflow.
 const MAX_MAGNITUDE: f64 = 1e305;
+/// The RMS is unknown to a source, and the peak is seldom more times it than this.
+const CREST_FACTOR: f64 = 10.0;
 
 impl<'a> Source<'a> {
     pub fn new(
@@ -64,7 +84,7 @@ impl<'a> Source<'a> {
     ) -> Self {
         Self {
             function,
-            ledger: Ledger::new(domain, outputs, watch),
+            cache: Cache::new(domain, outputs, watch),
             tolerance,
             threads: 0,
             max_calls,
@@ -72,12 +92,13 @@ impl<'a> Source<'a> {
             peaks: Vec::new(),
             peak_points: Vec::new(),
             first_sample: None,
-            limits: limit::Tally::default(),
+            bridged: None,
+            futile: 0,
         }
     }
 
     pub fn domain(&self) -> &Domain {
-        &self.ledger.domain
+        &self.cache.domain
     }
 
     /// The number of outputs, once there has been a sample.
@@ -87,7 +108,7 @@ impl<'a> Source<'a> {
 
     /// For the report.
     pub fn warnings(&self) -> Vec<String> {
-        self.warning().into_iter().chain(self.ledger.warning.clone()).collect()
+        self.warning().into_iter().chain(self.cache.warning.clone()).collect()
     }
 
     pub fn peaks(&self) -> &[f64] {
@@ -100,7 +121,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn calls(&self) -> usize {
-        self.ledger.calls()
+        self.cache.calls()
     }
 
     pub fn calls_left(&self) -> usize {
@@ -118,30 +139,73 @@ impl<'a> Source<'a> {
     /// Keeps `calls` of the budget back for a later stage, and sets the time by which this one ends.
     pub fn restrict(&mut self, calls: usize, deadline: Option<Instant>) {
         self.call_limit = self.max_calls.saturating_sub(calls);
-        self.ledger.deadline = deadline;
+        self.cache.deadline = deadline;
     }
 
     pub fn progress(&mut self) -> &mut Progress {
-        &mut self.ledger.watch.progress
+        &mut self.cache.watch.progress
+    }
+
+    /// Shows the digits gained as a share of those wanted, given an error of so many tolerances.
+    pub fn report_learning(&mut self, error: f64) {
+        /// The share of the bar that learning fills.
+        const LEARNING: f64 = 0.8;
+        /// A looser tolerance would leave too few digits to show.
+        const LOOSEST: f64 = 1e-3;
+        let gained = 1.0 + error.ln() / self.tolerance.tol.min(LOOSEST).ln();
+        let fraction = &mut self.progress().fraction;
+        *fraction = fraction.max(LEARNING * gained.min(1.0));
     }
 
     pub fn watch(&mut self) -> &mut Watch<'a> {
-        &mut self.ledger.watch
+        &mut self.cache.watch
     }
 
-    pub fn out_of_calls(&self) -> Error {
-        let message =
-            format!("the budget of {} ran out; raise max-calls", counted(self.max_calls, "call"));
-        Error::new(ErrorKind::Budget, message)
+    pub fn out_of_calls(&self) -> Halt {
+        Stop::Calls(self.max_calls).into()
+    }
+
+    /// Up to `most` of the values that it has, spread over the order in which they were asked for.
+    pub fn known(&self, most: usize) -> Samples {
+        let mut samples = Samples::empty(self.domain().dimension(), self.outputs());
+        for entry in self.cache.known().step_by(self.calls().div_ceil(most).max(1)) {
+            let values = self.cache.values(entry);
+            if values.iter().all(|value| value.abs() <= MAX_MAGNITUDE) {
+                samples.extend(self.cache.point(entry), values);
+            }
+        }
+        samples
+    }
+
+    /// The outputs of a formula at `points`, counted but not kept. `None` for any other function.
+    ///
+    /// A search in many inputs takes more points than could be stored. These values only guide it:
+    /// they may be NaN, and what it finds must still be sampled.
+    pub fn sample_uncached(&mut self, points: &[f64]) -> Budgeted<Option<Vec<f64>>> {
+        let count = points.len() / self.domain().dimension();
+        let Some(formula) = self.formula() else { return Ok(None) };
+        if count > self.calls_left() {
+            return Err(self.out_of_calls());
+        }
+        let values = formula.evaluate(points, self.threads);
+        self.progress().calls += count;
+        self.cache.tick().map_err(|error| self.halt(error))?;
+        Ok(Some(values))
+    }
+
+    /// The time limit passes through the user's function as an error, and is a stop again here.
+    fn halt(&self, error: Error) -> Halt {
+        let is_late = error.kind() == ErrorKind::Budget && self.cache.is_late();
+        if is_late { Stop::Time.into() } else { error.into() }
     }
 
     /// The outputs at `points`, both row by row. Every one is finite.
-    pub fn sample(&mut self, points: &[f64]) -> Result<Vec<f64>> {
+    pub fn sample(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
         if points.is_empty() {
             return Ok(Vec::new());
         }
         let mut values = self.raw(points)?;
-        let (inputs, outputs) = (self.domain().dimension(), self.ledger.outputs.unwrap_or(1));
+        let (inputs, outputs) = (self.domain().dimension(), self.cache.outputs.unwrap_or(1));
         self.peaks.resize(outputs, 0.0);
         self.peak_points.resize(outputs, Vec::new());
         self.take_limits(points, &mut values)?;
@@ -155,7 +219,9 @@ impl<'a> Source<'a> {
             }
             if values.iter().any(|value| value.abs() > MAX_MAGNITUDE) {
                 let fault = "is above 1e305, too near to overflow,";
-                return Err(self.singular(fault, point, "scale it down or shrink the domain"));
+                return Err(self
+                    .singular(fault, point, "scale it down or shrink the domain")
+                    .into());
             }
             if self.tolerance.measure == Measure::Relative {
                 self.refuse_roots(point, values)?;
@@ -173,8 +239,7 @@ impl<'a> Source<'a> {
 
     /// The error allowed in `output` where it has this `value`, as far as is known yet.
     fn allowed(&self, output: usize, value: f64) -> f64 {
-        // The RMS is unknown at this level, and seldom below a tenth of the peak.
-        let size = Size { peak: self.peaks[output], rms: self.peaks[output] / 10.0 };
+        let size = Size { peak: self.peaks[output], rms: self.peaks[output] / CREST_FACTOR };
         self.tolerance.allowed(size, value)
     }
 
@@ -182,9 +247,9 @@ impl<'a> Source<'a> {
         let (first_point, first) =
             self.first_sample.get_or_insert_with(|| (point.to_vec(), values.to_vec()));
         let place = if values.contains(&0.0) {
-            format!("is 0 at {}", self.ledger.domain.describe(point))
+            format!("is 0 at {}", self.cache.domain.describe(point))
         } else if values.iter().zip(&*first).any(|(a, b)| (*a < 0.0) != (*b < 0.0)) {
-            let domain = &self.ledger.domain;
+            let domain = &self.cache.domain;
             format!(
                 "changes sign between {} and {}",
                 domain.describe(first_point),
@@ -201,12 +266,12 @@ impl<'a> Source<'a> {
     }
 
     /// The outputs just as the function gives them.
-    fn raw(&mut self, points: &[f64]) -> Result<Vec<f64>> {
+    fn raw(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
         let dimension = self.domain().dimension();
         let entries: Vec<usize> =
-            points.chunks(dimension).map(|point| self.ledger.entry(point)).collect();
+            points.chunks(dimension).map(|point| self.cache.entry(point)).collect();
         let mut missing: Vec<usize> =
-            entries.iter().copied().filter(|&entry| !self.ledger.is_known(entry)).collect();
+            entries.iter().copied().filter(|&entry| !self.cache.is_known(entry)).collect();
         missing.sort_unstable();
         missing.dedup();
         if missing.len() > self.calls_left() {
@@ -214,19 +279,19 @@ impl<'a> Source<'a> {
         }
         self.recall(&mut missing)?;
         if !missing.is_empty() {
-            self.call(&missing)?;
+            self.call(&missing).map_err(|error| self.halt(error))?;
         }
-        let mut values = Vec::with_capacity(entries.len() * self.ledger.outputs.unwrap_or(0));
-        entries.iter().for_each(|&entry| values.extend_from_slice(self.ledger.values(entry)));
+        let mut values = Vec::with_capacity(entries.len() * self.cache.outputs.unwrap_or(0));
+        entries.iter().for_each(|&entry| values.extend_from_slice(self.cache.values(entry)));
         Ok(values)
     }
 
     fn call(&mut self, entries: &[usize]) -> Result<()> {
-        self.ledger.tick()?;
+        self.cache.tick()?;
         let dimension = self.domain().dimension();
         let points: Vec<f64> =
-            entries.iter().flat_map(|&entry| self.ledger.point(entry)).copied().collect();
-        let mut batch = Batch { ledger: &mut self.ledger, entries, points: &points };
+            entries.iter().flat_map(|&entry| self.cache.point(entry)).copied().collect();
+        let mut batch = Batch { cache: &mut self.cache, entries, points: &points };
         let outcome = match &mut self.function {
             Function::Formula(formula) => {
                 // About a tenth of a second at a time, so that it can be interrupted.
@@ -239,17 +304,17 @@ impl<'a> Source<'a> {
             Function::Batches(function) => function(&mut batch),
             Function::Ask => {
                 let rows = points.chunks(dimension);
-                let journal = self.ledger.journal.as_mut();
+                let journal = self.cache.journal.as_mut();
                 Err(journal
                     .map_or_else(|| Error::argument("asking needs a journal"), |j| j.ask(rows)))
             }
         };
-        self.ledger.journal.iter_mut().try_for_each(Journal::sync)?;
+        self.cache.journal.iter_mut().try_for_each(Journal::sync)?;
         outcome?;
-        match entries.iter().find(|&&entry| !self.ledger.is_known(entry)) {
+        match entries.iter().find(|&&entry| !self.cache.is_known(entry)) {
             None => Ok(()),
             Some(&entry) => {
-                let point = self.ledger.point(entry);
+                let point = self.cache.point(entry);
                 let message =
                     format!("the function gave no value at {}", self.domain().describe(point));
                 Err(Error::new(ErrorKind::Function, message).at(point))
@@ -259,12 +324,12 @@ impl<'a> Source<'a> {
 
     /// Takes what the journal has of the `missing` entries, and leaves the others.
     fn recall(&mut self, missing: &mut Vec<usize>) -> Result<()> {
-        if self.ledger.journal.is_none() {
+        if self.cache.journal.is_none() {
             return Ok(());
         }
         for &entry in missing.iter() {
-            let point = self.ledger.point(entry);
-            let Some(values) = self.ledger.journal.as_ref().and_then(|journal| journal.find(point))
+            let point = self.cache.point(entry);
+            let Some(values) = self.cache.journal.as_ref().and_then(|journal| journal.find(point))
             else {
                 continue;
             };
@@ -278,9 +343,9 @@ impl<'a> Source<'a> {
                 return Err(Error::new(ErrorKind::Function, message).at(point));
             }
             let values = values.to_vec();
-            self.ledger.record(entry, &values)?;
+            self.cache.record(entry, &values)?;
         }
-        missing.retain(|&entry| !self.ledger.is_known(entry));
+        missing.retain(|&entry| !self.cache.is_known(entry));
         Ok(())
     }
 
@@ -296,20 +361,19 @@ impl<'a> Source<'a> {
         if !trust && !is_asking {
             // A formula costs nothing to repeat, so all its rows are checked.
             let rows = journal.rows_to_check(self.domain(), self.formula().is_some())?;
-            let entries: Vec<usize> =
-                rows.iter().map(|row| self.ledger.entry(&row.point)).collect();
+            let entries: Vec<usize> = rows.iter().map(|row| self.cache.entry(&row.point)).collect();
             if !entries.is_empty() {
                 self.call(&entries)?;
             }
             for (row, &entry) in rows.iter().zip(&entries) {
-                journal.compare(row, self.ledger.values(entry), self.domain(), self.tolerance)?;
+                journal.compare(row, self.cache.values(entry), self.domain(), self.tolerance)?;
             }
             // Starting afresh keeps the count of calls the same with and without a journal.
-            let watch = std::mem::replace(&mut self.ledger.watch, Watch::new(None));
-            self.ledger = Ledger::new(self.ledger.domain.clone(), self.ledger.outputs, watch);
+            let watch = std::mem::replace(&mut self.cache.watch, Watch::new(None));
+            self.cache = Cache::new(self.cache.domain.clone(), self.cache.outputs, watch);
             self.progress().calls = 0;
         }
-        self.ledger.journal = Some(journal);
+        self.cache.journal = Some(journal);
         Ok(())
     }
 }

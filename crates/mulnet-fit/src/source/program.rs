@@ -169,7 +169,7 @@ impl Runner {
                     Err(cause) => {
                         jobs = running.len();
                         waiting.push_front(points);
-                        batch.ledger.warning = Some(format!(
+                        batch.cache.warning = Some(format!(
                             "only {jobs} of the {} jobs could run at once: {cause}; see `ulimit`",
                             self.jobs
                         ));

@@ -4,7 +4,7 @@ use mulnet_runtime::{
     accuracy::tolerance::Measure, base::progress::Callback, geometry::domain::Domain,
 };
 
-use crate::{fit::Method, table::TableOptions};
+use crate::{problem::Method, table::TableOptions};
 
 /// `mulnet::TableFit` describes each of these.
 #[derive(Default)]

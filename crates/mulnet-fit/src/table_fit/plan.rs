@@ -27,7 +27,7 @@ use super::{
     levels::Gaps,
     rows::{Rows, Target},
 };
-use crate::{chart::change::Change, fit::Method, regress::Family, table::columns::Columns};
+use crate::{chart::change::Change, problem::Method, regress::Family, table::columns::Columns};
 
 /// Models stop growing at this share of the tolerance, or at this error relative to the values.
 const AIM: f64 = 0.25;

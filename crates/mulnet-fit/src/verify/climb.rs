@@ -1,6 +1,9 @@
 //! Searching uphill from the worst points found.
 
-use mulnet_runtime::{base::error::Result, geometry::region::Span};
+use mulnet_runtime::geometry::region::Span;
+
+/// A round that raises no climber by this factor is idle.
+const GAIN: f64 = 1.1;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Climber {
@@ -38,13 +41,13 @@ pub(crate) fn highest_apart(
 /// Compass search: each climber moves to its highest neighbour along the axes, or halves its steps.
 ///
 /// All climb in the same batch. They stop after `most` rounds, or once `patience` rounds in a row
-/// have raised none by a tenth.
-pub(crate) fn climb(
+/// are idle.
+pub(crate) fn climb<E>(
     climbers: &mut [Climber],
     bounds: &[Span],
     (patience, most): (usize, usize),
-    mut heights: impl FnMut(&[f64]) -> Result<Vec<f64>>,
-) -> Result<()> {
+    mut heights: impl FnMut(&[f64]) -> Result<Vec<f64>, E>,
+) -> Result<(), E> {
     let (dimension, mut idle) = (bounds.len(), 0);
     for _ in 0..most {
         if idle == patience || climbers.is_empty() {
@@ -67,7 +70,7 @@ pub(crate) fn climb(
                 .filter(|&best| found[best] > climber.height)
             {
                 Some(best) => {
-                    idle *= usize::from(found[best] < 1.1 * climber.height);
+                    idle *= usize::from(found[best] < GAIN * climber.height);
                     (climber.point, climber.height) =
                         (points[best * dimension..][..dimension].to_vec(), found[best]);
                 }

@@ -2,13 +2,17 @@
 
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, in_units},
-    base::{error::Result, float::worse, progress::Watch},
+    base::{
+        error::{Error, Result},
+        float::worse,
+        progress::Watch,
+    },
     eval::Evaluator,
     geometry::region::{Span, grid_points},
 };
 
 use super::climb::{Climber, climb, highest_apart};
-use crate::{numerics::chebyshev, reference::Reference};
+use crate::{numerics::chebyshev, reference::Cells};
 
 /// Grid points for each degree along an axis, by the number of inputs.
 const OVERSAMPLING: [f64; 3] = [8.0, 4.0, 2.0];
@@ -21,7 +25,7 @@ const MAX_WORK: f64 = 4e10;
 const CLIMBERS: usize = 24;
 
 /// How far one output of the network is from the reference.
-pub(super) struct Distance {
+pub(super) struct Farthest {
     /// In the units of the measure.
     pub error: f64,
     pub absolute: f64,
@@ -34,11 +38,11 @@ pub(super) struct Distance {
 pub(super) fn distances(
     evaluator: &Evaluator,
     degrees: &[usize],
-    reference: &Reference,
+    reference: &Cells,
     measure: Measure,
     is_fine: bool,
     watch: &mut Watch,
-) -> Result<Vec<Distance>> {
+) -> Result<Vec<Farthest>> {
     let (inputs, outputs) = (degrees.len(), reference.outputs());
     let mut overlaps = Vec::new();
     for cell in cells(evaluator, reference.bounds()) {
@@ -115,7 +119,7 @@ pub(super) fn distances(
     let mut distances = Vec::new();
     for (output, starts) in starts.into_iter().enumerate() {
         let mut climbers = highest_apart(starts, CLIMBERS);
-        climb(&mut climbers, reference.bounds(), (8, 30), |points| {
+        climb::<Error>(&mut climbers, reference.bounds(), (8, 30), |points| {
             let pairs = evaluator
                 .values(points, 1)
                 .into_iter()
@@ -126,7 +130,7 @@ pub(super) fn distances(
         })?;
         climbers.sort_by(|a, b| b.height.total_cmp(&a.height));
         let error = climbers.first().map_or(0.0, |highest| highest.height);
-        distances.push(Distance {
+        distances.push(Farthest {
             error,
             absolute: absolute[output],
             peaks: climbers.into_iter().map(|top| top.point).collect(),

@@ -11,8 +11,13 @@ use mulnet_runtime::{
     model::report::{OutputReport, updated},
 };
 
-/// A mean passes only if it would still pass this many standard errors higher.
-const CONFIDENCE: f64 = 3.0;
+use super::margins::CONFIDENCE;
+
+/// A deviation below this share of the mean is only the rounding of that.
+const ROUNDING: f64 = 1e-13;
+/// A few errors may be alike by chance, so their squares are taken to spread at least as those of a
+/// sine.
+const LEAST_SPREAD: f64 = 0.7;
 
 /// A model's values beside the function's.
 pub struct Comparison<'a> {
@@ -63,9 +68,8 @@ impl Comparison<'_> {
             },
             max_abs_error: largest(self.errors(output)),
             rmse,
-            // A deviation this small is only the rounding of the mean.
-            r2: (deviation > 1e-13 * mean.abs()).then(|| 1.0 - (rmse / deviation).powi(2)),
-            worst_point: self.samples.point(worst.map_or(0, |worst| worst.0)).to_vec(),
+            r2: (deviation > ROUNDING * mean.abs()).then(|| 1.0 - (rmse / deviation).powi(2)),
+            worst_point: worst.map_or(Vec::new(), |worst| self.samples.point(worst.0).to_vec()),
             ..OutputReport::default()
         })
     }
@@ -86,11 +90,16 @@ pub(super) fn rms_upper_bound(errors: impl Iterator<Item = f64> + Clone) -> f64 
     if level == 0.0 || level.is_infinite() {
         return level;
     }
-    // A handful of errors may be alike by chance, so their spread is taken to be at least that of a sine.
     let squares = errors.map(|error| (error / level).powi(2));
-    let spread = rms(squares.clone().map(|square| square - 1.0)).max(0.7);
+    let spread = rms(squares.clone().map(|square| square - 1.0)).max(LEAST_SPREAD);
     // The second term is that of Bernstein's inequality, for a heavy tail of which little was drawn.
     level * (1.0 + CONFIDENCE * (spread / count.sqrt() + largest(squares) / count)).sqrt()
+}
+
+/// Whether the error is so large a share of the function that no tolerance is worth suggesting.
+pub(crate) fn is_useless(error: f64, measure: Measure) -> bool {
+    const TENTH: f64 = 0.1;
+    error > TENTH && !matches!(measure, Measure::Absolute | Measure::L2)
 }
 
 /// Whether `outputs` meet the tolerance. Fills in what it allows each of them.
@@ -100,4 +109,66 @@ pub(crate) fn is_met(outputs: &mut [OutputReport], tolerance: Tolerance, sizes: 
             (tolerance.measure != Measure::Relative).then(|| tolerance.allowed(size, 0.0));
     }
     outputs.iter().all(|output| output.error <= tolerance.tol)
+}
+
+/// What a way of probing found out about one output of a network, in the measure's units.
+pub(super) struct Parts {
+    /// Its `error` is the least that can be claimed: what the checks show of the network itself.
+    pub seen: OutputReport,
+    /// From the function to the reference, with its margin.
+    pub reference: f64,
+    /// From the reference to the network, without a margin.
+    pub distance: f64,
+}
+
+impl Parts {
+    pub fn total(self, margin: f64, measure: Measure, size: Size) -> OutputReport {
+        let Self { mut seen, reference, distance } = self;
+        // Another instruction set may round the result the other way.
+        let rounding = match seen.error > 0.0 {
+            true => in_units(f64::EPSILON * size.peak, measure.unit(size, size.peak)),
+            false => 0.0,
+        };
+        seen.error = largest([seen.error, reference + margin * distance + rounding]);
+        seen
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SIZE: Size = Size { peak: 2.0, rms: 1.0 };
+
+    fn total(seen: f64, reference: f64, distance: f64) -> OutputReport {
+        let seen = updated!(OutputReport { error: seen, ..OutputReport::default() });
+        Parts { seen, reference, distance }.total(1.5, Measure::Scaled, SIZE)
+    }
+
+    #[test]
+    fn the_parts_add_up_and_never_hide_what_was_seen() {
+        assert!((total(0.1, 0.25, 0.5).error - 1.0).abs() < 1e-15);
+        assert_eq!(total(3.0, 0.25, 0.5).error, 3.0);
+        assert_eq!(total(0.0, 0.0, 0.0).error, 0.0);
+    }
+
+    #[test]
+    fn a_part_that_is_not_a_number_is_never_met() {
+        let tolerance = Tolerance::new(1e300, Measure::Scaled).unwrap();
+        for parts in [[f64::NAN, 0.0, 0.0], [0.0, f64::NAN, 0.0], [0.0, 0.0, f64::NAN]] {
+            assert!(!is_met(&mut [total(parts[0], parts[1], parts[2])], tolerance, &[SIZE]));
+        }
+    }
+
+    /// The fourth power of an exponential number has a mean of 24, most of it from rare large values.
+    #[test]
+    fn the_bound_on_a_mean_holds_under_a_heavy_tail() {
+        let random = &mut mulnet_runtime::base::random::Random::new(0, 0);
+        let holds = |_: &usize| {
+            let errors: Vec<f64> =
+                (0..1000).map(|_| (1.0 - random.uniform()).ln().powi(2)).collect();
+            rms_upper_bound(errors.into_iter()) >= 24f64.sqrt()
+        };
+        assert!((0..200).filter(holds).count() >= 192);
+    }
 }

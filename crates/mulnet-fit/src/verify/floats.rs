@@ -7,20 +7,21 @@
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, Size, in_units},
     base::{
-        error::Result,
+        error::{Error, Result},
         float::{largest, rms, rounded_up, worse},
         progress::Watch,
-        random::Random,
         samples::Samples,
     },
-    geometry::{domain::Domain, region::Span},
+    geometry::domain::Domain,
     model::report::{OutputReport, shown},
     network::Network,
 };
 
 use super::{
-    checks::latin_hypercube,
     climb::{Climber, climb, highest_apart},
+    errors::is_useless,
+    margins,
+    points::probes,
     rounding::{Rounded, Rounding},
 };
 
@@ -28,8 +29,10 @@ use super::{
 const STAGE_WORK: usize = 50_000_000;
 const PROBES: std::ops::RangeInclusive<usize> = 200..=8000;
 const CLIMBERS: usize = 4;
-/// For terms of second order, and peaks of the bound that the search fell short of.
-const MARGIN: f64 = 1.1;
+/// As a share of the range. The bounds vary as slowly as the function does.
+const FIRST_STEP: f64 = 1.0 / 16.0;
+/// Floats are named as the cause of a miss if they raise the error by this factor.
+const TO_BLAME: f64 = 1.5;
 
 /// A network whose error is known in doubles, and is to hold in floats too.
 pub(crate) struct InFloats<'a> {
@@ -66,7 +69,7 @@ impl InFloats<'_> {
             if self.measure.is_mean() {
                 report.error += rms(found().take(count / 2).map(height));
             } else {
-                let steps: Vec<f64> = bounds.iter().map(|span| span.width() / 16.0).collect();
+                let steps: Vec<f64> = bounds.iter().map(|span| span.width() * FIRST_STEP).collect();
                 let starts = found().zip(points.chunks(bounds.len())).map(|(at, point)| Climber {
                     point: point.to_vec(),
                     height: height(at),
@@ -74,14 +77,14 @@ impl InFloats<'_> {
                 });
                 let mut climbers = highest_apart(starts, CLIMBERS);
                 let rounds = affordable / (2 * bounds.len() * CLIMBERS * self.sizes.len());
-                climb(&mut climbers, bounds, (12, rounds.clamp(2, 60)), |points| {
+                climb::<Error>(&mut climbers, bounds, (12, rounds.clamp(2, 60)), |points| {
                     watch.tick()?;
                     Ok(points
                         .chunks(bounds.len())
                         .map(|x| height(&rounding.at(x)[output]))
                         .collect())
                 })?;
-                report.error += MARGIN * largest(climbers.iter().map(|top| top.height));
+                report.error += margins::FLOATS * largest(climbers.iter().map(|top| top.height));
             }
             let mut cause = highest.map(|at| self.cause(at));
             for (at, &index) in found().skip(count).zip(&known) {
@@ -97,7 +100,7 @@ impl InFloats<'_> {
                     ));
                 }
             }
-            let cause = cause.filter(|_| report.error > 1.5 * before);
+            let cause = cause.filter(|_| report.error > TO_BLAME * before);
             verdicts
                 .push((report.error, cause.map(|cause| self.advice(cause, size, report.error))));
         }
@@ -122,21 +125,10 @@ impl InFloats<'_> {
                     change the units, or use the precision `f64`"
                 .into();
         }
-        if error > 0.1 && !matches!(self.measure, Measure::Absolute | Measure::L2) {
+        if is_useless(error, self.measure) {
             return format!("{cause}; no useful tolerance is reachable in the precision `f32`");
         }
         // The next fit has another network, which needs its own share.
         format!("{cause}; a tolerance of {:.1e} is reachable", rounded_up(2.0 * error))
     }
-}
-
-/// Points spread evenly, then as many that crowd towards the faces and corners.
-pub(crate) fn probes(bounds: &[Span], count: usize) -> Vec<f64> {
-    let random = &mut Random::new(0, 0);
-    let mut points = latin_hypercube(bounds, count / 2, random);
-    for span in bounds.iter().cycle().take(count.div_ceil(2) * bounds.len()) {
-        let t = (std::f64::consts::PI * random.uniform()).cos();
-        points.push(span.point(if random.below(3) == 0 { t.signum() } else { t }));
-    }
-    points
 }

@@ -5,11 +5,11 @@
 //! known. The balance heuristic (Veach and Guibas, 1995) weighs them together.
 
 use mulnet_runtime::{
-    base::{error::Result, float::largest, random::Random},
+    base::{float::largest, random::Random},
     geometry::region::Span,
 };
 
-use super::checks::latin_hypercube;
+use super::points::latin_hypercube;
 
 /// A density on [0, 1] that is constant in each of some cells.
 #[derive(Clone)]
@@ -104,6 +104,10 @@ const NEGLIGIBLE: f64 = 0.02;
 /// Past the least number of peaks, the search goes on while the last raised the mean square by this
 /// factor.
 const NOTABLE_RISE: f64 = 1.1;
+/// A drawn point that makes up this share of the mean square is the foot of a peak.
+const DOMINANT: f64 = 0.25;
+/// No cell of a density is left out altogether: its ends may be roots of the error.
+const LEAST_LEVEL: f64 = 1e-12;
 
 impl Mixture {
     pub fn new(spans: &[Span], uniform: usize) -> Self {
@@ -136,14 +140,14 @@ impl Mixture {
     /// Draws points around the peaks of an error that has `heights` at `points`, and returns the
     /// densities that it fitted to them. `add` must append points to the list, and give their heights.
     /// A mean square far below that of `floor` is of no interest.
-    pub fn cover_peaks(
+    pub fn cover_peaks<E>(
         &mut self,
         (mut points, mut heights): (Vec<f64>, Vec<f64>),
         floor: f64,
         effort: PeakEffort,
         random: &mut Random,
-        mut add: impl FnMut(&[f64]) -> Result<Vec<f64>>,
-    ) -> Result<Vec<Density>> {
+        mut add: impl FnMut(&[f64]) -> Result<Vec<f64>, E>,
+    ) -> Result<Vec<Density>, E> {
         let (spans, inputs, first) = (self.spans.clone(), self.spans.len(), self.parts.len());
         // Of each point that was there at the start, how densely uniform points and peaks cover it.
         let mut cover = vec![self.uniform as f64; heights.len()];
@@ -155,10 +159,9 @@ impl Mixture {
             let mean: f64 = shares.clone().map(|share| share.0).sum();
             idle = if mean > NOTABLE_RISE * before && before > 0.0 { 0 } else { idle + 1 };
             before = mean;
-            // One drawn point that makes up much of the mean is the foot of a peak. Otherwise the
-            // next is the highest point that a uniform one might as well have hit.
+            // Without such a foot, the next is the highest point that a uniform one might as well have hit.
             let by_share = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0);
-            let heaviest = shares.max_by(by_share).filter(|share| share.0 > mean / 4.0);
+            let heaviest = shares.max_by(by_share).filter(|share| share.0 > DOMINANT * mean);
             let aimed = cover.iter().enumerate().map(|(index, all)| (square(index) / all, index));
             let matters = NEGLIGIBLE * mean.max((floor / unit).powi(2));
             let next = match heaviest.filter(|share| share.0 > matters) {
@@ -210,12 +213,12 @@ const WORTH_A_MOVE: f64 = 3.0;
 const MAX_MOVES: usize = 3;
 
 impl Peak {
-    fn find(
+    fn find<E>(
         spans: &[Span],
         mut top: Vec<f64>,
         mut height: f64,
-        heights: &mut impl FnMut(&[f64]) -> Result<Vec<f64>>,
-    ) -> Result<Self> {
+        heights: &mut impl FnMut(&[f64]) -> Result<Vec<f64>, E>,
+    ) -> Result<Self, E> {
         for moves in 0.. {
             let peak = Self::scan(spans, &top, height, heights)?;
             let best = |(line, span): (&Vec<(f64, f64)>, &Span)| {
@@ -238,12 +241,12 @@ impl Peak {
         unreachable!("the last move returns")
     }
 
-    fn scan(
+    fn scan<E>(
         spans: &[Span],
         top: &[f64],
         height: f64,
-        heights: &mut impl FnMut(&[f64]) -> Result<Vec<f64>>,
-    ) -> Result<Self> {
+        heights: &mut impl FnMut(&[f64]) -> Result<Vec<f64>, E>,
+    ) -> Result<Self, E> {
         let places: Vec<f64> =
             spans.iter().zip(top).map(|(span, x)| (x - span.low) / span.width()).collect();
         let mut lines: Vec<Vec<(f64, f64)>> = places.iter().map(|&t| vec![(t, height)]).collect();
@@ -273,8 +276,7 @@ impl Peak {
     fn density(&self, power: i32) -> Density {
         let histogram = |line: &Vec<(f64, f64)>| {
             let top = largest(line.iter().map(|node| node.1));
-            // No cell is left out altogether: its ends may be roots of the error.
-            let level = |height: f64| (height / top).powi(power).clamp(1e-12, 1.0);
+            let level = |height: f64| (height / top).powi(power).clamp(LEAST_LEVEL, 1.0);
             let ends = [(0.0, line[0].1), (1.0, line[line.len() - 1].1)];
             let nodes = ends[..1].iter().chain(line).chain(&ends[1..]);
             let (edges, levels): (_, Vec<f64>) = nodes
@@ -308,7 +310,7 @@ mod tests {
             let start = (points.clone(), known);
             let add = |new: &[f64]| {
                 points.extend(new);
-                Ok(heights(new))
+                Ok::<_, ()>(heights(new))
             };
             mixture.cover_peaks(start, 0.0, effort, random, add).unwrap();
             let weights = mixture.weights(points.len() / inputs);

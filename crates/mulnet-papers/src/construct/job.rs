@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mulnet_fit::{
     formula::Formula,
     source::{Function, Source},
-    verify::{Verdict, Witness},
+    verify::{TestSet, Verdict},
 };
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, Tolerance, in_units},
@@ -41,7 +41,7 @@ pub(super) struct Job<'a> {
 /// The function that a network stands for.
 pub(super) struct Subject<'a> {
     pub domain: Domain,
-    pub witness: Witness<'a>,
+    pub witness: TestSet<'a>,
     pub formula: Option<String>,
     pub output: String,
 }
@@ -79,7 +79,7 @@ impl Job<'_> {
         checks: usize,
     ) -> Result<Subject<'f>> {
         let goal = (self.measure, self.tolerance);
-        let witness = Witness::new(function, domain.spans(), goal, checks, self.seed)?;
+        let witness = TestSet::new(function, domain.spans(), goal, checks, self.seed)?;
         Ok(Subject { domain, witness, formula: None, output: "f".into() })
     }
 
@@ -109,7 +109,7 @@ impl Job<'_> {
     pub fn finish<'f>(
         &mut self,
         mut subject: Subject<'f>,
-        make: impl FnMut(&mut Self, &mut Witness<'f>, f64) -> Result<Draft>,
+        make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<Draft>,
     ) -> Result<Model> {
         let (draft, verdict) = self.best_draft(&mut subject, make)?;
         Ok(self.model(subject, draft, verdict))
@@ -120,7 +120,7 @@ impl Job<'_> {
     pub fn best_draft<'f>(
         &mut self,
         subject: &mut Subject<'f>,
-        mut make: impl FnMut(&mut Self, &mut Witness<'f>, f64) -> Result<Draft>,
+        mut make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<Draft>,
     ) -> Result<(Draft, Verdict)> {
         let first = make(self, &mut subject.witness, SHARES[0])?;
         let (mut draft, mut verdict) = self.judge(first, subject)?;
@@ -171,7 +171,7 @@ impl Job<'_> {
             warnings: draft.warnings,
             ..Report::default()
         });
-        let samples = if formula.is_some() { Vec::new() } else { witness.keepsakes() };
+        let samples = if formula.is_some() { Vec::new() } else { witness.plotted() };
         Model::new(domain, draft.network, report, Truth { formula, samples, ..Truth::default() })
     }
 
@@ -209,7 +209,7 @@ pub(super) fn values_of(
     let (function, watch) = (Function::Formula(formula.clone()), Watch::new(None));
     let mut source = Source::new(function, domain.clone(), None, tolerance, usize::MAX, watch);
     source.threads = threads;
-    move |points| source.sample(points)
+    move |points| Ok(source.sample(points)?)
 }
 
 /// A formula of one output.

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, collections::BinaryHeap};
 
-use mulnet_fit::verify::Witness;
+use mulnet_fit::verify::TestSet;
 use mulnet_runtime::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -115,7 +115,7 @@ impl Splitter {
     fn split(
         &self,
         job: &mut Job,
-        witness: &mut Witness,
+        witness: &mut TestSet,
         jump: impl Fn(f64) -> Error,
     ) -> Result<Vec<Piece>> {
         let mut pieces = BinaryHeap::from([self.piece(self.whole, witness)?]);
@@ -164,7 +164,7 @@ impl Splitter {
         Ok(settled)
     }
 
-    fn piece(&self, span: Span, witness: &mut Witness) -> Result<Piece> {
+    fn piece(&self, span: Span, witness: &mut TestSet) -> Result<Piece> {
         let points = evenly(span, STEPS);
         let values = witness.values(&points)?;
         let first = self.grid.partition_point(|sample| sample.0 <= span.low);

@@ -1,6 +1,6 @@
 //! Lemma 1: a polynomial, exactly.
 
-use mulnet_fit::{numerics::chebyshev, verify::Witness};
+use mulnet_fit::{numerics::chebyshev, verify::TestSet};
 use mulnet_runtime::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -85,7 +85,7 @@ pub(super) fn build(
 pub(super) const MARGIN: f64 = 1.1;
 
 /// The largest error that is sure to pass, in the function's own units.
-pub(super) fn usable(witness: &Witness) -> f64 {
+pub(super) fn usable(witness: &TestSet) -> f64 {
     witness.allowed().unwrap_or(0.0) / MARGIN
 }
 
@@ -105,7 +105,7 @@ pub(super) fn single_span(job: &Job, domain: &Domain) -> Result<Span> {
 }
 
 /// The error of a polynomial swings about as often as its degree.
-pub(super) fn probe_each_wave(witness: &mut Witness, span: Span, degree: usize) -> Result<()> {
+pub(super) fn probe_each_wave(witness: &mut TestSet, span: Span, degree: usize) -> Result<()> {
     witness.probe(&chebyshev::extrema(span, 4 * degree + 5))
 }
 

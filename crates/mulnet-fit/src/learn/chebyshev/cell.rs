@@ -20,16 +20,57 @@ use crate::numerics::{
 const MAX_NODES: usize = 129;
 /// The most nodes in a cell, which bounds the time of one transform.
 const MAX_GRID: usize = 300_000;
-/// A cell that misses a witness although its coefficients look fine grows to this, and then splits.
+/// A cell that misses a test point although its coefficients look fine grows to this, and then splits.
 const BLIND_NODES: usize = 17;
 /// The samples of a cell that its parts must still reproduce, at no cost in calls.
-const HEIRLOOMS: usize = 96;
+const INHERITED: usize = 96;
 /// Gaussian noise exceeds this many deviations once in 500 million values.
 const NOISE_PEAK: f64 = 6.0;
 /// A noisy grid grows until it has this many nodes for each term that is kept, which averages the
 /// noise down by the square root of that, or until it has `MAX_SMOOTHING_GRID` nodes.
 const NODES_PER_TERM: usize = 8;
 const MAX_SMOOTHING_GRID: usize = 2000;
+/// Leaves the nodes at the ends a small weight in the RMS.
+const BEYOND_THE_END: f64 = 1.001;
+/// A kink whose error is below this share of what is allowed needs no caution.
+const HARMLESS: f64 = 1e-3;
+/// Coefficients that fall as 1/k², as a kink's do, have about this ratio at the end of a series.
+const SLOW_RATIO: f64 = 0.25;
+/// Those of an analytic function fall to less than this over the second half of their series.
+const SLOW_FALL: f64 = 0.03;
+/// What the function, the transform and the sum of a series may round a value by.
+const ROUNDING: f64 = 8.0 * f64::EPSILON;
+/// The deviations that the last coefficients reach by noise, by the number of inputs. The largest
+/// over many lines lies further above the mean than that of a single one.
+const TAIL_OF_NOISE: [f64; 3] = [2.5, 6.0, 8.0];
+/// Under a relative tolerance, splitting lowers the rounding only where values differ by this
+/// factor.
+const WIDE_RANGE: f64 = 4.0;
+/// It is worth doing unless the allowed error is this many times what cannot be avoided.
+const ROOM_FOR_NOISE: f64 = 8.0;
+/// Real noise has rare values this much larger than Gaussian noise, which no finer grid would
+/// match.
+const OUTLIERS: f64 = 3.0;
+/// The median magnitude of a normal value, in deviations.
+const MEDIAN_SIZE: f64 = 0.67;
+/// Noise that was measured on a few dozen points may be this much larger.
+const NOISE_DOUBT: f64 = 1.5;
+/// The largest of many normal values seldom passes its typical size by this many deviations.
+const EXTREME_SPREAD: f64 = 0.7;
+/// Near a kink, decay is trusted from this many nodes on.
+const ROUGH_PATIENCE: usize = 7;
+/// There, halving is cheaper than a grid of more nodes than this.
+const ROUGH_REACH: f64 = 22.0;
+/// Coefficients with a larger ratio fall more slowly than those of a kink, and may be noise.
+const LEVEL_RATIO: f64 = 0.3;
+/// Halving a cell cuts the error of a kink to half, and leaves more than this of noise or a jump.
+const FUTILE_HALVING: f64 = 0.7;
+/// Within this many deviations of the noise, the rate of decay cannot be read.
+const NEAR_NOISE: f64 = 10.0;
+/// The most that an axis grows in a step, which bounds the calls that a wrong forecast wastes.
+const MAX_GROWTH: f64 = 1.6;
+/// The same with no forecast at all.
+const BLIND_GROWTH: f64 = 1.5;
 
 /// A cell before it is sampled.
 #[derive(Clone, Debug)]
@@ -38,7 +79,7 @@ pub(super) struct Draft {
     /// The number of nodes wanted along each axis.
     pub sizes: Vec<usize>,
     /// Samples off the grid that the interpolant must match.
-    pub witnesses: Vec<Sample>,
+    pub test_points: Vec<Sample>,
     /// By output, as measured here or in an enclosing cell.
     pub noise: Option<Vec<f64>>,
     /// The error of the enclosing cell in each output, until noise has been looked for here.
@@ -77,7 +118,7 @@ pub(super) struct Output {
     pub least: f64,
     pub most: f64,
     pub rms: f64,
-    /// The largest error at a witness.
+    /// The largest error at a test point.
     missed: f64,
 }
 
@@ -102,7 +143,7 @@ impl Cell {
         let weights = nodes.iter().zip(&draft.region).fold(vec![1.0], |weights, (nodes, span)| {
             let own: Vec<f64> = nodes
                 .iter()
-                .map(|&x| (1.001 - span.frame().apply(x).powi(2)).abs().sqrt())
+                .map(|&x| (BEYOND_THE_END - span.frame().apply(x).powi(2)).abs().sqrt())
                 .collect();
             let mean = own.iter().sum::<f64>() / own.len() as f64;
             weights
@@ -124,23 +165,23 @@ impl Cell {
             .collect();
         let polynomial = Polynomial { region: draft.region.clone(), coefficients };
         let mut cell = Self { draft, polynomial, decays, outputs };
-        for witness in std::mem::take(&mut cell.draft.witnesses) {
-            cell.add_witness(witness);
+        for test_point in std::mem::take(&mut cell.draft.test_points) {
+            cell.add_test_point(test_point);
         }
         cell
     }
 
-    pub fn add_witness(&mut self, witness: Sample) {
-        let found = self.polynomial.evaluate(&witness.point);
-        for ((output, found), value) in self.outputs.iter_mut().zip(found).zip(&witness.values) {
+    pub fn add_test_point(&mut self, test_point: Sample) {
+        let found = self.polynomial.evaluate(&test_point.point);
+        for ((output, found), value) in self.outputs.iter_mut().zip(found).zip(&test_point.values) {
             output.missed = worse(output.missed, (found - value).abs());
             output.least = output.least.min(value.abs());
         }
-        self.draft.witnesses.push(witness);
+        self.draft.test_points.push(test_point);
     }
 
-    /// The witnesses for the parts of this cell: its own, and a selection of its `grid`.
-    pub fn heirlooms(&self, grid: &Samples) -> Vec<Sample> {
+    /// The test points for the parts of this cell: its own, and a selection of its `grid`.
+    pub fn inherited(&self, grid: &Samples) -> Vec<Sample> {
         let extremes = (0..grid.outputs).flat_map(|output| {
             let order = |&a: &usize, &b: &usize| {
                 grid.values_at(a)[output].total_cmp(&grid.values_at(b)[output])
@@ -148,19 +189,19 @@ impl Cell {
             [(0..grid.len()).min_by(order), (0..grid.len()).max_by(order)].into_iter().flatten()
         });
         // A large prime stride visits the grid without falling into step with its rows.
-        let spread = (0..HEIRLOOMS.min(grid.len())).map(|index| index * 1_000_003 % grid.len());
-        let own = &self.draft.witnesses;
-        // Old witnesses stay only if they are hard to match, or they would pile up with depth.
+        let spread = (0..INHERITED.min(grid.len())).map(|index| index * 1_000_003 % grid.len());
+        let own = &self.draft.test_points;
+        // Old test points stay only if they are hard to match, or they would pile up with depth.
         let mut kept: Vec<(f64, &Sample)> =
-            own.iter().map(|witness| (self.surprise(witness), witness)).collect();
+            own.iter().map(|test_point| (self.surprise(test_point), test_point)).collect();
         kept.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let kept = kept.into_iter().take(HEIRLOOMS / 4).map(|(_, witness)| witness.clone());
+        let kept = kept.into_iter().take(INHERITED / 4).map(|(_, test_point)| test_point.clone());
         kept.chain(extremes.chain(spread).map(|index| grid.get(index))).collect()
     }
 
-    fn surprise(&self, witness: &Sample) -> f64 {
-        let found = self.polynomial.evaluate(&witness.point);
-        let outputs = found.iter().zip(&witness.values).zip(&self.outputs);
+    fn surprise(&self, test_point: &Sample) -> f64 {
+        let found = self.polynomial.evaluate(&test_point.point);
+        let outputs = found.iter().zip(&test_point.values).zip(&self.outputs);
         largest(outputs.map(|((found, value), output)| in_units(found - value, output.missed)))
     }
 
@@ -176,7 +217,8 @@ impl Cell {
     pub fn falls_slowly(&self, allowed: &[f64]) -> bool {
         let is_slow = |(decay, allowed): (&Decay, &f64)| {
             let over_second_half = decay.rate.powi(decay.nodes as i32 / 2);
-            decay.error > 1e-3 * allowed && (decay.ratio > 0.25 || over_second_half > 0.03)
+            decay.error > HARMLESS * allowed
+                && (decay.ratio > SLOW_RATIO || over_second_half > SLOW_FALL)
         };
         self.decays.iter().any(|decays| decays.iter().zip(allowed).any(is_slow))
     }
@@ -187,14 +229,13 @@ impl Cell {
 
     /// The error at single points that noise and rounding account for.
     pub fn unavoidable(&self, output: usize) -> f64 {
-        NOISE_PEAK * self.noise(output) + 8.0 * f64::EPSILON * self.outputs[output].most
+        NOISE_PEAK * self.noise(output) + ROUNDING * self.outputs[output].most
     }
 
     /// Whether the coefficients along `axis` have come down to the level of noise or rounding.
     fn has_bottomed_out(&self, axis: usize, output: usize) -> bool {
         let decay = &self.decays[axis][output];
-        // The largest over many lines lies further above the mean than a single one.
-        let margin = [2.5, 6.0, 8.0][self.decays.len() - 1];
+        let margin = TAIL_OF_NOISE[self.decays.len() - 1];
         let of_noise = margin * self.noise(output) * (2.0 / decay.nodes as f64).sqrt();
         // Only on a full grid does noise spread evenly over the coefficients.
         let is_full = decay.nodes >= 17 && (decay.nodes - 1).is_power_of_two();
@@ -208,7 +249,7 @@ impl Cell {
         let (axes, outputs) = (0..self.decays.len(), 0..allowed.len());
         let is_drowned = |&output: &usize| {
             let Output { least, most, .. } = self.outputs[output];
-            most > 4.0 * least && 8.0 * self.unavoidable(output) > allowed[output]
+            most > WIDE_RANGE * least && ROOM_FOR_NOISE * self.unavoidable(output) > allowed[output]
         };
         if let Some(output) = outputs.clone().find(is_drowned).filter(|_| must_resolve) {
             let variation = |&axis: &usize| self.decays[axis][output].variation;
@@ -236,13 +277,12 @@ impl Cell {
             .collect();
         if open.is_empty() {
             let is_missed = |output: usize| {
-                // Real noise has rare large values, which no finer grid would match.
-                let outliers = if self.is_noisy(output) { 3.0 } else { 1.0 };
+                let outliers = if self.is_noisy(output) { OUTLIERS } else { 1.0 };
                 self.outputs[output].missed
                     > allowed[output].max(outliers * self.unavoidable(output))
             };
             if outputs.clone().any(is_missed) {
-                return Some(self.step_towards_witness());
+                return Some(self.step_towards_miss());
             }
             let mut noisy = outputs.filter(|&output| self.noise(output) > allowed[output]);
             return noisy.find_map(|output| self.step_to_average(output));
@@ -275,29 +315,32 @@ impl Cell {
         let lengths = self.polynomial.lengths();
         let expected = lengths.iter().fold(self.noise(output), |s, &n| s * (2.0 / n as f64).sqrt());
         // The noise was measured on few points, and may be a little larger. Most coefficients are
-        // noise, and the median size of those is 0.67 deviations.
+        // noise, so their median size tells.
         let coefficients = column(&self.polynomial.coefficients.data, output, self.outputs.len());
         let mut sizes: Vec<f64> = coefficients.map(f64::abs).collect();
         let count = sizes.len();
         let median = *sizes.select_nth_unstable_by(count / 2, f64::total_cmp).1;
-        let deviation = (median / 0.67).max(expected).min(1.5 * expected);
+        let deviation = (median / MEDIAN_SIZE).max(expected).min(NOISE_DOUBT * expected);
         // The largest of n normal values lies near √(2 ln n) deviations.
-        deviation * ((2.0 * (count as f64).ln()).sqrt() + 0.7)
+        deviation * ((2.0 * (count as f64).ln()).sqrt() + EXTREME_SPREAD)
     }
 
     fn step_along(&self, open: &[(usize, usize, f64)]) -> Step {
         // The nodes before which decay is not trusted, and the most that it is worth growing to.
-        let (patience, reach) =
-            if self.draft.is_rough { (7, 22.0) } else { (17, MAX_NODES as f64) };
+        let (patience, reach) = if self.draft.is_rough {
+            (ROUGH_PATIENCE, ROUGH_REACH)
+        } else {
+            (17, MAX_NODES as f64)
+        };
         let (mut sizes, mut slow, mut full) = (self.draft.sizes.clone(), Vec::new(), Vec::new());
         for &(axis, output, allowed) in open {
             let (decay, size) = (&self.decays[axis][output], self.draft.sizes[axis]);
-            let is_level = decay.ratio > 0.3 && size >= patience;
+            let is_level = decay.ratio > LEVEL_RATIO && size >= patience;
             let halving_was_futile = self
                 .draft
                 .parent_error
                 .as_ref()
-                .is_some_and(|error| decay.error > 0.7 * error[output]);
+                .is_some_and(|error| decay.error > FUTILE_HALVING * error[output]);
             if is_level && (self.draft.noise.is_none() || halving_was_futile) {
                 return Step::MeasureNoise;
             }
@@ -305,7 +348,7 @@ impl Cell {
             let needed = decay.nodes_needed(
                 allowed.max(self.noise(output)).max(f64::EPSILON * self.outputs[output].most),
             );
-            let is_in_noise = decay.tail < 10.0 * self.noise(output);
+            let is_in_noise = decay.tail < NEAR_NOISE * self.noise(output);
             if size >= MAX_NODES || decay.nodes < size {
                 full.push(axis);
             } else if is_in_noise || (!decay.is_resolved() && size >= 17) {
@@ -316,7 +359,7 @@ impl Cell {
                 // Decay often speeds up, so go only part of the way.
                 sizes[axis] = next_size(
                     size,
-                    (size as f64 + 0.5 * (needed - size as f64)).min(1.6 * size as f64),
+                    (size as f64 + 0.5 * (needed - size as f64)).min(MAX_GROWTH * size as f64),
                 );
             }
         }
@@ -330,8 +373,8 @@ impl Cell {
         Step::Grow(sizes)
     }
 
-    /// The grid shows no sign of what a witness has seen, so it gives no hint of an axis.
-    fn step_towards_witness(&self) -> Step {
+    /// The grid shows no sign of what a test point has seen, so it gives no hint of an axis.
+    fn step_towards_miss(&self) -> Step {
         let Draft { sizes, noise, region, .. } = &self.draft;
         if noise.is_none() && sizes.iter().all(|&size| size >= BLIND_NODES) {
             Step::MeasureNoise
@@ -339,7 +382,9 @@ impl Cell {
             Step::Grow(
                 sizes
                     .iter()
-                    .map(|&size| size.max(next_size(size, 1.5 * size as f64).min(BLIND_NODES)))
+                    .map(|&size| {
+                        size.max(next_size(size, BLIND_GROWTH * size as f64).min(BLIND_NODES))
+                    })
                     .collect(),
             )
         } else {

@@ -9,7 +9,7 @@ mod cell;
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, Size, in_units},
     base::{
-        error::{Error, ErrorKind, Result},
+        error::Result,
         float::{largest, rms},
         samples::{Sample, Samples},
     },
@@ -17,15 +17,18 @@ use mulnet_runtime::{
         partition::{Cut, Partition},
         region::{self, Span, grid_points},
     },
-    model::report::counted,
 };
 
 use self::cell::{Cell, Draft, Step};
-use super::{noise, pole};
+use super::{
+    learner::{Learned, Learner},
+    noise, pole,
+};
 use crate::{
-    reference::{Leaf, Reference},
+    problem::{Budgeted, Method, Stop, stop_of},
+    reference::{Cells, Leaf, Reference},
     source::Source,
-    verify::Checks,
+    verify::{Judge, wary_share},
 };
 
 /// The first grid along each axis, by the number of inputs.
@@ -38,6 +41,12 @@ const ROUGH_PART_NODES: usize = 7;
 const WORK_PER_CALL: f64 = 3000.0;
 /// The work of looking at a cell again in a later round.
 const WORK_PER_VISIT: f64 = 300.0;
+/// Keeps the allowed error of a cell of no volume finite.
+const MAX_SLACK: f64 = 1e100;
+/// A network may add this share of an error that the reference has anyway.
+const ADDS_LITTLE: f64 = 0.25;
+/// The share of the reference's error that goes to dropping its last terms.
+const NEGLIGIBLE: f64 = 0.125;
 
 enum Node {
     Cell(Box<Cell>),
@@ -50,7 +59,7 @@ enum Replacement {
     Fork(Cut, Box<[Replacement; 2]>),
 }
 
-pub(crate) struct Learner {
+pub(super) struct Grids {
     bounds: Vec<Span>,
     /// The root comes first.
     nodes: Vec<Node>,
@@ -59,12 +68,12 @@ pub(crate) struct Learner {
     work_left: f64,
     hunted_depth: Option<usize>,
     /// Why it stopped before it was done.
-    pub stall: Option<String>,
+    stop: Option<Stop>,
 }
 
-impl Learner {
+impl Grids {
     /// Samples the first grid.
-    pub fn new(source: &mut Source, share: f64) -> Result<Self> {
+    pub fn new(source: &mut Source, share: f64) -> Budgeted<Self> {
         let bounds = source.domain().spans().to_vec();
         let fits = |size: &usize| size.pow(bounds.len() as u32) <= source.calls_left();
         let size = (3..=FIRST_NODES[bounds.len() - 1])
@@ -75,7 +84,7 @@ impl Learner {
         let draft = Draft {
             region: bounds.clone(),
             sizes: vec![size; bounds.len()],
-            witnesses: Vec::new(),
+            test_points: Vec::new(),
             noise: None,
             parent_error: None,
             is_rough: false,
@@ -90,7 +99,7 @@ impl Learner {
             share,
             work_left,
             hunted_depth: None,
-            stall: None,
+            stop: None,
         })
     }
 
@@ -119,7 +128,7 @@ impl Learner {
     /// The share of the `allowed` errors that `cell` may use up.
     fn share(&self, cell: &Cell, allowed: &[f64], source: &Source) -> f64 {
         let is_suspect = cell.draft.depth > 0 || cell.falls_slowly(allowed);
-        Checks::share(self.share, self.bounds.len(), is_suspect, source.tolerance.measure)
+        wary_share(self.share, self.bounds.len(), is_suspect, source.tolerance.measure)
     }
 
     /// The largest error that the tolerance allows in each output of `cell`.
@@ -129,7 +138,7 @@ impl Learner {
             true => (cell.share(&self.bounds) * self.cell_count() as f64)
                 .sqrt()
                 .recip()
-                .clamp(1.0, 1e100),
+                .clamp(1.0, MAX_SLACK),
             false => 1.0,
         };
         sizes
@@ -155,41 +164,15 @@ impl Learner {
         self.cells().filter_map(open).collect()
     }
 
-    /// Goes on until every cell is done, or a budget runs out and [`Self::stall`] says so.
-    pub fn refine(&mut self, source: &mut Source) -> Result<()> {
-        while self.stall.is_none() {
-            let mut open = self.open_cells(source);
-            if open.is_empty() {
-                break;
-            }
-            open.sort_by(|a, b| b.2.total_cmp(&a.2));
-            // Digits gained, as a share of the digits wanted.
-            let fraction = 1.0 - open[0].2.ln() / (1.0 / source.tolerance.tol.min(1e-3)).ln();
-            source.progress().fraction = source.progress().fraction.max(0.8 * fraction);
-            match self.take_steps(source, open) {
-                Err(error) if error.kind() == ErrorKind::Budget => {
-                    self.stall = Some(error.to_string())
-                }
-                other => other?,
-            }
-        }
-        Ok(())
-    }
-
-    /// Charges work that was done on the learner's behalf to its budget.
-    pub fn charge(&mut self, work: f64) {
-        self.work_left -= work;
-    }
-
     fn cell(&mut self, index: usize) -> &mut Cell {
         match &mut self.nodes[index] {
             Node::Cell(cell) => cell,
-            Node::Fork(..) => unreachable!("steps and witnesses go to cells"),
+            Node::Fork(..) => unreachable!("steps and test points go to cells"),
         }
     }
 
     /// One round. If the calls do not suffice for all the cells, the worst come first.
-    fn take_steps(&mut self, source: &mut Source, open: Vec<(usize, Step, f64)>) -> Result<()> {
+    fn take_steps(&mut self, source: &mut Source, open: Vec<(usize, Step, f64)>) -> Budgeted<()> {
         self.work_left -= WORK_PER_VISIT * self.nodes.len() as f64;
         let (mut plans, mut planned_calls, mut has_measured) = (Vec::new(), 0, false);
         for (index, step, _) in open {
@@ -223,14 +206,15 @@ impl Learner {
             }
             for draft in drafts {
                 // Looking a value up and moving it about costs as much as 150 multiply-adds.
-                let per_value = 150 + 4 * draft.sizes.iter().sum::<usize>() + draft.witnesses.len();
+                let per_value =
+                    150 + 4 * draft.sizes.iter().sum::<usize>() + draft.test_points.len();
                 self.work_left -= (per_value * draft.grid_size() * source.outputs()) as f64;
             }
             plans.push((index, replacement));
         }
         if plans.is_empty() && !has_measured {
             return Err(if self.work_left < 0.0 {
-                self.out_of_work(source)
+                Stop::Work.into()
             } else {
                 source.out_of_calls()
             });
@@ -254,14 +238,6 @@ impl Learner {
         Ok(())
     }
 
-    fn out_of_work(&self, source: &Source) -> Error {
-        let calls = counted(source.calls(), "call");
-        Error::new(
-            ErrorKind::Budget,
-            format!("the budget of work ran out after {calls}; raising max-calls raises it too"),
-        )
-    }
-
     fn build(&mut self, replacement: Replacement, make: &mut impl FnMut(Draft) -> Cell) -> Node {
         match replacement {
             Replacement::Draft(draft) => Node::Cell(make(*draft).into()),
@@ -282,7 +258,7 @@ impl Learner {
         index: usize,
         axes: &[usize],
         is_rough: bool,
-    ) -> Result<Replacement> {
+    ) -> Budgeted<Replacement> {
         let hunted_depth = self.hunted_depth;
         let cell = &*self.cell(index);
         let points = grid_points(&cell.draft.nodes());
@@ -296,7 +272,7 @@ impl Learner {
         if axes.iter().any(is_subnormal) {
             let (fault, advice) =
                 ("still bends among subnormal numbers", "keep 1e-300 away from 0");
-            return Err(source.singular(fault, &points[..cell.draft.region.len()], advice));
+            return Err(source.singular(fault, &points[..cell.draft.region.len()], advice).into());
         }
         let (inputs, outputs) = (cell.draft.region.len(), source.outputs());
         let grid = Samples { inputs, outputs, values: source.sample(&points)?, points };
@@ -309,7 +285,7 @@ impl Learner {
         let part = Draft {
             region: cell.draft.region.clone(),
             sizes: cell.draft.sizes.iter().map(|&size| size.min(part_nodes)).collect(),
-            witnesses: cell.heirlooms(&grid),
+            test_points: cell.inherited(&grid),
             noise: cell.draft.noise.clone(),
             parent_error: Some((0..outputs).map(|output| cell.error(output)).collect()),
             is_rough,
@@ -322,18 +298,18 @@ impl Learner {
     }
 
     /// Makes the cells answer for `misses`, and returns whether that leaves any of them open.
-    pub fn refute(&mut self, misses: Vec<Sample>, source: &Source) -> bool {
+    fn refute(&mut self, misses: Vec<Sample>, source: &Source) -> bool {
         for miss in misses {
             let mut index = 0;
             while let Node::Fork(cut, sides) = &self.nodes[index] {
                 index = sides[usize::from(miss.point[cut.axis] >= cut.at)];
             }
-            self.cell(index).add_witness(miss);
+            self.cell(index).add_test_point(miss);
         }
         !self.open_cells(source).is_empty()
     }
 
-    pub fn reference(&self, source: &Source) -> Reference {
+    fn reference(&self, source: &Source) -> Cells {
         let sizes = self.sizes(source);
         let mut is_open = vec![false; self.nodes.len()];
         self.open_cells(source).iter().for_each(|open| is_open[open.0] = true);
@@ -354,13 +330,15 @@ impl Learner {
                 .collect();
             let mut allowed = self.allowed(cell, source, &sizes);
             for (output, allowed) in allowed.iter_mut().enumerate() {
-                let attainable = (cell.unavoidable(output) / 4.0)
-                    .max(unresolved[output].min(cell.outputs[output].most) / 4.0);
+                let attainable = ADDS_LITTLE
+                    * cell
+                        .unavoidable(output)
+                        .max(unresolved[output].min(cell.outputs[output].most));
                 *allowed = allowed.max(attainable);
             }
             let share = self.share(cell, &allowed, source);
             let negligible: Vec<f64> =
-                allowed.iter().map(|allowed| allowed * share / 8.0).collect();
+                allowed.iter().map(|allowed| allowed * share * NEGLIGIBLE).collect();
             cuts.push(None);
             leaves.push(Leaf {
                 polynomial: cell.smoothed(&negligible),
@@ -375,13 +353,43 @@ impl Learner {
             noisy.map(|(_, cell)| cell.noise(output)).reduce(f64::max)
         };
         let partition = Partition { bounds: self.bounds.clone(), cuts };
-        Reference {
+        Cells {
             tree: partition.tree(),
             partition,
             leaves,
             noise: outputs.map(noise_of).collect(),
             sizes,
         }
+    }
+}
+
+impl Learner for Grids {
+    fn refine(&mut self, source: &mut Source) -> Result<()> {
+        while self.stop.is_none() {
+            let mut open = self.open_cells(source);
+            if open.is_empty() {
+                break;
+            }
+            open.sort_by(|a, b| b.2.total_cmp(&a.2));
+            source.report_learning(open[0].2);
+            self.stop = stop_of(self.take_steps(source, open))?;
+        }
+        Ok(())
+    }
+
+    fn learned(&self, source: &Source) -> Option<Learned> {
+        let reference = Reference::Cells(self.reference(source));
+        Some(Learned { reference, method: Method::Chebyshev, findings: None })
+    }
+
+    fn review(&mut self, judge: &mut Judge, source: &mut Source) -> Result<bool> {
+        let (misses, work) = judge.misses(self.share);
+        self.work_left -= work;
+        Ok(self.refute(misses, source) && self.stop.is_none())
+    }
+
+    fn stop(&self) -> Option<Stop> {
+        self.stop.clone()
     }
 }
 
@@ -395,7 +403,7 @@ impl Replacement {
         let cut = Cut { axis, at: draft.region[axis].middle(bounds[axis]) };
         let sides = cut.sides(&draft.region).map(|region| {
             let mut side = Draft { region, ..draft.clone() };
-            side.witnesses.retain(|witness| region::contains(&side.region, &witness.point));
+            side.test_points.retain(|test_point| region::contains(&side.region, &test_point.point));
             Self::halving(side, rest, bounds)
         });
         Self::Fork(cut, sides.into())

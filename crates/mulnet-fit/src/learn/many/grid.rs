@@ -1,38 +1,38 @@
 //! The function as a learner sees it: in changed variables, on the nodes of each input.
 
-use mulnet_runtime::base::error::{Error, ErrorKind, Result};
-
-use super::ladder::Ladder;
+use super::leja::Leja;
 use crate::{
     chart::change::{Change, OutputChange},
+    problem::{Budgeted, Stop},
     reference::surrogate::{Body, Surrogate},
     source::Source,
 };
 
-/// The number of a node on its ladder.
+/// What the function and its change of variable may round a value by.
+const ROUNDING: f64 = 8.0 * f64::EPSILON;
+
+/// The number of a node along its input.
 pub(super) type Node = u16;
 
-/// Node 0 of every ladder belongs to one point, the anchor. All grids of a fit share it, and with it
+/// Node 0 of every input belongs to one point, the anchor. All grids of a fit share it, and with it
 /// the calls along the lines through it.
 #[derive(Clone)]
 pub(super) struct Grid {
-    pub ladders: Vec<Ladder>,
+    pub axes: Vec<Leja>,
     pub outputs: Vec<OutputChange>,
     /// Changed outputs are divided by these, so that equal errors matter alike.
     pub scales: Vec<f64>,
     /// The largest magnitude that it has returned.
     pub peak: f64,
-    /// Whether the function has had a value that the change cannot take.
-    pub is_unfit: bool,
 }
 
 impl Grid {
     pub fn inputs(&self) -> usize {
-        self.ladders.len()
+        self.axes.len()
     }
 
     pub fn change(&self) -> Change {
-        let inputs = self.ladders.iter().map(|ladder| ladder.input).collect();
+        let inputs = self.axes.iter().map(|leja| leja.input).collect();
         Change { inputs, outputs: self.outputs.clone() }
     }
 
@@ -41,27 +41,25 @@ impl Grid {
     }
 
     pub fn anchor(&self) -> Vec<f64> {
-        self.ladders.iter().map(|ladder| ladder.points[0]).collect()
+        self.axes.iter().map(|leja| leja.points[0]).collect()
     }
 
     /// The anchor, with some inputs moved to other nodes.
     pub fn moved(&self, moves: impl IntoIterator<Item = (usize, usize)>) -> Vec<f64> {
         let mut point = self.anchor();
-        moves.into_iter().for_each(|(input, node)| point[input] = self.ladders[input].points[node]);
+        moves.into_iter().for_each(|(input, node)| point[input] = self.axes[input].points[node]);
         point
     }
 
     /// The changed and scaled outputs at `points`, both row by row.
     ///
-    /// It fails, and becomes unfit, on a value that the change cannot take.
-    pub fn sample(&mut self, source: &mut Source, points: &[f64]) -> Result<Vec<f64>> {
+    /// It stops on a value that the change cannot take.
+    pub fn sample(&mut self, source: &mut Source, points: &[f64]) -> Budgeted<Vec<f64>> {
         let mut values = source.sample(points)?;
         for (index, value) in values.iter_mut().enumerate() {
             *value = self.changed(index % self.outputs.len(), *value);
             if !value.is_finite() {
-                self.is_unfit = true;
-                let message = "the function left the range of the change of variable";
-                return Err(Error::new(ErrorKind::Budget, message));
+                return Err(Stop::OutOfRange.into());
             }
             self.peak = self.peak.max(value.abs());
         }
@@ -74,6 +72,6 @@ impl Grid {
 
     /// Differences below this are the rounding of the values.
     pub fn rounding(&self) -> f64 {
-        8.0 * f64::EPSILON * self.peak
+        ROUNDING * self.peak
     }
 }

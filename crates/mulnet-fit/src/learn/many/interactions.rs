@@ -1,15 +1,21 @@
 //! Which inputs act together. Two do if the effect of moving one depends on where the other is.
 
-use mulnet_runtime::base::{error::Result, float::largest};
+use mulnet_runtime::base::float::largest;
 
 use super::grid::Grid;
-use crate::source::Source;
+use crate::{problem::Budgeted, source::Source};
 
 /// Up to this many inputs, all pairs are tried. Beyond, each input is tried against groups of others,
 /// and only groups that show something are halved.
 const ALL_PAIRS: usize = 12;
 /// The pairs that are tried first among more inputs, to see whether nearly all interact.
 const TRIAL_PAIRS: usize = 8;
+/// Users tend to list related inputs together, so their order yields only to one this much cheaper.
+const CLEARLY_BETTER: f64 = 0.97;
+/// Each of a hundred terms of a sum may have been rounded.
+const ROUNDING: f64 = 1e-13;
+/// An exact product still needs a rank, so it counts for this much.
+const PRODUCT_STRENGTH: f64 = 1e-4;
 
 pub(super) struct Interactions {
     /// The inputs that have an effect.
@@ -25,11 +31,11 @@ pub(super) struct Pair {
 }
 
 impl Interactions {
-    pub fn new(source: &mut Source, grid: &mut Grid, active: Vec<usize>) -> Result<Self> {
+    pub fn new(source: &mut Source, grid: &mut Grid, active: Vec<usize>) -> Budgeted<Self> {
         let count = active.len();
         let nodes = telling_nodes(source, grid, &active)?;
         // Each test is of one place in `active` against a range of later ones.
-        let mut run = |tests: &[(usize, std::ops::Range<usize>)]| -> Result<Vec<Option<f64>>> {
+        let mut run = |tests: &[(usize, std::ops::Range<usize>)]| -> Budgeted<Vec<Option<f64>>> {
             let moved = |places: &mut dyn Iterator<Item = usize>| {
                 grid.moved(places.map(|place| (active[place], nodes[place])))
             };
@@ -101,8 +107,7 @@ impl Interactions {
             // A rank grows far more slowly than the strength of what crosses it.
             pairs.iter().map(|pair| pair.strength.sqrt().sqrt() * length(pair.inputs)).sum()
         };
-        // Users tend to list related inputs together, so their order yields only to a better one.
-        let mut least = 0.97 * cost(&order);
+        let mut least = CLEARLY_BETTER * cost(&order);
         for _ in 0..8 {
             let before = least;
             for (from, to) in
@@ -138,10 +143,10 @@ impl Interactions {
 }
 
 /// For each of `active`, the one of its first nodes where it has the largest effect.
-fn telling_nodes(source: &mut Source, grid: &mut Grid, active: &[usize]) -> Result<Vec<usize>> {
+fn telling_nodes(source: &mut Source, grid: &mut Grid, active: &[usize]) -> Budgeted<Vec<usize>> {
     let at_anchor = grid.sample(source, &grid.anchor())?;
     let mut telling = |&input: &usize| {
-        let nodes = 1..grid.ladders[input].reach(3);
+        let nodes = 1..grid.axes[input].reach(3);
         let points: Vec<f64> = nodes.clone().flat_map(|node| grid.moved([(input, node)])).collect();
         let values = grid.sample(source, &points)?;
         let effect = |row: &[f64]| largest(row.iter().zip(&at_anchor).map(|(a, b)| a - b));
@@ -157,8 +162,8 @@ fn strength(corners: &[f64], outputs: usize) -> Option<f64> {
         let corners = [0, 1, 2, 3].map(|corner| corners[corner * outputs + output]);
         let [a, b, c, d] = corners.map(|corner| corner / largest(corners));
         let from_sum = (a - b - c + d).abs();
-        // Each of a hundred terms may have been rounded, and a product still needs a rank.
-        (from_sum > 1e-13).then(|| from_sum.min((a * d - b * c).abs()).max(1e-4 * from_sum))
+        (from_sum > ROUNDING)
+            .then(|| from_sum.min((a * d - b * c).abs()).max(PRODUCT_STRENGTH * from_sum))
     };
     (0..outputs).filter_map(of_output).reduce(f64::max)
 }

@@ -1,340 +1,312 @@
 //! Learning a function of many inputs, with no hints.
 //!
 //! A [`survey`] ranks the changes of variable, and the [`interactions`] pick the learner for each.
-//! The favourite then runs alone for as long as doubling its calls cuts its error well. Otherwise its
-//! rivals get a fraction of its calls, and one that does better with them takes over.
+//! The incumbent then runs alone for as long as doubling its calls cuts its error well. Otherwise its
+//! challengers get a fraction of its calls, and one that does better with them takes over.
 
 mod cross;
-mod entrant;
 mod grid;
 mod interactions;
-mod ladder;
+mod interpolant;
+mod leja;
 mod sparse;
 mod survey;
+mod trial;
 
-use mulnet_runtime::base::error::{Error, ErrorKind, Result};
+use mulnet_runtime::base::error::Result;
 
-pub(crate) use self::entrant::Family;
+pub(crate) use self::trial::Family;
 use self::{
-    entrant::{Choice, Course, Entrant, Stall},
-    grid::Grid,
-    ladder::MAX_NODES,
     survey::{Survey, choose_anchor},
+    trial::{Choice, Context, Trial},
 };
-use super::{noise, pole};
+use super::{
+    learner::{Learned, Learner, Shares},
+    noise, pole,
+};
 use crate::{
-    chart::change::Change,
+    problem::{Budgeted, Method, Problem, Stop, stop_of},
     reference::{
-        sparse::SparsePolynomial,
+        Reference, Series,
         surrogate::{Body, Surrogate},
     },
     source::Source,
-    verify::Witnesses,
+    verify::{Judge, Validation},
 };
 
-/// All errors are in the units of the [`Grid`].
-trait Learner {
-    /// Looks for its own errors, and returns the largest.
-    fn probe(&mut self, source: &mut Source, grid: &mut Grid) -> Result<f64>;
-    /// Removes the errors above `threshold` that the last probe saw. Returns whether there were any.
-    fn grow(&mut self, source: &mut Source, grid: &mut Grid, threshold: f64) -> Result<bool>;
-    /// Finds out why `output` is wrong at `witness`. Returns whether that made it grow.
-    fn heed(
-        &mut self,
-        source: &mut Source,
-        grid: &mut Grid,
-        witness: &[f64],
-        output: usize,
-    ) -> Result<bool>;
-    fn body(&mut self, grid: &Grid) -> Body;
-    /// Its arithmetic so far, in nanoseconds as counted.
-    fn work(&self) -> f64;
-}
-
 #[derive(Clone, Copy)]
-pub(crate) struct Scope {
+pub(super) struct Scope {
     pub family: Option<Family>,
-    pub may_change: bool,
+    pub has_charts: bool,
     /// Whether to give up as soon as progress is slow, since there is another way.
     pub is_impatient: bool,
-    pub is_lavish: bool,
-    pub seed: u64,
-    /// In nanoseconds as counted.
-    pub work: f64,
 }
 
-pub(crate) struct Planner {
+pub(super) struct Portfolio<'a> {
+    problem: &'a Problem,
     scope: Scope,
-    course: Course,
-    entrants: Vec<Entrant>,
-    favourite: usize,
-    /// Whether the last checks found a feature that no learner had seen.
+    /// The share of the tolerance that the checks may find.
+    passing: f64,
+    context: Context,
+    trials: Vec<Trial>,
+    incumbent: usize,
+    /// Whether the last checks found a feature that no trial had seen.
     is_surprised: bool,
-    /// Whether a train may be started at the worst witness: once, and again after each surprise.
+    /// Whether a train may be started at the worst point: once, and again after each surprise.
     may_restart: bool,
     /// Why the target was not reached.
-    pub stall: Option<String>,
+    stop: Option<Stop>,
 }
 
-/// The factor by which doubling the calls must cut the error to keep the rivals out.
+/// The factor by which doubling the calls must cut the error to keep the challengers out.
 const GOOD_GAIN: f64 = 8.0;
-/// After this many first laps of calls, rivals run in any case, since one may be far better still.
-const GRACE_LAPS: usize = 6;
+/// After this many first stages of calls, challengers run in any case, since one may be far better still.
+const GRACE_STAGES: usize = 6;
 /// Below this gain, the cause may be noise.
 const POOR_GAIN: f64 = 3.0;
-/// An error of this many tolerances is more than the spread between one set of witnesses and the next.
+/// An error of this many tolerances is more than the spread between one set of validation points and the next.
 const NEW_FEATURE: f64 = 30.0;
 /// The four of a survey, and three fresh starts.
-const MAX_ENTRANTS: usize = 7;
+const MAX_TRIALS: usize = 7;
 
-impl Planner {
-    /// `target` is the share of the tolerance that the reference may use.
-    pub fn new(source: &mut Source, scope: Scope, target: f64) -> Result<Self> {
-        let witnesses = Witnesses::scouting(source, scope.is_lavish, scope.seed)?;
-        let course =
-            Course { witnesses, active: Vec::new(), noise: Vec::new(), seed: scope.seed, target };
-        let mut planner = Self {
+/// A model whose checks are this many times worse than its validation has blown up between those points.
+const BLOWN_UP: f64 = 100.0;
+/// A challenger this many times worse than the incumbent was at the same calls gets fewer of them.
+const OUTCLASSED: f64 = 10.0;
+/// The factor between two errors that counts as a difference, and not as chance.
+const CLEAR_LEAD: f64 = 2.0;
+
+impl<'a> Portfolio<'a> {
+    pub fn new(
+        problem: &'a Problem,
+        scope: Scope,
+        shares: Shares,
+        source: &mut Source,
+    ) -> Budgeted<Self> {
+        let (Shares { target, passing }, seed) = (shares, problem.seed);
+        let validation = Validation::pilot(source, problem.budget.is_cheap, seed)?;
+        let mut portfolio = Self {
+            problem,
             scope,
-            course,
-            entrants: Vec::new(),
-            favourite: 0,
+            passing,
+            context: Context { validation, active: Vec::new(), noise: Vec::new(), seed, target },
+            trials: Vec::new(),
+            incumbent: 0,
             is_surprised: false,
             may_restart: true,
-            stall: None,
+            stop: None,
         };
-        planner.within_budget(|planner| planner.enter(source))?;
-        Ok(planner)
+        portfolio.stop = stop_of(portfolio.enter(source))?;
+        Ok(portfolio)
     }
 
-    fn within_budget(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        match work(self) {
-            Err(error) if error.kind() == ErrorKind::Budget => self.stall = Some(error.to_string()),
-            other => other?,
-        }
-        Ok(())
-    }
-
-    fn enter(&mut self, source: &mut Source) -> Result<()> {
-        let Scope { seed, may_change, family, .. } = self.scope;
-        let anchor = choose_anchor(source, &self.course.witnesses.samples, seed)?;
-        let survey = Survey::new(source, &self.course.witnesses.samples, anchor, may_change)?;
-        let grids = survey.grids(source, &self.course.witnesses.sizes(source));
-        self.course.active = survey.active();
+    fn enter(&mut self, source: &mut Source) -> Budgeted<()> {
+        let Scope { has_charts, family, .. } = self.scope;
+        let anchor = choose_anchor(source, &self.context.validation.samples, self.problem.seed)?;
+        let survey = Survey::new(source, &self.context.validation.samples, anchor, has_charts)?;
+        let grids = survey.grids(source, &self.context.validation.sizes(source));
+        self.context.active = survey.active();
         let choice = family.map_or(Choice::Suited, Choice::Fixed);
-        self.entrants = grids.iter().map(|grid| Entrant::new(grid.clone(), choice)).collect();
+        self.trials = grids.iter().map(|grid| Trial::new(grid.clone(), choice)).collect();
         if family.is_none() {
-            self.entrants.push(Entrant::new(grids[0].clone(), Choice::Unsuited));
+            self.trials.push(Trial::new(grids[0].clone(), Choice::Unsuited));
         }
         Ok(())
     }
 
-    /// Adds a train that starts where the favourite errs most. From the middle of the box, the inputs
+    /// Adds a train that starts where the incumbent errs most. From the middle of the box, the inputs
     /// of a peak in a corner may seem to have no effect, or not to interact.
-    fn enter_at_worst(&mut self, source: &mut Source) -> Result<Option<usize>> {
-        let Some(anchor) = self.entrants[self.favourite].worst_point(source, &self.course) else {
+    fn enter_at_worst(&mut self, source: &mut Source) -> Budgeted<Option<usize>> {
+        let Some(anchor) = self.trials[self.incumbent].worst_point(source, &self.context) else {
             return Ok(None);
         };
-        let survey = Survey::new(source, &self.course.witnesses.samples, anchor, false)?;
-        let grid = survey.grids(source, &self.course.witnesses.sizes(source)).swap_remove(0);
-        self.course.active.extend(survey.active());
-        self.course.active.sort_unstable();
-        self.course.active.dedup();
-        self.entrants.push(Entrant::new(grid, Choice::Fixed(Family::TensorTrain)));
-        Ok(Some(self.entrants.len() - 1))
+        let survey = Survey::new(source, &self.context.validation.samples, anchor, false)?;
+        let grid = survey.grids(source, &self.context.validation.sizes(source)).swap_remove(0);
+        self.context.active.extend(survey.active());
+        self.context.active.sort_unstable();
+        self.context.active.dedup();
+        self.trials.push(Trial::new(grid, Choice::Fixed(Family::TensorTrain)));
+        Ok(Some(self.trials.len() - 1))
     }
 
-    /// Learns until the witnesses see less than the target, or else sets `stall`.
-    pub fn refine(&mut self, source: &mut Source) -> Result<()> {
-        if self.stall.is_none() {
-            self.within_budget(|planner| planner.race(source))?;
-        }
-        Ok(())
-    }
-
-    /// Goes on with harder `witnesses`, after the checks have found too large an error.
-    pub fn take_witnesses(&mut self, source: &Source, witnesses: Witnesses) {
-        self.course.witnesses.absorb(witnesses, source);
-        self.entrants.iter_mut().for_each(|entrant| entrant.reconsider(source, &self.course));
-        self.is_surprised = self.error() > NEW_FEATURE;
-        self.may_restart |= self.is_surprised;
-    }
-
-    /// Runs one entrant until it has spent `calls`. Returns whether it reached the target.
-    fn run(&mut self, source: &mut Source, index: usize, calls: usize) -> Result<bool> {
-        while self.entrants[index].calls < calls && self.entrants[index].stall.is_none() {
-            if self.entrants.iter().map(Entrant::work).sum::<f64>() > self.scope.work {
-                let message =
-                    "the function is too intricate for the budget of work; raise max-calls";
-                return Err(Error::new(ErrorKind::Budget, message));
+    /// Runs one trial until it has spent `calls`. Returns whether it reached the target.
+    fn run(&mut self, source: &mut Source, index: usize, calls: usize) -> Budgeted<bool> {
+        while self.trials[index].calls < calls && self.trials[index].stop.is_none() {
+            if self.trials.iter().map(Trial::work).sum::<f64>() > self.problem.budget.work {
+                return Err(Stop::Work.into());
             }
-            if self.entrants[index].step(source, &self.course)? {
-                self.favourite = index;
+            if self.trials[index].step(source, &self.context)? {
+                self.incumbent = index;
                 return Ok(true);
             }
-            // The share of the digits that have been gained.
-            let (error, tol) = (self.entrants[index].error(), source.tolerance.tol.min(0.5));
-            let progress = source.progress();
-            progress.fraction =
-                progress.fraction.max(0.8 * (1.0 - error.ln() / -tol.ln()).clamp(0.0, 1.0));
+            source.report_learning(self.trials[index].error());
         }
         Ok(false)
     }
 
-    fn race(&mut self, source: &mut Source) -> Result<()> {
+    fn race(&mut self, source: &mut Source) -> Budgeted<()> {
         // Errors say little before a train has had the chance to reach a rank of about 3.
-        let first_lap = 500 + 50 * self.course.active.len();
+        let first_stage = 500 + 50 * self.context.active.len();
         loop {
-            let leader = self.favourite;
-            let (calls, before) = (self.entrants[leader].calls, self.entrants[leader].error());
-            if self.run(source, leader, (2 * calls).max(first_lap))? {
+            let leader = self.incumbent;
+            let (calls, before) = (self.trials[leader].calls, self.trials[leader].error());
+            if self.run(source, leader, (2 * calls).max(first_stage))? {
                 return Ok(());
             }
-            let Entrant { calls, stall, .. } = self.entrants[leader];
-            let gain = before / self.entrants[leader].error();
-            if stall.is_none() && gain > GOOD_GAIN && calls < GRACE_LAPS * first_lap {
+            let (calls, stop) = (self.trials[leader].calls, self.trials[leader].stop.clone());
+            let gain = before / self.trials[leader].error();
+            if stop.is_none() && gain > GOOD_GAIN && calls < GRACE_STAGES * first_stage {
                 continue;
             }
-            if self.scope.is_impatient && (stall.is_some() || gain < POOR_GAIN) {
-                return Err(Error::new(ErrorKind::Budget, "progress was slow"));
+            if self.scope.is_impatient && (stop.is_some() || gain < POOR_GAIN) {
+                return Err(Stop::Slow.into());
             }
-            if self.course.noise.is_empty() && (stall.is_some() || gain < POOR_GAIN) {
+            if self.context.noise.is_empty() && (stop.is_some() || gain < POOR_GAIN) {
                 let spans = source.domain().spans().to_vec();
-                pole::hunt_from(source, &spans, &self.course.witnesses.samples)?;
-                self.course.noise = noise::measure(source, &spans)?;
+                pole::hunt_from(source, &spans, &self.context.validation.samples)?;
+                self.context.noise = noise::measure(source, &spans)?;
             }
             let is_free =
-                self.scope.family != Some(Family::Sparse) && self.entrants.len() < MAX_ENTRANTS;
-            let is_stuck =
-                stall == Some(Stall::Degree) || gain < POOR_GAIN && self.error() > NEW_FEATURE;
+                self.scope.family != Some(Family::Sparse) && self.trials.len() < MAX_TRIALS;
+            let is_stuck = matches!(stop, Some(Stop::Degree(_)))
+                || gain < POOR_GAIN && self.error() > NEW_FEATURE;
             if is_free && (is_stuck || self.is_surprised) && self.may_restart {
                 self.may_restart = false;
                 if let Some(fresh) = self.enter_at_worst(source)?
-                    && self.run(source, fresh, calls.max(3 * first_lap))?
+                    && self.run(source, fresh, calls.max(3 * first_stage))?
                 {
                     return Ok(());
                 }
             }
-            let rivals: Vec<usize> =
-                (0..self.entrants.len()).filter(|&index| index != leader).collect();
-            for (place, &rival) in rivals.iter().enumerate() {
-                let spent = self.entrants[rival].calls;
-                let is_outclassed = spent > 2 * first_lap
-                    && self.entrants[rival].error()
-                        > 10.0 * self.entrants[leader].error_after(spent);
-                let share = match stall {
-                    Some(_) => calls.max(first_lap),
+            let challengers: Vec<usize> =
+                (0..self.trials.len()).filter(|&index| index != leader).collect();
+            for (place, &challenger) in challengers.iter().enumerate() {
+                let spent = self.trials[challenger].calls;
+                let is_outclassed = spent > 2 * first_stage
+                    && self.trials[challenger].error()
+                        > OUTCLASSED * self.trials[leader].error_after(spent);
+                let share = match stop {
+                    Some(_) => calls.max(first_stage),
                     None => calls / (6 + 4 * place) / if is_outclassed { 4 } else { 1 },
                 };
-                if 2 * share >= first_lap && self.run(source, rival, share)? {
+                if 2 * share >= first_stage && self.run(source, challenger, share)? {
                     return Ok(());
                 }
             }
-            for rival in rivals {
-                let (one, other) = (&self.entrants[rival], &self.entrants[self.favourite]);
+            for challenger in challengers {
+                let (one, other) = (&self.trials[challenger], &self.trials[self.incumbent]);
                 let even = one.calls.min(other.calls);
-                let is_better = match other.stall {
-                    None => 2.0 * one.error_after(even) < other.error_after(even),
+                let is_better = match other.stop {
+                    None => CLEAR_LEAD * one.error_after(even) < other.error_after(even),
                     Some(_) => {
-                        one.error() < 2.0 * other.error() || one.error() < other.error_after(even)
+                        one.error() < CLEAR_LEAD * other.error()
+                            || one.error() < other.error_after(even)
                     }
                 };
-                if is_better && one.stall.is_none() {
-                    self.favourite = rival;
+                if is_better && one.stop.is_none() {
+                    self.incumbent = challenger;
                 }
             }
-            if let Some(stall) = self.entrants[self.favourite].stall {
-                self.stall = Some(self.explain(stall));
-                return Ok(());
+            if let Some(stop) = self.trials[self.incumbent].stop.clone() {
+                let noise = self.noise().flatten().reduce(f64::max);
+                return Err(noise.filter(|_| stop.is_floor()).map_or(stop, Stop::Noise).into());
             }
         }
     }
 
-    fn explain(&self, stall: Stall) -> String {
-        match (stall, self.course.noise.iter().copied().reduce(f64::max)) {
-            (Stall::Degree, _) => format!(
-                "an input needs a degree above {}, as at a kink or a jump; fit each side on its own",
-                MAX_NODES - 1
-            ),
-            (_, Some(noise)) if noise > 0.0 && !self.scope.is_lavish => {
-                format!("the function has noise of about {noise:.1e}")
-            }
-            _ => "the rounding of doubles limits the accuracy".into(),
-        }
+    /// By output. A formula has none but its rounding.
+    fn noise(&self) -> impl Iterator<Item = Option<f64>> {
+        let is_real = |noise: &f64| *noise > 0.0 && !self.problem.budget.is_cheap;
+        let outputs = 0..self.context.validation.samples.outputs;
+        outputs.map(move |output| self.context.noise.get(output).copied().filter(is_real))
     }
 
-    /// The least error at the witnesses, in tolerances.
-    pub fn error(&self) -> f64 {
-        self.entrants.iter().map(Entrant::error).fold(f64::INFINITY, f64::min)
+    /// The least error at the validation points, in tolerances.
+    fn error(&self) -> f64 {
+        self.trials.iter().map(Trial::error).fold(f64::INFINITY, f64::min)
     }
 
-    /// Whether more calls would not help, so that the error reached is about the least there is.
-    pub fn is_at_floor(&self) -> bool {
-        self.entrants.get(self.favourite).is_some_and(|entrant| entrant.stall == Some(Stall::Floor))
-    }
-
-    pub fn known_points(&self) -> &[f64] {
-        &self.course.witnesses.samples.points
-    }
-
-    /// The best reference so far.
-    pub fn learned(&self, source: &Source, outputs: &[String]) -> Learned {
+    /// The best reference so far, and what was found out on the way.
+    pub fn series(&self, source: &Source) -> (Series, String) {
         let least =
-            |a: &usize, b: &usize| self.entrants[*a].error().total_cmp(&self.entrants[*b].error());
-        let best = match self.stall {
-            Some(_) => (0..self.entrants.len()).min_by(least),
-            None => Some(self.favourite),
+            |a: &usize, b: &usize| self.trials[*a].error().total_cmp(&self.trials[*b].error());
+        let best = match self.stop {
+            Some(_) => (0..self.trials.len()).min_by(least),
+            None => Some(self.incumbent),
         };
-        // A learner that has not caught the function may be far worse than its mean.
-        let samples = &self.course.witnesses.samples;
-        let means: Vec<f64> =
-            (0..samples.outputs).map(|output| self.course.witnesses.mean(output)).collect();
-        let of_mean = self.course.witnesses.error(&means.repeat(samples.len()), source).0;
-        let constant = Surrogate {
-            change: Change::none(source.domain().spans(), samples.outputs),
-            scales: vec![1.0; samples.outputs],
-            body: Body::Sparse(SparsePolynomial {
-                terms: vec![Vec::new()],
-                outputs: samples.outputs,
-                coefficients: means,
-            }),
+        // A trial that has not caught the function may be far worse than its mean.
+        let (validation, samples) = (&self.context.validation, &self.context.validation.samples);
+        let means: Vec<f64> = (0..samples.outputs).map(|output| validation.mean(output)).collect();
+        let of_mean = validation.error(&means.repeat(samples.len()), source).0;
+        let constant = Surrogate::constant(source.domain().spans(), means);
+        let series = |best, coarser| Series {
+            best,
+            coarser,
+            known: samples.points.clone(),
+            noise: self.noise().collect(),
         };
-        let noise = |output| {
-            self.course
-                .noise
-                .get(output)
-                .copied()
-                .filter(|&noise: &f64| noise > 0.0 && !self.scope.is_lavish)
-        };
-        let noise = (0..samples.outputs).map(noise).collect();
         let Some(best) =
-            best.filter(|&best| self.stall.is_none() || self.entrants[best].error() < of_mean)
+            best.filter(|&best| self.stop.is_none() || self.trials[best].error() < of_mean)
         else {
-            let reason = "no learner did better than a constant".into();
-            return Learned { reference: constant.clone(), coarser: constant, reason, noise };
+            let findings = "no learner did better than a constant".into();
+            return (series(constant.clone(), constant), findings);
         };
-        let Entrant { models, findings, grid, .. } = &self.entrants[best];
+        let Trial { models, findings, grid, .. } = &self.trials[best];
         let (error, reference) = models[models.len() - 1].clone();
-        let coarser = models
-            .iter()
-            .rfind(|model| model.0 > 2.0 * error)
-            .map_or(constant, |model| model.1.clone());
-        let mut reason = format!("a first look found that {findings}");
-        let change = grid.change().describe(source.domain().names(), outputs);
+        let coarser = models.iter().rfind(|model| model.0 > CLEAR_LEAD * error);
+        let mut findings = format!("a first look found that {findings}");
+        let outputs = self.problem.output_names(samples.outputs);
+        let change = grid.change().describe(source.domain().names(), &outputs);
         if !change.is_empty() {
-            reason += &format!("; it is simpler in {change}");
+            findings += &format!("; it is simpler in {change}");
         }
         if best > 0 {
-            reason += "; the first choice of learner was slower to converge";
+            findings += "; the first choice of learner was slower to converge";
         }
-        Learned { reference, coarser, reason, noise }
+        (series(reference, coarser.map_or(constant, |model| model.1.clone())), findings)
     }
 }
 
-pub(crate) struct Learned {
-    pub reference: Surrogate,
-    /// An earlier model. Where the two differ most, the reference is likeliest to be wrong.
-    pub coarser: Surrogate,
-    pub reason: String,
-    /// By output.
-    pub noise: Vec<Option<f64>>,
+impl Learner for Portfolio<'_> {
+    fn refine(&mut self, source: &mut Source) -> Result<()> {
+        if self.stop.is_none() {
+            self.stop = stop_of(self.race(source))?;
+        }
+        Ok(())
+    }
+
+    fn learned(&self, source: &Source) -> Option<Learned> {
+        let (series, findings) = self.series(source);
+        let method = match series.best.body {
+            Body::Train(_) => Method::TensorTrain,
+            Body::Sparse(_) => Method::Sparse,
+        };
+        Some(Learned { reference: Reference::Series(series), method, findings: Some(findings) })
+    }
+
+    fn review(&mut self, judge: &mut Judge, source: &mut Source) -> Result<bool> {
+        let error = judge.reference_error() / source.tolerance.tol;
+        if error <= self.passing {
+            return Ok(false);
+        }
+        // What the checks have climbed to may be the side of a pole. A hunt takes hundreds of calls.
+        let samples = judge.samples();
+        if !self.scope.is_impatient && (self.problem.budget.is_cheap || pole::has_outlier(samples))
+        {
+            stop_of(pole::hunt_from(source, self.problem.domain.spans(), samples))?;
+        }
+        // After a stop, the checks can only show that another trial's model is the best.
+        if self.stop.is_some() && error <= BLOWN_UP * self.error() {
+            return Ok(false);
+        }
+        self.context.validation.absorb(judge.validation(), source);
+        self.trials.iter_mut().for_each(|trial| trial.reconsider(source, &self.context));
+        self.is_surprised = self.error() > NEW_FEATURE;
+        self.may_restart |= self.is_surprised;
+        Ok(true)
+    }
+
+    fn stop(&self) -> Option<Stop> {
+        self.stop.clone()
+    }
 }

@@ -5,10 +5,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use mulnet_runtime::base::{error::Result, float::largest};
+use mulnet_runtime::base::float::largest;
 
-use super::{Learner, grid::Grid, interactions::Interactions};
+use super::{grid::Grid, interactions::Interactions, interpolant::Interpolant};
 use crate::{
+    problem::Budgeted,
     reference::{
         sparse::{SparsePolynomial, Term},
         surrogate::Body,
@@ -36,6 +37,12 @@ pub(super) struct SparseGrid {
 const LOOKUP: f64 = 200.0;
 /// The same for following a link to a parent.
 const HOP: f64 = 25.0;
+/// The same for a term and its parents, of which there are two as a rule.
+const LOOKUPS: f64 = 3.0 * LOOKUP;
+/// An error remains if this share of it does.
+const SURVIVES: f64 = 0.2;
+/// The nanoseconds for each term at one point.
+const EVALUATING: f64 = 10.0;
 
 /// `term` with another degree for `input`.
 fn with_degree(term: &Term, input: usize, degree: usize) -> Term {
@@ -47,7 +54,11 @@ fn with_degree(term: &Term, input: usize, degree: usize) -> Term {
 }
 
 impl SparseGrid {
-    pub fn new(source: &mut Source, grid: &mut Grid, interactions: &Interactions) -> Result<Self> {
+    pub fn new(
+        source: &mut Source,
+        grid: &mut Grid,
+        interactions: &Interactions,
+    ) -> Budgeted<Self> {
         let mut learner = Self {
             terms: Vec::new(),
             places: HashMap::new(),
@@ -94,7 +105,12 @@ impl SparseGrid {
     }
 
     /// Adds the terms above `places` all of whose parents are refined. Returns their number.
-    fn refine(&mut self, source: &mut Source, grid: &mut Grid, places: &[usize]) -> Result<usize> {
+    fn refine(
+        &mut self,
+        source: &mut Source,
+        grid: &mut Grid,
+        places: &[usize],
+    ) -> Budgeted<usize> {
         places.iter().for_each(|&place| self.is_refined[place] = true);
         let mut fresh = BTreeSet::new();
         for term in places.iter().map(|&place| &self.terms[place]) {
@@ -109,10 +125,10 @@ impl SparseGrid {
                     let parent = self.places.get(&with_degree(&child, input, degree - 1));
                     parent.is_some_and(|&parent| self.is_refined[parent])
                 };
-                self.work += 3.0 * LOOKUP;
+                self.work += LOOKUPS;
                 if child.iter().all(is_ready)
                     && !self.places.contains_key(&child)
-                    && grid.ladders[input].reach(degree + 1) > degree
+                    && grid.axes[input].reach(degree + 1) > degree
                 {
                     fresh.insert(child);
                 }
@@ -122,7 +138,7 @@ impl SparseGrid {
         self.add(source, grid, fresh.into_iter().collect()).map(|()| count)
     }
 
-    fn add(&mut self, source: &mut Source, grid: &mut Grid, terms: Vec<Term>) -> Result<()> {
+    fn add(&mut self, source: &mut Source, grid: &mut Grid, terms: Vec<Term>) -> Budgeted<()> {
         let points: Vec<f64> =
             terms.iter().flat_map(|term| grid.moved(term.iter().copied())).collect();
         let mut values = grid.sample(source, &points)?;
@@ -137,7 +153,7 @@ impl SparseGrid {
                 for (degree, lower) in self.below(parents[factor], factor, node) {
                     // The term of degree 0 lacks this factor, so its stages are numbered one lower.
                     let stage = &self.stages[lower][(factor + degree.min(1)) * self.outputs..];
-                    let weight = grid.ladders[input].newton(degree, node);
+                    let weight = grid.axes[input].newton(degree, node);
                     surplus.iter_mut().zip(stage).for_each(|(sum, c)| *sum -= weight * c);
                 }
                 stages.extend_from_slice(surplus);
@@ -163,7 +179,7 @@ impl SparseGrid {
         }
         for (input, users) in users.iter().enumerate() {
             let count = users.iter().map(|user| user.2 + 1).max().unwrap_or(1);
-            let matrix = grid.ladders[input].to_chebyshev(count).data;
+            let matrix = grid.axes[input].to_chebyshev(count).data;
             // A term hands its share down before any higher one hands a share to it.
             for &(place, factor, degree) in users {
                 for output in 0..outputs {
@@ -174,7 +190,7 @@ impl SparseGrid {
                             matrix[k * count + degree] * newton;
                     }
                 }
-                self.work += 3.0 * LOOKUP + HOP * (degree * outputs) as f64;
+                self.work += LOOKUPS + HOP * (degree * outputs) as f64;
             }
             self.work += (count as f64).powi(3);
         }
@@ -182,12 +198,12 @@ impl SparseGrid {
     }
 }
 
-impl Learner for SparseGrid {
-    fn probe(&mut self, _: &mut Source, _: &mut Grid) -> Result<f64> {
+impl Interpolant for SparseGrid {
+    fn probe(&mut self, _: &mut Source, _: &mut Grid) -> Budgeted<f64> {
         Ok(largest(self.unrefined().map(|term| term.1)))
     }
 
-    fn grow(&mut self, source: &mut Source, grid: &mut Grid, threshold: f64) -> Result<bool> {
+    fn grow(&mut self, source: &mut Source, grid: &mut Grid, threshold: f64) -> Budgeted<bool> {
         let mut has_grown = false;
         // Each step raises a degree by only one, so there are several before the model is judged.
         let before = self.terms.len();
@@ -204,18 +220,18 @@ impl Learner for SparseGrid {
         Ok(has_grown)
     }
 
-    fn heed(
+    fn repair(
         &mut self,
         source: &mut Source,
         grid: &mut Grid,
-        witness: &[f64],
+        miss_at: &[f64],
         output: usize,
-    ) -> Result<bool> {
+    ) -> Budgeted<bool> {
         let (polynomial, change) = (self.polynomial(grid), grid.change());
         let (anchor, mut tries) = (grid.anchor(), 0.0);
-        let mut miss = |moved: &[usize]| -> Result<f64> {
+        let mut miss = |moved: &[usize]| -> Budgeted<f64> {
             let mut point = anchor.clone();
-            moved.iter().for_each(|&input| point[input] = witness[input]);
+            moved.iter().for_each(|&input| point[input] = miss_at[input]);
             let found = polynomial.values(&change.apply_to_points(&point))[output];
             tries += 1.0;
             Ok((grid.sample(source, &point)?[output] - found).abs())
@@ -229,12 +245,12 @@ impl Learner for SparseGrid {
                 let rest: Vec<usize> =
                     moved.iter().copied().filter(|input| !group.contains(input)).collect();
                 let remaining = miss(&rest)?;
-                if remaining > 0.2 * size {
+                if remaining > SURVIVES * size {
                     (moved, size) = (rest, size.min(remaining));
                 }
             }
         }
-        self.work += tries * 10.0 * self.terms.len() as f64;
+        self.work += tries * EVALUATING * self.terms.len() as f64;
         self.link(&moved);
         // With few inputs, a whole layer of terms is cheap. With many, only the lowest are.
         let degree = |place: usize| self.terms[place].iter().map(|factor| factor.1).sum::<usize>();

@@ -4,16 +4,16 @@ use mulnet_linalg::{MatRef, Svd};
 use mulnet_runtime::{
     accuracy::tolerance::Size,
     base::{
-        error::Result,
         float::largest,
         random::Random,
         samples::{Samples, column},
     },
 };
 
-use super::{grid::Grid, ladder::Ladder};
+use super::{grid::Grid, leja::Leja};
 use crate::{
     chart::change::{InputChange, OutputChange},
+    problem::Budgeted,
     source::Source,
 };
 
@@ -26,6 +26,10 @@ const LINE_NODES: usize = 8;
 const SIDE: usize = 6;
 /// A change costs time in every evaluation, so it must cut the predicted calls to this share.
 const WORTH_A_CHANGE: f64 = 0.75;
+/// The distance of the anchor from the middle, as a share of half the range.
+const OFF_CENTRE: [f64; 2] = [0.1, 0.3];
+/// An anchor where the function is below this share of its largest would magnify errors.
+const VANISHING: f64 = 1e-3;
 
 pub(super) struct Survey {
     /// For each input, its line as it is, and then perhaps in its logarithm.
@@ -38,28 +42,28 @@ pub(super) struct Survey {
 }
 
 struct Line {
-    ladder: Ladder,
+    leja: Leja,
     /// By node, then output.
     values: Vec<f64>,
 }
 
 impl Survey {
-    /// `scouts` are samples spread over the domain.
+    /// `pilot` are samples spread over the domain.
     pub fn new(
         source: &mut Source,
-        scouts: &Samples,
+        pilot: &Samples,
         anchor: Vec<f64>,
         may_change: bool,
-    ) -> Result<Self> {
-        let outputs = scouts.outputs;
+    ) -> Budgeted<Self> {
+        let outputs = pilot.outputs;
         let at_anchor = source.sample(&anchor)?;
-        let line = |input, x| Line { ladder: Ladder::new(input, x), values: at_anchor.clone() };
+        let line = |input, x| Line { leja: Leja::new(input, x), values: at_anchor.clone() };
         let spans = source.domain().spans().iter();
         let lines = spans.zip(&anchor).map(|(&span, &x)| vec![line(InputChange::plain(span), x)]);
         let mut survey = Self {
             lines: lines.collect(),
             matrix: Vec::new(),
-            seen: scouts.values.clone(),
+            seen: pilot.values.clone(),
             outputs,
         };
         survey.seen.extend(&at_anchor);
@@ -69,15 +73,15 @@ impl Survey {
         }
         for (lines, &x) in survey.lines.iter_mut().zip(&anchor) {
             if lines[0].values.len() == LINE_NODES * outputs {
-                lines.extend(InputChange::log(lines[0].ladder.input.span).map(|log| line(log, x)));
+                lines.extend(InputChange::log(lines[0].leja.input.span).map(|log| line(log, x)));
             }
         }
         survey.follow_lines(source, &anchor)?;
-        if (0..outputs).any(|output| survey.possible(output).len() > 1) && scouts.len() >= SIDE {
+        if (0..outputs).any(|output| survey.possible(output).len() > 1) && pilot.len() >= SIDE {
             let active = survey.active();
             let half = active.get(active.len() / 2).copied().unwrap_or(0);
             let mixed = |index: usize| {
-                [&scouts.point(index / SIDE)[..half], &scouts.point(index % SIDE)[half..]].concat()
+                [&pilot.point(index / SIDE)[..half], &pilot.point(index % SIDE)[half..]].concat()
             };
             survey.matrix = source.sample(&(0..SIDE * SIDE).flat_map(mixed).collect::<Vec<_>>())?;
             survey.seen.extend(&survey.matrix);
@@ -86,7 +90,7 @@ impl Survey {
     }
 
     /// Adds nodes to each line until it is resolved or has [`LINE_NODES`].
-    fn follow_lines(&mut self, source: &mut Source, anchor: &[f64]) -> Result<()> {
+    fn follow_lines(&mut self, source: &mut Source, anchor: &[f64]) -> Budgeted<()> {
         let outputs = self.outputs;
         for count in [3, 4, 6, LINE_NODES] {
             let limits: Vec<f64> = source.peaks().iter().map(|peak| ACCURACY * peak).collect();
@@ -95,15 +99,14 @@ impl Survey {
                 for line in lines {
                     let known = line.values.len() / outputs;
                     let is_resolved = |output| {
-                        let surpluses =
-                            line.ladder.surpluses(column(&line.values, output, outputs));
+                        let surpluses = line.leja.surpluses(column(&line.values, output, outputs));
                         known > 1 && surpluses[known - 1].abs() <= limits[output]
                     };
                     if known >= count || (0..outputs).all(is_resolved) {
                         continue;
                     }
-                    let count = line.ladder.reach(count);
-                    for &x in &line.ladder.points[known..count] {
+                    let count = line.leja.reach(count);
+                    for &x in &line.leja.points[known..count] {
                         points.extend([&anchor[..input], &[x], &anchor[input + 1..]].concat());
                     }
                     open.push((line, (count - known) * outputs));
@@ -142,7 +145,7 @@ impl Survey {
     /// The nodes that `line` would need.
     fn nodes(&self, line: &Line, output: usize, change: OutputChange) -> f64 {
         let changed = column(&line.values, output, self.outputs).map(|value| change.apply(value));
-        terms_needed(&line.ladder.surpluses(changed)[1..], self.accuracy(output, change)) + 1.0
+        terms_needed(&line.leja.surpluses(changed)[1..], self.accuracy(output, change)) + 1.0
     }
 
     /// The calls that a tensor train of one changed output would take, up to a factor.
@@ -192,9 +195,9 @@ impl Survey {
                     .map(|(output, &change)| self.nodes(line, output, change)),
             )
         };
-        let ladder = |lines: &Vec<Line>| match &lines[..] {
-            [plain, log] if nodes(log) < WORTH_A_CHANGE * nodes(plain) => log.ladder.clone(),
-            _ => lines[0].ladder.clone(),
+        let leja = |lines: &Vec<Line>| match &lines[..] {
+            [plain, log] if nodes(log) < WORTH_A_CHANGE * nodes(plain) => log.leja.clone(),
+            _ => lines[0].leja.clone(),
         };
         let mut scales: Vec<f64> = (outputs.iter().zip(sizes))
             .map(|(change, &size)| {
@@ -207,8 +210,8 @@ impl Survey {
         if peak.is_normal() {
             scales.iter_mut().for_each(|scale| *scale *= peak);
         }
-        let ladders = self.lines.iter().map(ladder).collect();
-        Grid { ladders, outputs, scales, peak: f64::from(peak > 0.0), is_unfit: false }
+        let axes = self.lines.iter().map(leja).collect();
+        Grid { axes, outputs, scales, peak: f64::from(peak > 0.0) }
     }
 }
 
@@ -230,10 +233,11 @@ fn terms_needed(sizes: &[f64], limit: f64) -> f64 {
 }
 
 /// A point near the middle, but off it, where symmetry would hide terms. If the function all but
-/// vanishes there, it is the scout where the function is largest.
-pub(super) fn choose_anchor(source: &mut Source, scouts: &Samples, seed: u64) -> Result<Vec<f64>> {
+/// vanishes there, it is the pilot point where the function is largest.
+pub(super) fn choose_anchor(source: &mut Source, pilot: &Samples, seed: u64) -> Budgeted<Vec<f64>> {
     let mut random = Random::new(seed, u64::MAX - 1);
-    let mut offset = || random.between(0.1, 0.3).copysign(random.uniform() - 0.5);
+    let mut offset =
+        || random.between(OFF_CENTRE[0], OFF_CENTRE[1]).copysign(random.uniform() - 0.5);
     let middle: Vec<f64> =
         source.domain().spans().iter().map(|span| span.point(offset())).collect();
     let values = source.sample(&middle)?;
@@ -244,10 +248,10 @@ pub(super) fn choose_anchor(source: &mut Source, scouts: &Samples, seed: u64) ->
             .map(|(value, peak)| value.abs() / peak.max(f64::MIN_POSITIVE))
             .sum()
     };
-    let of_scout = |&index: &usize| height(scouts.values_at(index));
-    let highest = (0..scouts.len()).max_by(|a, b| of_scout(a).total_cmp(&of_scout(b)));
-    Ok(match highest.filter(|index| 1e-3 * of_scout(index) > height(&values)) {
-        Some(index) => scouts.point(index).to_vec(),
+    let of_pilot = |&index: &usize| height(pilot.values_at(index));
+    let highest = (0..pilot.len()).max_by(|a, b| of_pilot(a).total_cmp(&of_pilot(b)));
+    Ok(match highest.filter(|index| VANISHING * of_pilot(index) > height(&values)) {
+        Some(index) => pilot.point(index).to_vec(),
         None => middle,
     })
 }

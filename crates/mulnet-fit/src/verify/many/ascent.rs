@@ -6,7 +6,7 @@
 use std::f64::consts::PI;
 
 use mulnet_runtime::{
-    base::{error::Result, random::Random},
+    base::random::Random,
     geometry::region::{Span, grid_points},
 };
 
@@ -20,9 +20,9 @@ pub(super) fn towards_corners(change: &Change, count: usize, random: &mut Random
         let high = if index < 2 {
             index as f64
         } else {
-            (0.5 + 0.7 * (PI * random.uniform()).cos().powi(5)).clamp(0.0, 1.0)
+            (0.5 + LOPSIDED * (PI * random.uniform()).cos().powi(5)).clamp(0.0, 1.0)
         };
-        let at_end = if index < 2 { 1.0 } else { 1.2 * random.uniform() };
+        let at_end = if index < 2 { 1.0 } else { AT_END * random.uniform() };
         for _ in &change.inputs {
             let reach =
                 if random.uniform() < at_end { 1.0 } else { (PI / 2.0 * random.uniform()).cos() };
@@ -106,7 +106,7 @@ pub(super) fn highest(
             let point = &points[index * inputs..][..inputs];
             let is_near = |other: &Ascender| {
                 let mut axes = change.inputs.iter().zip(point).zip(&other.point);
-                axes.all(|((input, a), b)| (a - b).abs() < 0.05 * input.span.width())
+                axes.all(|((input, a), b)| (a - b).abs() < NEAR * input.span.width())
             };
             if all.len() - first < count && !all[first..].iter().any(is_near) {
                 all.push(Ascender { point: point.to_vec(), output, height: height(index) });
@@ -120,6 +120,21 @@ pub(super) fn highest(
 const MOVES: usize = 3;
 /// How many ways the best moves of all inputs are combined: all of them, the better half, and so on.
 const BLENDS: usize = 4;
+/// How far the odds of a high end stray from even. Beyond a half, some points have only one kind of
+/// end.
+const LOPSIDED: f64 = 0.7;
+/// The most that the odds of lying on an end can be. Beyond 1, some points are vertices.
+const AT_END: f64 = 1.2;
+/// Two points within this share of every range are on the same peak.
+const NEAR: f64 = 0.05;
+/// In radians: a quarter wave at degree 16.
+const FIRST_STEP: f64 = 0.1;
+/// The sine of an angle whose cosine rounds to an end.
+const AT_AN_END: f64 = 1e-7;
+/// A step that gains grows by this factor, and one that does not is halved.
+const STEP_GROWTH: f64 = 1.2;
+/// A round that raises the height by less is idle.
+const GAIN: f64 = 1.02;
 
 /// The points that one ascender takes in a round.
 pub(super) fn round_cost(inputs: usize) -> usize {
@@ -128,16 +143,16 @@ pub(super) fn round_cost(inputs: usize) -> usize {
 
 /// Moves all `ascenders` uphill in the same batches, each until it has gained little in `patience`
 /// rounds, and for at most `rounds`. `heights` gives all outputs at points.
-pub(super) fn ascend(
+pub(super) fn ascend<E>(
     ascenders: &mut [Ascender],
     change: &Change,
     (patience, rounds): (usize, usize),
     random: &mut Random,
-    mut heights: impl FnMut(&[f64]) -> Result<Vec<f64>>,
-) -> Result<()> {
+    mut heights: impl FnMut(&[f64]) -> Result<Vec<f64>, E>,
+) -> Result<(), E> {
     let (inputs, outputs) = (change.inputs.len(), change.outputs.len());
     let mut active: Vec<_> =
-        ascenders.iter_mut().map(|ascender| (ascender, vec![0.1; inputs], 0)).collect();
+        ascenders.iter_mut().map(|ascender| (ascender, vec![FIRST_STEP; inputs], 0)).collect();
     for round in 0..rounds {
         active.retain(|(ascender, _, idle)| *idle < patience && ascender.height.is_finite());
         let mut points = Vec::new();
@@ -149,7 +164,7 @@ pub(super) fn ascend(
                 let turns = [angle - steps[axis], angle + steps[axis]];
                 // At an end, the step outwards would mirror the other, so it jumps instead.
                 let turns = turns.map(|turn| match turn {
-                    _ if angle.sin() > 1e-7 => turn.clamp(0.0, PI),
+                    _ if angle.sin() > AT_AN_END => turn.clamp(0.0, PI),
                     _ if (0.0..PI).contains(&turn) => turn,
                     _ => PI * random.uniform(),
                 });
@@ -178,7 +193,11 @@ pub(super) fn ascend(
                 if gain(&best) > 0.0 {
                     gains.push((gain(&best), axis, points[best * inputs + axis]));
                 }
-                *step = if gain(&best) > 0.0 { (*step * 1.2f64).min(0.2) } else { *step / 2.0 };
+                *step = if gain(&best) > 0.0 {
+                    (*step * STEP_GROWTH).min(2.0 * FIRST_STEP)
+                } else {
+                    *step / 2.0
+                };
             }
             gains.sort_by(|a, b| b.0.total_cmp(&a.0));
             for count in [gains.len(), gains.len() / 2, gains.len() / 5, 1] {
@@ -197,7 +216,7 @@ pub(super) fn ascend(
                         (blends[blend * inputs..][..inputs].to_vec(), height);
                 }
             }
-            *idle = if ascender.height.abs() > 1.02 * before { 0 } else { *idle + 1 };
+            *idle = if ascender.height.abs() > GAIN * before { 0 } else { *idle + 1 };
         }
     }
     Ok(())

@@ -5,15 +5,19 @@
 //! and then onto the pivots, as far as its error survives. What cannot be moved is what was missing.
 
 use mulnet_linalg::{Mat, solve};
-use mulnet_runtime::base::error::Result;
 
-use super::{Cross, Grid, Index, Link, Node};
-use crate::{reference::tensor_train::TensorTrain, source::Source};
+use super::{
+    super::grid::{Grid, Node},
+    pivots::{Bond, Cross, Index, Link, Site},
+};
+use crate::{problem::Budgeted, reference::tensor_train::TensorTrain, source::Source};
 
 /// A step keeps an error if this share of it remains.
 const SURVIVES: f64 = 0.25;
+/// The nanoseconds for each coefficient of a train at one point.
+const EVALUATING: f64 = 0.7;
 
-struct Inquiry<'a, 'b> {
+struct Repair<'a, 'b> {
     cross: &'a mut Cross,
     source: &'a mut Source<'b>,
     grid: &'a mut Grid,
@@ -21,66 +25,65 @@ struct Inquiry<'a, 'b> {
 }
 
 /// Adds nodes or pivots, but does not sample their fibres. Returns whether it added any.
-pub(super) fn heed(
+pub(super) fn repair(
     cross: &mut Cross,
     source: &mut Source,
     grid: &mut Grid,
-    witness: &[f64],
+    miss_at: &[f64],
     output: usize,
-) -> Result<bool> {
-    let nearest = |(&input, site): (&usize, &super::Site)| {
-        grid.ladders[input].nearest(witness[input], site.nodes) as Node
+) -> Budgeted<bool> {
+    let nearest = |(&input, site): (&usize, &Site)| {
+        grid.axes[input].nearest(miss_at[input], site.nodes) as Node
     };
     let mut index: Index = cross.order.iter().zip(&cross.sites).map(nearest).collect();
     index.push(output as Node);
-    let mut inquiry = Inquiry { train: cross.train(grid), cross, source, grid };
-    let partly_on_nodes = |inquiry: &Inquiry, loose: &[usize]| {
-        let mut point = inquiry.cross.point(inquiry.grid, &index);
+    let mut repair = Repair { train: cross.train(grid), cross, source, grid };
+    let partly_on_nodes = |repair: &Repair, loose: &[usize]| {
+        let mut point = repair.cross.point(repair.grid, &index);
         loose
             .iter()
-            .map(|&site| inquiry.cross.order[site])
-            .for_each(|input| point[input] = witness[input]);
+            .map(|&site| repair.cross.order[site])
+            .for_each(|input| point[input] = miss_at[input]);
         (point, output)
     };
-    let all: Vec<usize> = (0..witness.len()).collect();
-    let errors = inquiry.errors(&[&all[..], &[]].map(|loose| partly_on_nodes(&inquiry, loose)))?;
+    let all: Vec<usize> = (0..miss_at.len()).collect();
+    let errors = repair.errors(&[&all[..], &[]].map(|loose| partly_on_nodes(&repair, loose)))?;
     if errors[1] > SURVIVES * errors[0] {
-        return inquiry.bridge(index);
+        return repair.bridge(index);
     }
     let mut loose = &all[..];
     while loose.len() > 1 {
         let (left, right) = loose.split_at(loose.len() / 2);
-        let errors =
-            inquiry.errors(&[left, right].map(|loose| partly_on_nodes(&inquiry, loose)))?;
+        let errors = repair.errors(&[left, right].map(|loose| partly_on_nodes(&repair, loose)))?;
         loose = if errors[0] > errors[1] { left } else { right };
     }
     // Along this site, the error is either between the nodes or on one of them.
-    let (site, nodes) = (loose[0], inquiry.cross.sites[loose[0]].nodes);
-    let between = inquiry.errors(&[partly_on_nodes(&inquiry, loose)])?[0];
-    let (on_node, error) = inquiry.worst(along(&index, site, nodes))?;
+    let (site, nodes) = (loose[0], repair.cross.sites[loose[0]].nodes);
+    let between = repair.errors(&[partly_on_nodes(&repair, loose)])?[0];
+    let (on_node, error) = repair.worst(along(&index, site, nodes))?;
     if error > SURVIVES * between {
-        return inquiry.bridge(on_node);
+        return repair.bridge(on_node);
     }
-    Ok(inquiry.cross.add_nodes(inquiry.grid, site, 1 + nodes / 4))
+    Ok(repair.cross.add_nodes(repair.grid, site, 1 + nodes / 4))
 }
 
 fn along(index: &Index, site: usize, nodes: usize) -> Vec<Index> {
     (0..nodes).map(|node| [&index[..site], &[node as Node], &index[site + 1..]].concat()).collect()
 }
 
-impl Inquiry<'_, '_> {
+impl Repair<'_, '_> {
     /// The train's error at each point, in the output that comes with it.
-    fn errors(&mut self, places: &[(Vec<f64>, usize)]) -> Result<Vec<f64>> {
+    fn errors(&mut self, places: &[(Vec<f64>, usize)]) -> Budgeted<Vec<f64>> {
         let points: Vec<f64> = places.iter().flat_map(|place| place.0.iter().copied()).collect();
         let (values, change) = (self.grid.sample(self.source, &points)?, self.grid.change());
-        self.cross.work += (places.len() * self.train.size()) as f64 * 0.7;
+        self.cross.work += (places.len() * self.train.size()) as f64 * EVALUATING;
         let error = |((point, output), values): (&(Vec<f64>, usize), &[f64])| {
             (self.train.values(&change.apply_to_points(point))[*output] - values[*output]).abs()
         };
         Ok(places.iter().zip(values.chunks(change.outputs.len())).map(error).collect())
     }
 
-    fn worst(&mut self, mut indices: Vec<Index>) -> Result<(Index, f64)> {
+    fn worst(&mut self, mut indices: Vec<Index>) -> Budgeted<(Index, f64)> {
         let place = |index: &Index| {
             (self.cross.point(self.grid, index), usize::from(index[index.len() - 1]))
         };
@@ -91,13 +94,18 @@ impl Inquiry<'_, '_> {
 
     /// `index` with each head of `bond` in place of its own, and then with each tail.
     fn crossings(&self, index: &Index, bond: usize) -> Vec<Index> {
-        let super::Bond { heads, tails, .. } = &self.cross.bonds[bond];
+        let Bond { heads, tails, .. } = &self.cross.bonds[bond];
         let with_heads = heads.iter().map(|head| [&head.1, &index[bond..]].concat());
         with_heads.chain(tails.iter().map(|tail| [&index[..bond], &tail.1].concat())).collect()
     }
 
     /// The first of `bonds` whose pivots predict the value at `index` to within `limit`.
-    fn first_sound(&mut self, index: &Index, bonds: &[usize], limit: f64) -> Result<Option<usize>> {
+    fn first_sound(
+        &mut self,
+        index: &Index,
+        bonds: &[usize],
+        limit: f64,
+    ) -> Budgeted<Option<usize>> {
         let mut indices = vec![index.clone()];
         bonds.iter().for_each(|&bond| indices.extend(self.crossings(index, bond)));
         let values = self.cross.sample(self.source, self.grid, &indices)?;
@@ -115,7 +123,7 @@ impl Inquiry<'_, '_> {
     }
 
     /// Makes a pivot of `index` at every bond that it must cross to show its error.
-    fn bridge(&mut self, index: Index) -> Result<bool> {
+    fn bridge(&mut self, index: Index) -> Budgeted<bool> {
         let (mut index, mut error) = self.worst(vec![index])?;
         if self.cross.pivots(1)[(0, 0)] == 0.0 {
             let nodes: Vec<usize> = self.cross.sites.iter().map(|site| site.nodes).collect();

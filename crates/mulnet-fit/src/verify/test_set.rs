@@ -3,7 +3,7 @@
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, Size, Tolerance, in_units},
     base::{
-        error::Result,
+        error::{Error, Result},
         float::{largest, rms},
         random::Random,
         samples::{Sample, Samples},
@@ -13,19 +13,18 @@ use mulnet_runtime::{
 };
 
 use super::{
-    Comparison,
-    checks::latin_hypercube,
     climb::{Climber, climb, highest_apart},
-    errors::{rms_upper_bound, weighed},
+    errors::{Comparison, is_met, rms_upper_bound, weighed},
     importance::{Density, Mixture, PeakEffort},
-    is_met,
+    margins,
+    points::latin_hypercube,
 };
 use crate::numerics::chebyshev;
 
 type Values<'a> = dyn FnMut(&[f64]) -> Result<Vec<f64>> + 'a;
 
 /// A function of one output, and its values at points that no construction is fitted to.
-pub struct Witness<'a> {
+pub struct TestSet<'a> {
     function: Box<Values<'a>>,
     spans: Vec<Span>,
     measure: Measure,
@@ -56,8 +55,10 @@ const CLIMBERS: usize = 16;
 /// For a mean, each density that crowds towards faces or corners gets a point for so many even ones.
 const EVEN_PER_CROWDED: usize = 16;
 const PEAK_EFFORT: PeakEffort = PeakEffort { least: 4, most: 16, draws: 1000 };
+/// What any network of a few layers may round its result by.
+const LEAST_ROUNDING: f64 = 64.0 * f64::EPSILON;
 
-impl<'a> Witness<'a> {
+impl<'a> TestSet<'a> {
     pub fn new(
         function: impl FnMut(&[f64]) -> Result<Vec<f64>> + 'a,
         spans: &[Span],
@@ -65,7 +66,7 @@ impl<'a> Witness<'a> {
         uniform: usize,
         seed: u64,
     ) -> Result<Self> {
-        let mut witness = Self {
+        let mut set = Self {
             function: Box::new(function),
             spans: spans.to_vec(),
             measure,
@@ -78,31 +79,31 @@ impl<'a> Witness<'a> {
             doubt: 0.0,
         };
         let mut random = Random::new(seed, STREAM);
-        witness.add(&latin_hypercube(spans, uniform, &mut random))?;
+        set.add(&latin_hypercube(spans, uniform, &mut random))?;
         for density in Density::crowded(spans.len()).into_iter().filter(|_| measure.is_mean()) {
             let count = uniform / EVEN_PER_CROWDED;
-            witness.add(&density.draw(spans, count, &mut random))?;
-            witness.mixture.record(density, count, &witness.samples.points);
+            set.add(&density.draw(spans, count, &mut random))?;
+            set.mixture.record(density, count, &set.samples.points);
         }
         let probes = if measure.is_mean() { CORNERS } else { PROBES };
         let side = (probes as f64).powf(1.0 / spans.len() as f64) as usize;
         if side >= 3 {
             let axes: Vec<_> = spans.iter().map(|&span| chebyshev::extrema(span, side)).collect();
-            witness.add(&grid_points(&axes))?;
+            set.add(&grid_points(&axes))?;
         } else {
             let ends = spans.iter().cycle().map(|span| [span.low, span.high][random.below(2)]);
-            witness.add(&ends.take(CORNERS * spans.len()).collect::<Vec<_>>())?;
+            set.add(&ends.take(CORNERS * spans.len()).collect::<Vec<_>>())?;
         }
         // A spectrum's function tends to peak at one of these, which chance would miss.
         for place in [-1.0, 0.0, 1.0] {
-            witness.add(&spans.iter().map(|span| span.point(place)).collect::<Vec<_>>())?;
+            set.add(&spans.iter().map(|span| span.point(place)).collect::<Vec<_>>())?;
         }
         if measure == Measure::Rms {
-            let zeros = vec![0.0; witness.samples.len()];
+            let zeros = vec![0.0; set.samples.len()];
             let zero = &mut |points: &[f64]| Ok(vec![0.0; points.len() / spans.len()]);
-            witness.size.rms = rms(witness.weighted_errors(&zeros, zero)?.into_iter());
+            set.size.rms = rms(set.weighted_errors(&zeros, zero)?.into_iter());
         }
-        Ok(witness)
+        Ok(set)
     }
 
     pub fn with_doubt(self, doubt: f64) -> Self {
@@ -140,7 +141,7 @@ impl<'a> Witness<'a> {
     }
 
     /// A few of the checks, for a model to be plotted against.
-    pub fn keepsakes(&self) -> Vec<Sample> {
+    pub fn plotted(&self) -> Vec<Sample> {
         let count = (2000 / self.spans.len()).clamp(50, 500).min(self.uniform);
         (0..count).map(|index| self.samples.get(index)).collect()
     }
@@ -164,9 +165,9 @@ impl<'a> Witness<'a> {
     fn margin(&self) -> f64 {
         match self.spans.len() {
             _ if self.measure.is_mean() => 1.0,
-            1 => 1.05,
-            2 | 3 => 1.3,
-            _ => 2.0,
+            1 => margins::CONSTRUCTED[0],
+            2 | 3 => margins::CONSTRUCTED[1],
+            _ => margins::CONSTRUCTED[2],
         }
     }
 
@@ -193,7 +194,7 @@ impl<'a> Witness<'a> {
         } else {
             let errors = comparison.errors(0).collect();
             self.climb_to_peak(model, errors, &mut report)?;
-            let rounding = rounding.max(64.0 * f64::EPSILON * self.size.peak);
+            let rounding = rounding.max(LEAST_ROUNDING * self.size.peak);
             report.error =
                 self.margin() * report.error + report.error.min(in_units(rounding, self.unit()));
         }
@@ -211,7 +212,7 @@ impl<'a> Witness<'a> {
         let (mut mixture, mut errors) =
             (self.mixture.clone(), distances(found, &self.samples.values));
         let start = (self.samples.points.clone(), errors.clone());
-        mixture.cover_peaks(
+        mixture.cover_peaks::<Error>(
             start,
             0.0,
             PEAK_EFFORT,
@@ -243,7 +244,7 @@ impl<'a> Witness<'a> {
         let starts = errors.iter().enumerate().map(start);
         let high = starts.filter(|climber| climber.height >= report.error / 2.0);
         let mut climbers = highest_apart(high, CLIMBERS);
-        climb(&mut climbers, spans, (12, 40), |points| {
+        climb::<Error>(&mut climbers, spans, (12, 40), |points| {
             let pairs = model(points)?.into_iter().zip(function(points)?);
             let height = |(found, truth): (f64, f64)| {
                 report.max_abs_error = largest([report.max_abs_error, found - truth]);

@@ -6,10 +6,21 @@ use mulnet_runtime::{
     accuracy::{precision::Precision, tolerance::Measure},
     base::{error::named_choice, progress::Callback},
     geometry::domain::Domain,
-    model::report::default_output_names,
 };
 
-use crate::shape::Goal;
+named_choice! {
+    /// What the network should be best at.
+    #[derive(Default)]
+    pub enum Goal("goal") {
+        /// The fastest to evaluate on this processor.
+        #[default]
+        Speed = "speed",
+        /// The fewest parameters.
+        Size = "size",
+        /// Only sums and products, in chains as short as can be, for homomorphic encryption.
+        Depth = "depth",
+    }
+}
 
 named_choice! {
     /// How the function is learned.
@@ -71,9 +82,5 @@ impl Options<'_> {
             trust_journal: false,
             progress: None,
         }
-    }
-
-    pub(super) fn output_names(&self, count: usize) -> Vec<String> {
-        self.outputs.clone().unwrap_or_else(|| default_output_names(count))
     }
 }

@@ -3,7 +3,6 @@
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, Size, in_units},
     base::{
-        error::Result,
         float::rms,
         random::Random,
         samples::{Samples, column},
@@ -12,15 +11,15 @@ use mulnet_runtime::{
 
 use super::{
     super::{
-        checks::{Checks, latin_hypercube},
         errors::{rms_upper_bound, weighed},
+        points::latin_hypercube,
     },
     ascent::towards_corners,
 };
-use crate::{chart::change::Change, source::Source};
+use crate::{chart::change::Change, problem::Budgeted, source::Source};
 
 #[derive(Clone)]
-pub(crate) struct Witnesses {
+pub(crate) struct Validation {
     pub samples: Samples,
     /// The volume that each stands for in a mean. They are 1 on average.
     pub(super) weights: Vec<f64>,
@@ -31,26 +30,11 @@ pub(crate) struct Witnesses {
 const KEPT: usize = 200;
 pub(super) const KEPT_FOR_A_MEAN: usize = 10 * KEPT;
 
-impl Checks {
-    /// The checks of a reference of few inputs, for a learner to go on from.
-    pub fn witnesses(&self, measure: Measure) -> Witnesses {
-        let all =
-            Witnesses { samples: self.samples.clone(), weights: vec![1.0; self.samples.len()] };
-        let mut order: Vec<usize> = (0..self.samples.len()).collect();
-        if measure.is_mean() {
-            order = self.uniform.clone().collect();
-        } else {
-            order.sort_by(|&a, &b| self.strains[b].1.total_cmp(&self.strains[a].1));
-        }
-        all.reordered(&order)
-    }
-}
-
-impl Witnesses {
+impl Validation {
     /// The first samples of a fit.
-    pub fn scouting(source: &mut Source, is_lavish: bool, seed: u64) -> Result<Self> {
+    pub fn pilot(source: &mut Source, is_cheap: bool, seed: u64) -> Budgeted<Self> {
         let (spans, mut random) = (source.domain().spans().to_vec(), Random::new(seed, 0));
-        let count = if is_lavish { 400 } else { 48 }.min(source.calls_left() / 4).max(1);
+        let count = if is_cheap { 400 } else { 48 }.min(source.calls_left() / 4).max(1);
         let at_corners = if source.tolerance.measure.is_mean() { 0 } else { count / 2 };
         let mut points = latin_hypercube(&spans, count - at_corners, &mut random);
         points.extend(towards_corners(&Change::none(&spans, 0), at_corners, &mut random));
@@ -74,12 +58,11 @@ impl Witnesses {
         }
     }
 
-    pub(super) fn reordered(&self, order: &[usize]) -> Self {
-        let mut samples = Samples::empty(self.samples.inputs, self.samples.outputs);
-        order.iter().for_each(|&index| {
-            samples.extend(self.samples.point(index), self.samples.values_at(index))
-        });
-        Self { samples, weights: order.iter().map(|&index| self.weights[index]).collect() }
+    /// Those of `all` that `order` lists.
+    pub(in crate::verify) fn of(all: &Samples, weights: &[f64], order: &[usize]) -> Self {
+        let mut samples = Samples::empty(all.inputs, all.outputs);
+        order.iter().for_each(|&index| samples.extend(all.point(index), all.values_at(index)));
+        Self { samples, weights: order.iter().map(|&index| weights[index]).collect() }
     }
 
     fn truths(&self, output: usize) -> impl Iterator<Item = f64> + Clone + '_ {
@@ -105,7 +88,7 @@ impl Witnesses {
     }
 
     /// The weighted error at each sample, in the measure's units, of a model that has `found` there.
-    pub(super) fn strains<'a>(
+    pub(super) fn ratios<'a>(
         &'a self,
         found: &'a [f64],
         output: usize,
@@ -121,18 +104,18 @@ impl Witnesses {
 
     /// The largest error, or an upper confidence bound on the mean.
     pub(super) fn bound(&self, found: &[f64], output: usize, measure: Measure, size: Size) -> f64 {
-        let strains = self.strains(found, output, measure, size);
-        if measure.is_mean() { rms_upper_bound(strains) } else { strains.fold(0.0, f64::max) }
+        let ratios = self.ratios(found, output, measure, size);
+        if measure.is_mean() { rms_upper_bound(ratios) } else { ratios.fold(0.0, f64::max) }
     }
 
     /// The error of the worst output in tolerances, its worst sample, and that output.
     pub fn error(&self, found: &[f64], source: &Source) -> (f64, usize, usize) {
         let measure = source.tolerance.measure;
         let of_output = |(output, size): (usize, Size)| {
-            let strains = self.strains(found, output, measure, size);
+            let ratios = self.ratios(found, output, measure, size);
             let worst =
-                strains.clone().zip(0..).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((0.0, 0));
-            let error = if measure.is_mean() { rms(strains) } else { worst.0 };
+                ratios.clone().zip(0..).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((0.0, 0));
+            let error = if measure.is_mean() { rms(ratios) } else { worst.0 };
             (error / source.tolerance.tol, worst.1, output)
         };
         let errors = self.sizes(source).into_iter().enumerate().map(of_output);

@@ -3,7 +3,7 @@
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, Size, in_units},
     base::{
-        error::Result,
+        error::{Error, Result},
         float::{largest, rms},
         progress::Watch,
         random::Random,
@@ -20,11 +20,11 @@ use crate::{
     verify::{
         errors::{rms_upper_bound, weighed},
         importance::{Density, Mixture, PeakEffort},
-        latin_hypercube,
+        points::latin_hypercube,
     },
 };
 
-pub(crate) struct Yardstick {
+pub(crate) struct Distance {
     pub(super) reference: Evaluator,
     pub(super) change: Change,
     pub measure: Measure,
@@ -48,7 +48,7 @@ const PEAK_DRAWS: usize = 400;
 /// The rounds without gain after which a search ends, and the most in all.
 pub(super) const ROUNDS: (usize, usize) = (6, 40);
 
-impl Yardstick {
+impl Distance {
     pub fn new(reference: &Surrogate, source: &Source, mut random: Random) -> Self {
         let (spans, measure) = (source.domain().spans(), source.tolerance.measure);
         let count = (PASS_WORK / (reference.size() + 100 * spans.len())).clamp(2000, 40_000);
@@ -158,11 +158,13 @@ impl Yardstick {
         let effort = PeakEffort { least: 2, most: self.searches, draws: PEAK_DRAWS };
         let start = (self.points.clone(), self.worst_outputs(self.heights_of(network)));
         let (mut mixture, mut random) = (self.mixture.clone(), self.fork());
-        let densities = mixture.cover_peaks(start, 0.0, effort, &mut random, |points| {
-            watch.tick()?;
-            let expected = self.add(points);
-            Ok(self.worst_outputs(self.heights(&network.values(points, self.threads), &expected)))
-        })?;
+        let densities =
+            mixture.cover_peaks::<Error>(start, 0.0, effort, &mut random, |points| {
+                watch.tick()?;
+                let expected = self.add(points);
+                Ok(self
+                    .worst_outputs(self.heights(&network.values(points, self.threads), &expected)))
+            })?;
         self.weights = mixture.weights(self.expected.len() / self.sizes.len());
         self.mixture = mixture;
         Ok(densities)

@@ -17,7 +17,7 @@ const CANDIDATES: usize = 2049;
 const UNIT: Span = Span { low: -1.0, high: 1.0 };
 
 #[derive(Clone)]
-pub(super) struct Ladder {
+pub(super) struct Leja {
     pub input: InputChange,
     /// The nodes, in the input's own units.
     pub points: Vec<f64>,
@@ -30,14 +30,14 @@ pub(super) struct Ladder {
     candidates: Vec<(f64, f64)>,
 }
 
-impl Ladder {
+impl Leja {
     pub fn new(input: InputChange, first: f64) -> Self {
         let candidates =
             chebyshev::extrema(UNIT, CANDIDATES).into_iter().map(|t| (t, 1.0)).collect();
         let (points, places, newton, divisors) = Default::default();
-        let mut ladder = Self { input, points, places, newton, divisors, candidates };
-        ladder.push(first);
-        ladder
+        let mut leja = Self { input, points, places, newton, divisors, candidates };
+        leja.push(first);
+        leja
     }
 
     fn push(&mut self, x: f64) {

@@ -13,9 +13,10 @@ use mulnet_runtime::{
 };
 
 use super::journal::Journal;
+use crate::problem::{Halt, Stop};
 
 /// Entries are numbered in the order in which their points were first asked for.
-pub(super) struct Ledger<'a> {
+pub(super) struct Cache<'a> {
     pub domain: Domain,
     /// Unknown until the first value arrives, unless the outputs were named.
     pub outputs: Option<usize>,
@@ -31,7 +32,7 @@ pub(super) struct Ledger<'a> {
     is_known: Vec<bool>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> Cache<'a> {
     pub fn new(domain: Domain, outputs: Option<usize>, watch: Watch<'a>) -> Self {
         Self {
             domain,
@@ -81,6 +82,10 @@ impl<'a> Ledger<'a> {
         self.is_known[entry]
     }
 
+    pub fn known(&self) -> impl Iterator<Item = usize> {
+        (0..self.is_known.len()).filter(|&entry| self.is_known[entry])
+    }
+
     pub fn values(&self, entry: usize) -> &[f64] {
         let outputs = self.outputs.unwrap_or(0);
         &self.values[entry * outputs..][..outputs]
@@ -104,13 +109,14 @@ impl<'a> Ledger<'a> {
     /// Fails if the caller asks to stop, or the time is up.
     pub fn tick(&mut self) -> Result<()> {
         self.watch.tick()?;
-        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            return Err(Error::new(
-                ErrorKind::Budget,
-                "the time limit was reached; raise max-seconds",
-            ));
+        if self.is_late() {
+            return Err(Halt::from(Stop::Time).into());
         }
         Ok(())
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 }
 
@@ -119,7 +125,7 @@ impl<'a> Ledger<'a> {
 /// Hand values over as soon as they arrive, in any order, so that a journal keeps them. When a
 /// method fails, stop and return its error.
 pub struct Batch<'a, 'b> {
-    pub(super) ledger: &'a mut Ledger<'b>,
+    pub(super) cache: &'a mut Cache<'b>,
     pub(super) entries: &'a [usize],
     pub(super) points: &'a [f64],
 }
@@ -132,7 +138,7 @@ impl<'a> Batch<'a, '_> {
 
     /// The points, one slice each.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &'a [f64]> + use<'a> {
-        self.points.chunks(self.ledger.domain.dimension())
+        self.points.chunks(self.cache.domain.dimension())
     }
 
     /// Takes the outputs at point `index`.
@@ -148,13 +154,13 @@ impl<'a> Batch<'a, '_> {
             .ok_or_else(|| Error::argument("the values do not match the points of the batch"))?;
         let outputs = values.len() / entries.len().max(1);
         for (index, &entry) in entries.iter().enumerate() {
-            self.ledger.record(entry, &values[index * outputs..][..outputs])?;
+            self.cache.record(entry, &values[index * outputs..][..outputs])?;
         }
-        if let Some(mut journal) = self.ledger.journal.take() {
+        if let Some(mut journal) = self.cache.journal.take() {
             let rows =
-                entries.iter().map(|&entry| (self.ledger.point(entry), self.ledger.values(entry)));
+                entries.iter().map(|&entry| (self.cache.point(entry), self.cache.values(entry)));
             let written = journal.append(rows);
-            self.ledger.journal = Some(journal);
+            self.cache.journal = Some(journal);
             written?;
         }
         self.tick()
@@ -162,18 +168,18 @@ impl<'a> Batch<'a, '_> {
 
     /// The number of outputs, if they were named or some values have arrived.
     pub(super) fn outputs(&self) -> Option<usize> {
-        self.ledger.outputs
+        self.cache.outputs
     }
 
     /// Takes values that turned out not to be trustworthy out of the journal again.
     pub(super) fn retract(&mut self, indices: std::ops::Range<usize>) -> Result<()> {
         let points = self.rows().skip(indices.start).take(indices.len());
-        self.ledger.journal.as_mut().map_or(Ok(()), |journal| journal.remove(points))
+        self.cache.journal.as_mut().map_or(Ok(()), |journal| journal.remove(points))
     }
 
     /// Reports progress and checks the time limit. Call it now and then while waiting for values.
     pub fn tick(&mut self) -> Result<()> {
-        self.ledger.tick()
+        self.cache.tick()
     }
 
     /// The error to return when the function fails at point `index`, or on the batch as a whole.
@@ -181,7 +187,7 @@ impl<'a> Batch<'a, '_> {
         let cause = cause.into();
         let error = match index.and_then(|index| self.rows().nth(index)) {
             Some(point) => {
-                let place = self.ledger.domain.describe(point);
+                let place = self.cache.domain.describe(point);
                 Error::new(ErrorKind::Function, format!("the function failed at {place}: {cause}"))
                     .at(point)
             }

@@ -1,0 +1,94 @@
+//! From a judged network to a model, and from its stops to a sentence.
+
+use mulnet_runtime::{
+    accuracy::tolerance::{Measure, Size},
+    base::{float::rounded_up, samples::Sample},
+    model::{
+        Model, Truth,
+        report::{Evidence, OutputReport, Report, updated},
+    },
+    network::Network,
+};
+
+use crate::{
+    problem::{Method, Problem, Stop},
+    source::Source,
+    verify::{is_met, is_useless},
+};
+
+/// The checks that a model keeps for plotting, when it has no formula to compare with.
+pub(super) const KEPT_SAMPLES: usize = 256;
+
+/// A judged network.
+pub(super) struct Outcome {
+    pub network: Network,
+    pub method: Method,
+    pub reason: String,
+    pub per_output: Vec<OutputReport>,
+    pub sizes: Vec<Size>,
+    /// The likeliest to be to blame for a large error comes first.
+    pub stops: Vec<Stop>,
+    pub is_proved: bool,
+    /// That of its recipe.
+    pub headroom: f64,
+    pub checks: usize,
+    /// Some of the random checks.
+    pub samples: Vec<Sample>,
+}
+
+impl Outcome {
+    pub fn unfinished(&self) -> Option<&Stop> {
+        self.stops.iter().find(|stop| stop.is_unfinished())
+    }
+
+    /// Why it missed, and what is reachable.
+    fn limit(&self, measure: Measure) -> String {
+        if let Some(stop) = self.unfinished().or(self.stops.first()).filter(|stop| !stop.is_floor())
+        {
+            return stop.to_string();
+        }
+        let outputs = self.per_output.iter().zip(&self.sizes);
+        let (worst, size) =
+            outputs.max_by(|a, b| a.0.error.total_cmp(&b.0.error)).expect("there is an output");
+        let cause = worst.noise.map_or(Stop::Rounding, Stop::Noise);
+        if is_useless(worst.error, measure) {
+            let peak = size.peak;
+            return format!(
+                "{cause}, and is no larger than {peak:.1e} itself; use the measure `absolute`"
+            );
+        }
+        format!(
+            "{cause}; a tolerance of {:.1e} is reachable",
+            rounded_up(self.headroom * worst.error)
+        )
+    }
+}
+
+pub(super) fn model(
+    problem: &Problem,
+    source: &Source,
+    mut outcome: Outcome,
+    formula: Option<&str>,
+) -> Model {
+    let tolerance = problem.tolerance;
+    let met = is_met(&mut outcome.per_output, tolerance, &outcome.sizes)
+        && outcome.unfinished().is_none();
+    let report = updated!(Report {
+        met: Some(met),
+        tol: Some(tolerance.tol),
+        measure: tolerance.measure,
+        precision: problem.precision,
+        limit: (!met).then(|| outcome.limit(tolerance.measure)),
+        per_output: outcome.per_output,
+        evidence: if outcome.is_proved { Evidence::Proved } else { Evidence::Sampled },
+        calls: Some(source.calls()),
+        checks: Some(outcome.checks),
+        method: outcome.method.to_string(),
+        reason: Some(outcome.reason),
+        warnings: source.warnings(),
+        ..Report::default()
+    });
+    let samples = if formula.is_some() { Vec::new() } else { outcome.samples };
+    let truth = Truth { formula: formula.map(Into::into), samples, ..Truth::default() };
+    Model::new(problem.domain.clone(), outcome.network, report, truth)
+}

@@ -1,0 +1,138 @@
+//! Why work ended short of the tolerance.
+
+use std::fmt;
+
+use mulnet_runtime::{
+    base::error::{Error, ErrorKind},
+    model::report::counted,
+};
+
+/// Code steers by the variant. Its sentence is for the report alone.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    /// The whole budget, of which learning must leave a part for the checks.
+    Calls(usize),
+    Time,
+    Work,
+    /// One of those three, during the checks.
+    Unchecked(Box<Stop>),
+    /// The checks refuted the reference in each of so many rounds.
+    Refuted(u64),
+    /// The checks of the finished network found the reference wrong.
+    Missed,
+    /// An input needs a higher degree than this.
+    Degree(usize),
+    /// A learner that had a stand-in gave way to it.
+    Slow,
+    /// The function has a value that a change of variable cannot take.
+    OutOfRange,
+    /// What the prover could not show.
+    Unproved(String),
+    /// With its standard deviation.
+    Noise(f64),
+    Rounding,
+    /// What the analysis of single precision found.
+    Floats(String),
+    /// With the highest degree that they allow, if there is one polynomial.
+    Levels(usize, Option<usize>),
+    /// Its degrees, and the option that forbids pieces.
+    OnePolynomial(String, &'static str),
+    Coefficients(usize),
+    /// The best network of a method that the user chose.
+    Method(String),
+}
+
+impl Stop {
+    /// Whether learning or checking was cut short. The tolerance is then not met, however small the
+    /// errors that were seen. The other stops only explain an error that is too large.
+    pub fn is_unfinished(&self) -> bool {
+        use Stop::*;
+        matches!(
+            self,
+            Calls(_) | Time | Work | Unchecked(_) | Refuted(_) | Degree(_) | Slow | Unproved(_)
+        )
+    }
+
+    /// Whether more calls would not help, so that the error reached is about the least there is.
+    pub fn is_floor(&self) -> bool {
+        matches!(self, Self::Noise(_) | Self::Rounding)
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&match self {
+            Self::Calls(calls) => {
+                format!("too little is left of the budget of {}; raise max-calls", counted(*calls, "call"))
+            }
+            Self::Time => "the time limit was reached; raise max-seconds".into(),
+            Self::Work => "the budget of work ran out; raising max-calls raises it too".into(),
+            Self::Unchecked(stop) => format!("{stop} (the checks could not be finished)"),
+            Self::Refuted(rounds) => format!("the checks found new errors in each of {rounds} rounds"),
+            Self::Degree(degree) => format!(
+                "an input needs a degree above {degree}, as at a kink or a jump; fit each side on its own"
+            ),
+            Self::Missed => "the last checks found an error that learning had not seen; raise checks".into(),
+            Self::Slow => "progress was slow".into(),
+            Self::OutOfRange => "the function left the range of a change of variable".into(),
+            Self::Noise(noise) => format!("the function has noise of about {noise:.1e}"),
+            Self::Rounding => "the rounding of doubles limits the accuracy".into(),
+            Self::Unproved(finding) | Self::Floats(finding) => finding.clone(),
+            Self::Levels(levels, None) => {
+                format!("{} allow no more; raise max-levels", counted(*levels, "level"))
+            }
+            Self::Levels(levels, Some(degree)) => format!(
+                "with {} the degree is at most {degree}; allow more with `max-levels`",
+                counted(*levels, "level")
+            ),
+            Self::OnePolynomial(degrees, option) => format!(
+                "one polynomial of degree {degrees} cannot follow this function; without {option}, pieces may"
+            ),
+            Self::Coefficients(most) => format!("the network would need more than {most} coefficients"),
+            Self::Method(best) => format!("{best} got no closer; leave the method to be chosen"),
+        })
+    }
+}
+
+/// Why a step that calls the function did not finish.
+#[derive(Debug)]
+pub enum Halt {
+    /// The fit goes on with what it has.
+    Stopped(Stop),
+    /// The fit ends.
+    Failed(Error),
+}
+
+/// The result of such a step.
+pub type Budgeted<T> = Result<T, Halt>;
+
+/// The stop that ended a step, if any, for a caller that can go on without the rest of it.
+pub fn stop_of(step: Budgeted<()>) -> Result<Option<Stop>, Error> {
+    match step {
+        Ok(()) => Ok(None),
+        Err(Halt::Stopped(stop)) => Ok(Some(stop)),
+        Err(Halt::Failed(error)) => Err(error),
+    }
+}
+
+impl From<Stop> for Halt {
+    fn from(stop: Stop) -> Self {
+        Self::Stopped(stop)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// A stop that nobody could go on from has left no model.
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Stopped(stop) => Self::new(ErrorKind::Budget, stop.to_string()),
+            Halt::Failed(error) => error,
+        }
+    }
+}
