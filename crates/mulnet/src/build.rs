@@ -15,15 +15,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-use std::{ops::ControlFlow, path::PathBuf};
+use std::path::PathBuf;
 
 pub use mulnet_papers::construct::{Basis, Refine, Units, Wiring};
-use mulnet_papers::construct::{Construction, Input, Options};
-use mulnet_runtime::base::progress::{Callback, Watch};
+use mulnet_papers::construct::{BuildOptions, Construction, SampleTable};
 
-#[cfg(doc)]
-use crate::TableOptions;
-use crate::{Domain, FitError, Measure, Model, Progress};
+use crate::{Domain, FitError, Measure, Model, setters::strings};
 
 /// A polynomial of one input, exactly (Lemma 1). `coefficients` start from the lowest degree.
 pub fn polynomial<'a>(coefficients: impl Into<Vec<f64>>, domain: Domain) -> Build<'a> {
@@ -56,7 +53,7 @@ pub fn barron<'a>(spectrum: &str, dim: usize) -> Build<'a> {
 
 /// The sinc series through the samples in a CSV file, which lie on a regular grid (Example 1).
 pub fn shannon<'a>(table: impl Into<PathBuf>) -> Build<'a> {
-    Build::new(Construction::Shannon(Input::File(table.into())))
+    Build::new(Construction::Shannon(SampleTable::File(table.into())))
 }
 
 /// [`shannon`] for a table in memory, with `rows` given one after another.
@@ -64,8 +61,7 @@ pub fn shannon_rows<'a, N: Into<String>>(
     columns: impl IntoIterator<Item = N>,
     rows: impl Into<Vec<f64>>,
 ) -> Build<'a> {
-    let columns = columns.into_iter().map(Into::into).collect();
-    Build::new(Construction::Shannon(Input::Rows(columns, rows.into())))
+    Build::new(Construction::Shannon(SampleTable::Rows(strings(columns), rows.into())))
 }
 
 /// One hidden layer for a continuous formula (the universal approximation theorem).
@@ -75,110 +71,49 @@ pub fn universal<'a>(formula: &str, domain: Domain) -> Build<'a> {
 
 /// The options of a construction. End with [`Self::run`], which refuses any that do not apply.
 #[must_use]
-pub struct Build<'a> {
-    construction: Construction,
-    options: Options,
-    progress: Option<Callback<'a>>,
-}
+pub struct Build<'a>(BuildOptions<'a>, Construction);
 
 impl<'a> Build<'a> {
     fn new(construction: Construction) -> Self {
-        Self { construction, options: Options::default(), progress: None }
+        Self(BuildOptions::default(), construction)
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
-        change(&mut self.options);
-        self
+    setters! {
+        /// The error allowed. By default it is 1e-6 for [`analytic`] and for a [`polynomial`] of ReLU
+        /// units, and 1e-2 for [`universal`]. A spectrum needs this or [`Self::terms`].
+        tol: f64,
+        /// By default [`Measure::L2`] for a spectrum and [`universal`], otherwise [`Measure::Absolute`].
+        measure: Measure,
+        /// Products by default, but cosines for [`barron`] and ReLU for [`universal`].
+        units: Units,
+        /// How polynomials are laid out.
+        wiring: Wiring,
+        /// The number of terms, in place of the fewest that meet the tolerance.
+        terms: usize,
+        /// What is fitted after terms have been drawn from a spectrum.
+        refine: Refine,
+        /// The basis of a [`polynomial`]'s coefficients.
+        basis: Basis,
+        /// The parameter s > 1 of the Bernstein ellipse for [`analytic`]. The best is found by default.
+        ellipse: f64,
+        /// A bound on |f| inside [`Self::ellipse`]. It is measured by default.
+        bound: f64,
+        /// The angle of the spectrum, as a formula like its amplitude. The axes' angles add up.
+        phase: &str => phase.to_string(),
+        /// A real, analytic formula in `t` for [`bandlimited`], in place of exp(it).
+        kernel: &str => kernel.to_string(),
+        /// The column of values for [`shannon`]; by default the last. The others are the inputs.
+        target: &str => target.to_string(),
+        /// The seed of the terms and of the check points; 0 by default.
+        seed: u64,
+        /// The most threads to use. The default, 0, means one for each core. The model is the same.
+        threads: usize,
     }
-
-    /// The error allowed. By default it is 1e-6 for [`analytic`] and for a [`polynomial`] of ReLU
-    /// units, and 1e-2 for [`universal`]. A spectrum needs this or [`Self::terms`].
-    pub fn tol(self, tol: f64) -> Self {
-        self.with(|options| options.tol = Some(tol))
-    }
-
-    /// By default [`Measure::L2`] for a spectrum and [`universal`], otherwise [`Measure::Absolute`].
-    pub fn measure(self, measure: Measure) -> Self {
-        self.with(|options| options.measure = Some(measure))
-    }
-
-    /// Products by default, but cosines for [`barron`] and ReLU for [`universal`].
-    pub fn units(self, units: Units) -> Self {
-        self.with(|options| options.units = Some(units))
-    }
-
-    /// How polynomials are laid out.
-    pub fn wiring(self, wiring: Wiring) -> Self {
-        self.with(|options| options.wiring = Some(wiring))
-    }
-
-    /// The number of terms, in place of the fewest that meet the tolerance.
-    pub fn terms(self, terms: usize) -> Self {
-        self.with(|options| options.terms = Some(terms))
-    }
-
-    /// What is fitted after terms have been drawn from a spectrum.
-    pub fn refine(self, refine: Refine) -> Self {
-        self.with(|options| options.refine = Some(refine))
-    }
-
-    /// The basis of a [`polynomial`]'s coefficients.
-    pub fn basis(self, basis: Basis) -> Self {
-        self.with(|options| options.basis = Some(basis))
-    }
-
-    /// The parameter s > 1 of the Bernstein ellipse for [`analytic`]. The best is found by default.
-    pub fn ellipse(self, ellipse: f64) -> Self {
-        self.with(|options| options.ellipse = Some(ellipse))
-    }
-
-    /// A bound on |f| inside [`Self::ellipse`]. It is measured by default.
-    pub fn bound(self, bound: f64) -> Self {
-        self.with(|options| options.bound = Some(bound))
-    }
-
-    /// The angle of the spectrum, as a formula like its amplitude. The axes' angles add up.
-    pub fn phase(self, phase: &str) -> Self {
-        self.with(|options| options.phase = Some(phase.into()))
-    }
-
-    /// A real, analytic formula in `t` for [`bandlimited`], in place of exp(it).
-    pub fn kernel(self, kernel: &str) -> Self {
-        self.with(|options| options.kernel = Some(kernel.into()))
-    }
-
-    /// The column of values for [`shannon`]; by default the last. The others are the inputs.
-    pub fn target(self, target: &str) -> Self {
-        self.with(|options| options.target = Some(target.into()))
-    }
-
-    /// The sheet of a workbook, as for [`TableOptions::sheet`].
-    pub fn sheet(self, name: &str) -> Self {
-        self.with(|options| options.file.sheet = Some(name.into()))
-    }
-
-    /// The encoding of a text file, as for [`TableOptions::encoding`].
-    pub fn encoding(self, label: &str) -> Self {
-        self.with(|options| options.file.encoding = Some(label.into()))
-    }
-
-    /// The seed of the terms and of the check points; 0 by default.
-    pub fn seed(self, seed: u64) -> Self {
-        self.with(|options| options.seed = seed)
-    }
-
-    /// The most threads to use. The default, 0, means one for each core. The model is the same.
-    pub fn threads(self, threads: usize) -> Self {
-        self.with(|options| options.threads = threads)
-    }
-
-    /// Calls `callback` up to 20 times a second. If it breaks, the work ends with an error.
-    pub fn progress(self, callback: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
-        Self { progress: Some(Box::new(callback)), ..self }
-    }
+    file_setters!();
+    progress_setter!('a);
 
     /// Builds the network and measures its error.
     pub fn run(self) -> Result<Model, FitError> {
-        Model::finish(self.construction.run(&self.options, Watch::new(self.progress))?)
+        Model::finish(self.1.run(self.0)?)
     }
 }

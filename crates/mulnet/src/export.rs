@@ -39,7 +39,7 @@ impl Model {
             #[cfg(feature = "fit")]
             Some(text) => {
                 let formula = mulnet_fit::formula::Formula::parse(text, self.domain().names())?;
-                let function: plot::Function = &|points| formula.evaluate(points, 1);
+                let function: plot::TrueValues = &|points| formula.evaluate(points, 1);
                 plot::to_svg(
                     &self.0,
                     (formula.outputs() == self.outputs().len()).then_some(function),

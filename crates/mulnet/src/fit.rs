@@ -1,12 +1,12 @@
 //! Fitting a function.
 
-use std::{ops::ControlFlow, path::PathBuf};
+use std::path::PathBuf;
 
 use mulnet_fit::{fit::run, formula::Formula, problem::Options, source::Function};
 
 use crate::{
     Batch, Cause, Domain, Error, FitError, Goal, Measure, Method, Model, Precision, Program,
-    Progress,
+    setters::strings,
 };
 
 /// What a closure may return for one point: `f64`, an array or `Vec` of them, or a `Result` of those.
@@ -78,92 +78,46 @@ impl<'a> Fit<'a> {
         Self(Options::new(domain))
     }
 
-    /// The error allowed; 1e-6 by default.
-    pub fn tol(self, tol: f64) -> Self {
-        Self(Options { tol, ..self.0 })
+    setters! {
+        /// The error allowed; 1e-6 by default.
+        tol: f64,
+        /// How the error is measured.
+        measure: Measure,
+        /// What the network should be best at.
+        goal: Goal,
+        /// Allows only sums and products: no pieces, whose borders make derivatives jump.
+        smooth: bool,
+        /// Meets the tolerance by proof, as [`Model::prove`] does. It needs a formula of one to three
+        /// inputs, and fits the features that sampling would miss.
+        prove: bool,
+        /// The arithmetic in which the tolerance must hold. Exports then use it.
+        precision: Precision,
+        /// The most levels that the network may take under encryption. It implies [`Goal::Depth`].
+        max_levels: usize,
+        /// Overrides the automatic choice of method.
+        method: Method,
+        /// The number of fresh random points for the final check: by default 1,000, and far more for a
+        /// formula. Aimed probes come on top.
+        checks: usize,
+        /// The most values of the function to use, checks included: by default a million, and up to
+        /// three million for a formula.
+        max_calls: usize,
+        /// The time after which the function is called no more. There is no limit by default.
+        max_seconds: f64,
+        /// The seed of the check points; 0 by default.
+        seed: u64,
+        /// The most threads to use. The default, 0, means one for each core. The model is the same.
+        threads: usize,
+        /// A CSV file that gets every call as it returns, and whose calls are reused.
+        journal: impl Into<PathBuf> => journal.into(),
+        /// Skips repeating one call of the journal to see that the function is still the same.
+        trust_journal: bool,
     }
-
-    /// How the error is measured.
-    pub fn measure(self, measure: Measure) -> Self {
-        Self(Options { measure, ..self.0 })
-    }
-
-    /// What the network should be best at.
-    pub fn goal(self, goal: Goal) -> Self {
-        Self(Options { goal, ..self.0 })
-    }
-
-    /// Allows only sums and products: no pieces, whose borders make derivatives jump.
-    pub fn smooth(self, smooth: bool) -> Self {
-        Self(Options { smooth, ..self.0 })
-    }
-
-    /// Meets the tolerance by proof, as [`Model::prove`] does. It needs a formula of one to three
-    /// inputs, and fits the features that sampling would miss.
-    pub fn prove(self, prove: bool) -> Self {
-        Self(Options { prove, ..self.0 })
-    }
-
-    /// The arithmetic in which the tolerance must hold. Exports then use it.
-    pub fn precision(self, precision: Precision) -> Self {
-        Self(Options { precision, ..self.0 })
-    }
-
-    /// The most levels that the network may take under encryption. It implies [`Goal::Depth`].
-    pub fn max_levels(self, max_levels: usize) -> Self {
-        Self(Options { max_levels: Some(max_levels), ..self.0 })
-    }
-
-    /// Overrides the automatic choice of method.
-    pub fn method(self, method: Method) -> Self {
-        Self(Options { method: Some(method), ..self.0 })
-    }
+    progress_setter!('a);
 
     /// Names the outputs, which are otherwise `f`, or `f1`, `f2`, …
     pub fn outputs<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
-        Self(Options { outputs: Some(names.into_iter().map(Into::into).collect()), ..self.0 })
-    }
-
-    /// The number of fresh random points for the final check: by default 1,000, and far more for a
-    /// formula. Aimed probes come on top.
-    pub fn checks(self, checks: usize) -> Self {
-        Self(Options { checks: Some(checks), ..self.0 })
-    }
-
-    /// The most values of the function to use, checks included: by default a million, and up to
-    /// three million for a formula.
-    pub fn max_calls(self, max_calls: usize) -> Self {
-        Self(Options { max_calls: Some(max_calls), ..self.0 })
-    }
-
-    /// The time after which the function is called no more. There is no limit by default.
-    pub fn max_seconds(self, max_seconds: f64) -> Self {
-        Self(Options { max_seconds: Some(max_seconds), ..self.0 })
-    }
-
-    /// The seed of the check points; 0 by default.
-    pub fn seed(self, seed: u64) -> Self {
-        Self(Options { seed, ..self.0 })
-    }
-
-    /// The most threads to use. The default, 0, means one for each core. The model is the same.
-    pub fn threads(self, threads: usize) -> Self {
-        Self(Options { threads, ..self.0 })
-    }
-
-    /// A CSV file that gets every call as it returns, and whose calls are reused.
-    pub fn journal(self, path: impl Into<PathBuf>) -> Self {
-        Self(Options { journal: Some(path.into()), ..self.0 })
-    }
-
-    /// Skips repeating one call of the journal to see that the function is still the same.
-    pub fn trust_journal(self, trust_journal: bool) -> Self {
-        Self(Options { trust_journal, ..self.0 })
-    }
-
-    /// Calls `callback` up to 20 times a second. If it breaks, the fit ends with an error.
-    pub fn progress(self, callback: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
-        Self(Options { progress: Some(Box::new(callback)), ..self.0 })
+        Self(Options { outputs: Some(strings(names)), ..self.0 })
     }
 
     /// Fits a closure that takes one point.

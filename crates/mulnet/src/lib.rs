@@ -27,6 +27,10 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "fit")]
+#[macro_use]
+mod setters;
+
 #[cfg(feature = "papers")]
 pub mod build;
 #[cfg(feature = "export")]

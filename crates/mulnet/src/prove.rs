@@ -1,10 +1,8 @@
 //! Proving a model's error.
 
-use std::ops::ControlFlow;
-
 use mulnet_fit::prove::{Options, run};
 
-use crate::{FitError, Model, Progress};
+use crate::{FitError, Model};
 
 impl Model {
     /// The same model with a bound that holds at every point of the domain, rounding included. Its
@@ -29,35 +27,25 @@ impl Model {
 
     /// Proves with options.
     pub fn proof(&self) -> Proof<'_> {
-        Proof { model: self, options: Options::default() }
+        Proof(Options::default(), self)
     }
 }
 
 /// The options of a proof. End with [`Self::run`].
 #[must_use]
-pub struct Proof<'a> {
-    model: &'a Model,
-    options: Options<'a>,
-}
+pub struct Proof<'a>(Options<'a>, &'a Model);
 
 impl<'a> Proof<'a> {
-    /// The time after which to give up, in place of the default budget, which counts work.
-    pub fn max_seconds(self, max_seconds: f64) -> Self {
-        Self { options: Options { max_seconds: Some(max_seconds), ..self.options }, ..self }
+    setters! {
+        /// The time after which to give up, in place of the default budget, which counts work.
+        max_seconds: f64,
+        /// The most threads to use. The default, 0, means one for each core. The bound is the same.
+        threads: usize,
     }
-
-    /// The most threads to use. The default, 0, means one for each core. The bound is the same.
-    pub fn threads(self, threads: usize) -> Self {
-        Self { options: Options { threads, ..self.options }, ..self }
-    }
-
-    /// Calls `callback` up to 20 times a second. If it breaks, the proof ends with an error.
-    pub fn progress(self, callback: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
-        Self { options: Options { progress: Some(Box::new(callback)), ..self.options }, ..self }
-    }
+    progress_setter!('a);
 
     /// See [`Model::prove`].
     pub fn run(self) -> Result<Model, FitError> {
-        Model::finish(run(&self.model.0, self.options)?)
+        Model::finish(run(&self.1.0, self.0)?)
     }
 }

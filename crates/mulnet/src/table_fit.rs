@@ -1,16 +1,14 @@
 //! Fitting a table of runs.
 
-use std::{ops::ControlFlow, path::Path};
+use std::path::Path;
 
 use mulnet_fit::{
     table::columns::{Columns, Wanted},
-    table_fit::{Options, check, run},
+    table_fit::{TableFitOptions, check, run},
 };
 use mulnet_runtime::base::error::Result;
 
-#[cfg(doc)]
-use crate::TableOptions;
-use crate::{Domain, FitError, Measure, Method, Model, Progress};
+use crate::{Domain, FitError, Measure, Method, Model, setters::strings};
 
 /// The options of a fit to a table. End with one of the `run` methods.
 ///
@@ -25,7 +23,7 @@ use crate::{Domain, FitError, Measure, Method, Model, Progress};
 /// ```
 #[derive(Default)]
 #[must_use]
-pub struct TableFit<'a>(Options<'a>);
+pub struct TableFit<'a>(TableFitOptions<'a>);
 
 impl<'a> TableFit<'a> {
     /// A fit with the default options, which seeks the most accurate model.
@@ -33,60 +31,29 @@ impl<'a> TableFit<'a> {
         Self::default()
     }
 
-    /// The inputs and their ranges. By default, each range is that of the rows, widened by 2% at
-    /// each end.
-    pub fn on(self, domain: Domain) -> Self {
-        Self(Options { on: Some(domain), ..self.0 })
+    setters! {
+        /// The inputs and their ranges. By default, each range is that of the rows, widened by 2% at
+        /// each end.
+        on: Domain,
+        /// Values that mark a failed run, such as -999.
+        missing: impl IntoIterator<Item = f64> => Vec::from_iter(missing),
+        /// The error allowed. The model stops growing once it is well within it.
+        tol: f64,
+        /// How the error is measured: [`Measure::Rms`], the default, or [`Measure::L2`].
+        measure: Measure,
+        /// Tries only one kind of model: sparse, ridge or grown.
+        method: Method,
+        /// The seed of the folds and of the search for units; 0 by default.
+        seed: u64,
+        /// The most threads to use. The default, 0, means one for each core. The model is the same.
+        threads: usize,
     }
+    file_setters!();
+    progress_setter!('a);
 
     /// The columns to learn from; by default those of the domain, or all other numeric ones.
     pub fn inputs<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
-        Self(Options { inputs: Some(names.into_iter().map(Into::into).collect()), ..self.0 })
-    }
-
-    /// Values that mark a failed run, such as -999.
-    pub fn missing(self, values: impl IntoIterator<Item = f64>) -> Self {
-        Self(Options { missing: values.into_iter().collect(), ..self.0 })
-    }
-
-    /// The sheet of a workbook, as for [`TableOptions::sheet`].
-    pub fn sheet(self, name: &str) -> Self {
-        Self(Options { file: self.0.file.sheet(name), ..self.0 })
-    }
-
-    /// The encoding of a text file, as for [`TableOptions::encoding`].
-    pub fn encoding(self, label: &str) -> Self {
-        Self(Options { file: self.0.file.encoding(label), ..self.0 })
-    }
-
-    /// The error allowed. The model stops growing once it is well within it.
-    pub fn tol(self, tol: f64) -> Self {
-        Self(Options { tol: Some(tol), ..self.0 })
-    }
-
-    /// How the error is measured: [`Measure::Rms`], the default, or [`Measure::L2`].
-    pub fn measure(self, measure: Measure) -> Self {
-        Self(Options { measure: Some(measure), ..self.0 })
-    }
-
-    /// Tries only one kind of model: sparse, ridge or grown.
-    pub fn method(self, method: Method) -> Self {
-        Self(Options { method: Some(method), ..self.0 })
-    }
-
-    /// The seed of the folds and of the search for units; 0 by default.
-    pub fn seed(self, seed: u64) -> Self {
-        Self(Options { seed, ..self.0 })
-    }
-
-    /// The most threads to use. The default, 0, means one for each core. The model is the same.
-    pub fn threads(self, threads: usize) -> Self {
-        Self(Options { threads, ..self.0 })
-    }
-
-    /// Calls `callback` up to 20 times a second. If it breaks, the fit ends with an error.
-    pub fn progress(self, callback: impl FnMut(&Progress) -> ControlFlow<()> + 'a) -> Self {
-        Self(Options { progress: Some(Box::new(callback)), ..self.0 })
+        Self(TableFitOptions { inputs: Some(strings(names)), ..self.0 })
     }
 
     /// Fits the `target` columns of a file that [`TableReader`](crate::TableReader) reads. Without a
@@ -106,17 +73,12 @@ impl<'a> TableFit<'a> {
         columns: &[(impl AsRef<str>, impl AsRef<[f64]>)],
         target: &[impl AsRef<str>],
     ) -> Result<Model, FitError> {
-        let columns: Vec<_> =
-            columns.iter().map(|(name, cells)| (name.as_ref(), cells.as_ref())).collect();
-        self.0.file.refuse()?;
-        let columns = Columns::pick(&columns, &self.wanted(target)?)?;
+        let columns = Columns::pick(columns, &self.0.file, &self.wanted(target)?)?;
         Model::finish(run(self.0, columns)?)
     }
 
     fn wanted(&self, target: &[impl AsRef<str>]) -> Result<Wanted> {
         check(&self.0)?;
-        let inputs = self.0.on.as_ref().map(|domain| domain.names().to_vec());
-        let targets = target.iter().map(|name| name.as_ref().into()).collect();
-        Wanted::new(inputs.or_else(|| self.0.inputs.clone()), targets)
+        Wanted::new(self.0.on.as_ref(), self.0.inputs.as_deref(), target)
     }
 }

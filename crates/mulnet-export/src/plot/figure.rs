@@ -17,6 +17,10 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(86, 180, 233),
     RGBColor(60, 60, 60),
 ];
+/// A range below the first share of its values is rounding, and is drawn as a constant. Below the
+/// second its ticks would all read alike, so they count from an origin.
+const FLAT: f64 = 1e-14;
+const NARROW: f64 = 1e-4;
 
 pub struct Figure {
     pub title: String,
@@ -24,17 +28,16 @@ pub struct Figure {
     pub panels: Vec<Panel>,
 }
 
-#[derive(Default)]
 pub struct Panel {
     pub title: String,
-    pub x: Axis,
-    pub y: Axis,
+    pub x: Scale,
+    pub y: Scale,
     pub map: Option<Map>,
     pub series: Vec<Series>,
 }
 
 #[derive(Clone, Default)]
-pub struct Axis {
+pub struct Scale {
     pub label: String,
     pub is_log: bool,
     /// By default, that of the data. Points beyond it are drawn on its edge.
@@ -48,7 +51,7 @@ pub struct Series {
     /// An index into the palette.
     pub colour: usize,
     /// Those that are not finite are left out.
-    pub points: Vec<(f64, f64)>,
+    pub points: Curve,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,13 +66,20 @@ pub struct Map {
     pub side: usize,
     pub values: Vec<f64>,
     /// The axis of the colour bar.
-    pub scale: Axis,
+    pub scale: Scale,
 }
 
+pub type Curve = Vec<(f64, f64)>;
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = Result<(), Box<dyn std::error::Error>>;
 
-impl Axis {
+impl Series {
+    pub fn new(label: impl Into<String>, mark: Mark, colour: usize, points: Curve) -> Self {
+        Self { label: label.into(), mark, colour, points }
+    }
+}
+
+impl Scale {
     pub fn linear(label: impl Into<String>) -> Self {
         Self { label: label.into(), ..Self::default() }
     }
@@ -85,7 +95,7 @@ impl Axis {
 
 /// An axis fitted to its data. The drawing library sees only positions of moderate size, since its
 /// ticks fail on ranges like [1e9, 1e9+1] or [0, 1e300].
-struct Ruler {
+struct FittedScale {
     is_log: bool,
     origin: f64,
     unit: f64,
@@ -94,8 +104,8 @@ struct Ruler {
     label: String,
 }
 
-impl Ruler {
-    fn new(axis: &Axis, data: impl Iterator<Item = f64>) -> Self {
+impl FittedScale {
+    fn new(axis: &Scale, data: impl Iterator<Item = f64>) -> Self {
         let warp = |value: f64| if axis.is_log { value.log10() } else { value };
         let finite = data.map(warp).filter(|value| value.is_finite());
         let seen = finite
@@ -106,7 +116,7 @@ impl Ruler {
         }
         if axis.is_log && high - low < 2.0 {
             [low, high] = [low.floor(), high.ceil().max(low.floor() + 1.0)];
-        } else if high - low <= 1e-14 * low.abs() + 1e-300 {
+        } else if high - low <= FLAT * low.abs() + 1e-300 {
             let room = if low.abs() < 1e-290 { 1.0 } else { 0.1 * low.abs() };
             [low, high] = [low - room, high + room];
         } else if axis.range.is_none() {
@@ -114,7 +124,7 @@ impl Ruler {
         }
         let (mut origin, mut unit, mut label) = (0.0, 1.0, printable(&axis.label));
         if !axis.is_log {
-            if high - low < 1e-4 * low.abs() {
+            if high - low < NARROW * low.abs() {
                 let step = 10f64.powf((high - low).log10().ceil());
                 origin = (low / step).round() * step;
                 label = format!("{label} − {}", mulnet_runtime::base::float::Exact(origin));
@@ -125,14 +135,8 @@ impl Ruler {
                 label = format!("{label}  [×1e{decade}]");
             }
         }
-        Self {
-            is_log: axis.is_log,
-            origin,
-            unit,
-            low: (low - origin) / unit,
-            high: (high - origin) / unit,
-            label,
-        }
+        let [low, high] = [low, high].map(|end| (end - origin) / unit);
+        Self { is_log: axis.is_log, origin, unit, low, high, label }
     }
 
     /// NaN stays NaN, and 0 lies on the edge of a logarithmic axis.
@@ -192,6 +196,10 @@ impl Figure {
 }
 
 impl Panel {
+    pub fn new(title: impl Into<String>, x: Scale, y: Scale, series: Vec<Series>) -> Self {
+        Self { title: title.into(), x, y, map: None, series }
+    }
+
     /// Stretches a logarithmic y axis upwards, so that a legend of a few lines hides no curve.
     pub fn with_room_for_legend(self) -> Self {
         let heights = || self.series.iter().flat_map(|series| &series.points).map(|point| point.1);
@@ -205,8 +213,8 @@ impl Panel {
     fn draw(&self, area: &Area) -> Drawn {
         let points = || self.series.iter().flat_map(|series| &series.points);
         let (x, y) = (
-            Ruler::new(&self.x, points().map(|p| p.0)),
-            Ruler::new(&self.y, points().map(|p| p.1)),
+            FittedScale::new(&self.x, points().map(|p| p.0)),
+            FittedScale::new(&self.y, points().map(|p| p.1)),
         );
         let (area, bar) =
             area.split_horizontally(PANEL_SIZE.0 - if self.map.is_some() { 85 } else { 0 });
@@ -228,20 +236,16 @@ impl Panel {
             .draw()?;
 
         if let Some(map) = &self.map {
-            let scale = Ruler::new(&map.scale, map.values.iter().copied());
-            let edge = |ruler: &Ruler, index: usize| {
-                ruler.low + (ruler.high - ruler.low) * index as f64 / map.side as f64
+            let scale = FittedScale::new(&map.scale, map.values.iter().copied());
+            let edge = |scale: &FittedScale, index: usize| {
+                scale.low + (scale.high - scale.low) * index as f64 / map.side as f64
             };
-            chart.draw_series(
-                map.values.iter().enumerate().filter(|(_, value)| !value.is_nan()).map(
-                    |(index, &value)| {
-                        let (i, j) = (index / map.side, index % map.side);
-                        let corners =
-                            [(edge(&x, i), edge(&y, j)), (edge(&x, i + 1), edge(&y, j + 1))];
-                        Rectangle::new(corners, shade(&scale, scale.position(value)).filled())
-                    },
-                ),
-            )?;
+            let known = map.values.iter().enumerate().filter(|(_, value)| !value.is_nan());
+            chart.draw_series(known.map(|(index, &value)| {
+                let (i, j) = (index / map.side, index % map.side);
+                let corners = [(edge(&x, i), edge(&y, j)), (edge(&x, i + 1), edge(&y, j + 1))];
+                Rectangle::new(corners, shade(&scale, scale.position(value)).filled())
+            }))?;
             draw_colour_bar(&bar, &scale)?;
         }
 
@@ -256,14 +260,10 @@ impl Panel {
                 corner_crowds[corner] += 1_000_000 / placed.len();
             }
             let (colour, mark) = (COLOURS[series.colour % COLOURS.len()], series.mark);
+            let line = colour.stroke_width(2);
             let drawn = match mark {
-                Mark::Line => chart.draw_series(LineSeries::new(placed, colour.stroke_width(2)))?,
-                Mark::Dashes => chart.draw_series(DashedLineSeries::new(
-                    placed,
-                    6,
-                    4,
-                    colour.stroke_width(2),
-                ))?,
+                Mark::Line => chart.draw_series(LineSeries::new(placed, line))?,
+                Mark::Dashes => chart.draw_series(DashedLineSeries::new(placed, 6, 4, line))?,
                 Mark::Dots => chart.draw_series(
                     placed.into_iter().map(|point| Circle::new(point, 2, colour.filled())),
                 )?,
@@ -297,7 +297,7 @@ impl Panel {
     }
 }
 
-fn draw_colour_bar(area: &Area, scale: &Ruler) -> Drawn {
+fn draw_colour_bar(area: &Area, scale: &FittedScale) -> Drawn {
     const BANDS: usize = 48;
     let mut chart = ChartBuilder::on(area)
         .margin_top(32)
@@ -319,6 +319,6 @@ fn draw_colour_bar(area: &Area, scale: &Ruler) -> Drawn {
     Ok(())
 }
 
-fn shade(scale: &Ruler, position: f64) -> RGBColor {
+fn shade(scale: &FittedScale, position: f64) -> RGBColor {
     ViridisRGB::get_color_normalized(position, scale.low, scale.high)
 }

@@ -4,11 +4,11 @@ use mulnet_runtime::{
     base::text::excerpt,
     model::{
         Model,
-        report::{OutputReport, counted, shown},
+        report::{OutputReport, counted, shown, shown_r2},
     },
 };
 
-use super::figure::{Axis, Figure, MAX_ROWS, Mark, Panel, Series};
+use super::figure::{Figure, MAX_ROWS, Mark, Panel, Scale, Series};
 
 /// For each target, its held-out predictions against the truth, and their residuals.
 pub(super) fn figure(model: &Model) -> Figure {
@@ -27,38 +27,31 @@ fn panels((output, pairs): (&OutputReport, &Vec<[f64; 2]>)) -> [Panel; 2] {
         let values = || pairs.iter().map(|pair| pair[side]);
         [values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max)]
     };
-    let dots = |points| Series { label: String::new(), mark: Mark::Dots, colour: 0, points };
-    let line = |label: &str, points: [(f64, f64); 2]| Series {
-        label: label.into(),
-        mark: Mark::Dashes,
-        colour: 1,
-        points: points.into(),
+    let dots = |place: fn(&[f64; 2]) -> (f64, f64)| {
+        Series::new("", Mark::Dots, 0, pairs.iter().map(place).collect())
     };
-    let score = output.r2.map_or_else(String::new, |r2| {
-        format!(", R² {}", mulnet_runtime::model::report::shown_r2(r2))
-    });
-    let against_truth = Panel {
-        title: format!("{name} at held-out rows{score}"),
-        x: Axis::linear(format!("true {name}")),
-        y: Axis::linear(format!("predicted {name}")),
-        map: None,
-        series: vec![
-            dots(pairs.iter().map(|&[truth, prediction]| (truth, prediction)).collect()),
-            line("exact", ends(0).map(|end| (end, end))),
-        ],
-    };
-    let residuals = Panel {
-        title: format!("residuals, RMS {}", shown(output.rmse)),
-        x: Axis::linear(format!("predicted {name}")),
-        y: Axis::linear("true − predicted"),
-        map: None,
-        series: vec![
-            dots(
-                pairs.iter().map(|&[truth, prediction]| (prediction, truth - prediction)).collect(),
-            ),
-            line("± RMS", ends(1).map(|end| (end, output.rmse))),
-            line("", ends(1).map(|end| (end, -output.rmse))),
-        ],
-    };
-    [against_truth, residuals]
+    let line = |label, points: [(f64, f64); 2]| Series::new(label, Mark::Dashes, 1, points.into());
+    let against_truth = vec![
+        dots(|&[truth, prediction]| (truth, prediction)),
+        line("exact", ends(0).map(|end| (end, end))),
+    ];
+    let residuals = vec![
+        dots(|&[truth, prediction]| (prediction, truth - prediction)),
+        line("± RMS", ends(1).map(|end| (end, output.rmse))),
+        line("", ends(1).map(|end| (end, -output.rmse))),
+    ];
+    let score = output.r2.map_or_else(String::new, |r2| format!(", R² {}", shown_r2(r2)));
+    let [truth, predicted] =
+        ["true", "predicted"].map(|word| Scale::linear(format!("{word} {name}")));
+    let (title, difference) =
+        (format!("residuals, RMS {}", shown(output.rmse)), Scale::linear("true − predicted"));
+    [
+        Panel::new(
+            format!("{name} at held-out rows{score}"),
+            truth,
+            predicted.clone(),
+            against_truth,
+        ),
+        Panel::new(title, predicted, difference, residuals),
+    ]
 }

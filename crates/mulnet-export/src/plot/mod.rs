@@ -17,32 +17,34 @@ use mulnet_runtime::{
     model::{Model, report::shown},
 };
 
-use self::figure::{Axis, Figure, MAX_ROWS, Map, Mark, Panel, Series};
+use self::figure::{Figure, MAX_ROWS, Map, Mark, Panel, Scale, Series};
 
 /// Points along a curve. Errors wave fast, so each drawn one is the largest of several.
 const CURVE_POINTS: usize = 600;
 const ERRORS_PER_POINT: usize = 8;
 const MAP_SIDE: usize = 56;
 const ERRORS_PER_SIDE: usize = 3;
+/// A linear axis flattens values that lie this factor below the largest.
+const WIDE_RATIO: f64 = 1e3;
 
 /// Gives the true outputs at points, both row by row.
-pub type Function<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
+pub type TrueValues<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
 
 /// Errors are measured against `function`, or without one, at the checks that the model keeps.
-pub fn to_svg(model: &Model, function: Option<Function>) -> Result<String> {
+pub fn to_svg(model: &Model, function: Option<TrueValues>) -> Result<String> {
     if !model.truth().held_out.is_empty() {
         return Ok(held_out::figure(model).to_svg());
     }
-    let painter = Painter { model, function };
+    let plotter = Plotter { model, function };
     let (inputs, mut panels) = (model.domain().dimension(), Vec::new());
     let views = if inputs == 2 { 1 } else { inputs };
     let rows =
         (0..model.outputs().len()).flat_map(|output| (0..views).map(move |axis| (output, axis)));
     for (output, axis) in rows.take(MAX_ROWS) {
         panels.extend(if inputs == 2 {
-            painter.maps(output)?
+            plotter.maps(output)?
         } else {
-            painter.curves(output, axis)?
+            plotter.curves(output, axis)?
         });
     }
     let report = model.report();
@@ -59,9 +61,9 @@ pub fn to_svg(model: &Model, function: Option<Function>) -> Result<String> {
     Ok(Figure { title, columns: 2, panels }.to_svg())
 }
 
-struct Painter<'a> {
+struct Plotter<'a> {
     model: &'a Model,
-    function: Option<Function<'a>>,
+    function: Option<TrueValues<'a>>,
 }
 
 /// The middles of `count` equal parts, which miss the round numbers where a 0/0 would sit.
@@ -69,7 +71,7 @@ fn even_points(span: Span, count: usize) -> Vec<f64> {
     (0..count).map(|index| span.point((2 * index + 1) as f64 / count as f64 - 1.0)).collect()
 }
 
-impl Painter<'_> {
+impl Plotter<'_> {
     fn values(&self, points: &[f64], output: usize) -> Result<Vec<f64>> {
         Ok(column(&self.model.eval(points)?, output, self.model.outputs().len()).collect())
     }
@@ -90,11 +92,8 @@ impl Painter<'_> {
     fn errors(&self, points: &[f64], output: usize) -> Result<Option<Vec<f64>>> {
         let Some(function) = self.function else { return Ok(None) };
         let truths = function(points);
-        let pairs = self.values(points, output)?.into_iter().zip(column(
-            &truths,
-            output,
-            self.model.outputs().len(),
-        ));
+        let truths = column(&truths, output, self.model.outputs().len());
+        let pairs = self.values(points, output)?.into_iter().zip(truths);
         Ok(Some(pairs.map(|(found, truth)| self.error(found, truth)).collect()))
     }
 
@@ -102,12 +101,10 @@ impl Painter<'_> {
     fn checked_errors(&self, output: usize, axis: usize) -> Result<Series> {
         let mut points = Vec::new();
         for sample in &self.model.truth().samples {
-            points.push((
-                sample.point[axis],
-                self.error(self.values(&sample.point, output)?[0], sample.values[output]),
-            ));
+            let found = self.values(&sample.point, output)?[0];
+            points.push((sample.point[axis], self.error(found, sample.values[output])));
         }
-        Ok(Series { label: "at checked points".into(), mark: Mark::Dots, colour: 0, points })
+        Ok(Series::new("at checked points", Mark::Dots, 0, points))
     }
 
     /// What the tolerance allows, in the units in which errors are drawn.
@@ -117,8 +114,8 @@ impl Painter<'_> {
     }
 
     /// From well below the tolerance to just above it or the largest error.
-    fn error_axis(&self, output: usize, errors: impl Iterator<Item = f64>) -> Axis {
-        let axis = Axis::log(if self.is_relative() { "relative error" } else { "absolute error" });
+    fn error_axis(&self, output: usize, errors: impl Iterator<Item = f64>) -> Scale {
+        let axis = Scale::log(if self.is_relative() { "relative error" } else { "absolute error" });
         let most = errors.filter(|error| error.is_finite()).fold(0.0, f64::max);
         let allowed = self.allowed(output).unwrap_or(most);
         let (low, high) = (if most > 0.0 { most.min(allowed) } else { allowed }, most.max(allowed));
@@ -126,35 +123,25 @@ impl Painter<'_> {
     }
 
     /// Logarithmic where a relative tolerance cares about values that a linear axis would flatten.
-    fn value_axis(&self, label: &str, values: &[f64]) -> Axis {
+    fn value_axis(&self, label: &str, values: &[f64]) -> Scale {
         let least = values.iter().copied().fold(f64::INFINITY, f64::min);
-        let is_wide = least > 0.0 && values.iter().any(|&value| value > 1e3 * least);
-        if self.is_relative() && is_wide { Axis::log(label) } else { Axis::linear(label) }
+        let is_wide = least > 0.0 && values.iter().any(|&value| value > WIDE_RATIO * least);
+        if self.is_relative() && is_wide { Scale::log(label) } else { Scale::linear(label) }
     }
 
-    fn input_axis(&self, axis: usize) -> Axis {
+    fn input_axis(&self, axis: usize) -> Scale {
         let span = self.model.domain().spans()[axis];
-        Axis::linear(&self.model.domain().names()[axis]).within(span.low, span.high)
+        Scale::linear(&self.model.domain().names()[axis]).within(span.low, span.high)
     }
 
     fn error_panel(&self, output: usize, axis: usize, errors: Series) -> Panel {
         let span = self.model.domain().spans()[axis];
         let y = self.error_axis(output, errors.points.iter().map(|point| point.1));
         let label = if self.model.report().measure.is_mean() { "allowed RMS" } else { "allowed" };
-        let line = self.allowed(output).map(|allowed| Series {
-            label: label.into(),
-            mark: Mark::Dashes,
-            colour: 1,
-            points: vec![(span.low, allowed), (span.high, allowed)],
-        });
+        let level = |y| Series::new(label, Mark::Dashes, 1, vec![(span.low, y), (span.high, y)]);
+        let series = [errors].into_iter().chain(self.allowed(output).map(level)).collect();
         let title = format!("error of {}", self.model.outputs()[output]);
-        Panel {
-            title,
-            x: self.input_axis(axis),
-            y,
-            map: None,
-            series: [errors].into_iter().chain(line).collect(),
-        }
+        Panel::new(title, self.input_axis(axis), y, series)
     }
 
     fn curves(&self, output: usize, axis: usize) -> Result<[Panel; 2]> {
@@ -183,33 +170,18 @@ impl Painter<'_> {
                 let points = groups.map(|(x, errors)| {
                     (x[ERRORS_PER_POINT / 2], errors.iter().copied().fold(0.0, worse))
                 });
-                Series {
-                    label: "error".into(),
-                    mark: Mark::Line,
-                    colour: 0,
-                    points: points.collect(),
-                }
+                Series::new("error", Mark::Line, 0, points.collect())
             }
         };
-        let series =
-            vec![Series { label: String::new(), mark: Mark::Line, colour: 0, points: curve }];
-        let function = Panel { title, x: self.input_axis(axis), y, map: None, series };
+        let series = vec![Series::new("", Mark::Line, 0, curve)];
+        let function = Panel::new(title, self.input_axis(axis), y, series);
         Ok([function, self.error_panel(output, axis, errors)])
     }
 
     fn maps(&self, output: usize) -> Result<[Panel; 2]> {
         let name = &self.model.outputs()[output];
-        let grid = |side| {
-            grid_points(
-                &self
-                    .model
-                    .domain()
-                    .spans()
-                    .iter()
-                    .map(|&span| even_points(span, side))
-                    .collect::<Vec<_>>(),
-            )
-        };
+        let spans = self.model.domain().spans();
+        let grid = |side| grid_points(&[0, 1].map(|axis| even_points(spans[axis], side)));
         let panel = |title: String, values, scale| {
             let map = Some(Map { side: MAP_SIDE, values, scale });
             Panel { title, x: self.input_axis(0), y: self.input_axis(1), map, series: Vec::new() }

@@ -5,6 +5,11 @@ use mulnet_runtime::{
     network::{Activation, Builder, Layer, Network, Row, Value},
 };
 
+/// The ratios of the ends that allow a logarithm: below, it is nearly a straight line, and above,
+/// the ratio is near overflow.
+const MIN_LOG_RATIO: f64 = 2.0;
+const MAX_LOG_RATIO: f64 = 1e300;
+
 /// The map of one input to [-1, 1], evenly in the input or in its logarithm.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct InputChange {
@@ -20,7 +25,7 @@ impl InputChange {
     /// `None` if the span holds 0, or is so short that its logarithm is nearly a straight line.
     pub fn log(span: Span) -> Option<Self> {
         let ratio = f64::max(span.high / span.low, span.low / span.high);
-        (2.0..1e300).contains(&ratio).then_some(Self { span, is_log: true })
+        (MIN_LOG_RATIO..MAX_LOG_RATIO).contains(&ratio).then_some(Self { span, is_log: true })
     }
 
     pub fn frame(self) -> Frame {

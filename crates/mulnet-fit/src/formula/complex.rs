@@ -135,14 +135,14 @@ fn call(name: &str, z: Complex, second: Complex, is_below: Option<bool>) -> Comp
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::formula::functions::{Body, FUNCTIONS};
+    use crate::formula::functions::{Arity, FUNCTIONS};
 
     /// A tiny imaginary step gives the derivative, if the continuation is the analytic one.
     #[test]
     fn every_function_continues_its_real_values_and_slope() {
         for function in FUNCTIONS {
             let text = match function.body {
-                Body::One(_) => format!("{}(x)", function.name),
+                Arity::One(_) => format!("{}(x)", function.name),
                 _ => format!("{}(3, x)", function.name),
             };
             let formula = Formula::parse(&text, &["x".into()]).unwrap();

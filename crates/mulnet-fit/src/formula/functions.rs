@@ -3,30 +3,30 @@
 use std::f64::consts::PI;
 
 #[derive(Debug)]
-pub struct Function {
+pub struct Builtin {
     pub name: &'static str,
-    pub body: Body,
+    pub body: Arity,
     /// The time of one call, in units of about a nanosecond. Budgets count these and not seconds.
     pub cost: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Body {
+pub enum Arity {
     One(fn(f64) -> f64),
     Two(fn(f64, f64) -> f64),
     /// Takes two arguments or more, from left to right.
     Fold(fn(f64, f64) -> f64),
 }
 
-pub(super) fn find(name: &str) -> Option<&'static Function> {
+pub(super) fn find(name: &str) -> Option<&'static Builtin> {
     FUNCTIONS.iter().find(|function| function.name == name)
 }
 
-const fn one(name: &'static str, body: fn(f64) -> f64, cost: u32) -> Function {
-    Function { name, body: Body::One(body), cost }
+const fn one(name: &'static str, body: fn(f64) -> f64, cost: u32) -> Builtin {
+    Builtin { name, body: Arity::One(body), cost }
 }
 
-pub(super) static FUNCTIONS: &[Function] = &[
+pub(super) static FUNCTIONS: &[Builtin] = &[
     one("exp", f64::exp, 10),
     one("expm1", f64::exp_m1, 15),
     one("log", f64::ln, 10),
@@ -59,19 +59,19 @@ pub(super) static FUNCTIONS: &[Function] = &[
     one("j1", libm::j1, 80),
     one("sinc", |x| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) }, 30),
     one("sigmoid", |x| 1.0 / (1.0 + (-x).exp()), 12),
-    Function { name: "atan2", body: Body::Two(f64::atan2), cost: 30 },
-    Function { name: "jv", body: Body::Two(xsf::bessel_j), cost: 2000 },
-    Function { name: "chebyshev", body: Body::Two(chebyshev), cost: 60 },
-    Function { name: "hypot", body: Body::Fold(f64::hypot), cost: 15 },
+    Builtin { name: "atan2", body: Arity::Two(f64::atan2), cost: 30 },
+    Builtin { name: "jv", body: Arity::Two(xsf::bessel_j), cost: 2000 },
+    Builtin { name: "chebyshev", body: Arity::Two(chebyshev), cost: 60 },
+    Builtin { name: "hypot", body: Arity::Fold(f64::hypot), cost: 15 },
     // `f64::min` and `f64::max` would hide a NaN.
-    Function {
+    Builtin {
         name: "min",
-        body: Body::Fold(|a, b| if a < b || a.is_nan() { a } else { b }),
+        body: Arity::Fold(|a, b| if a < b || a.is_nan() { a } else { b }),
         cost: 2,
     },
-    Function {
+    Builtin {
         name: "max",
-        body: Body::Fold(|a, b| if a > b || a.is_nan() { a } else { b }),
+        body: Arity::Fold(|a, b| if a > b || a.is_nan() { a } else { b }),
         cost: 2,
     },
 ];

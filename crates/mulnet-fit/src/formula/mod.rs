@@ -15,7 +15,7 @@ use mulnet_runtime::base::{
     parallel,
 };
 
-use self::functions::Body;
+use self::functions::Arity;
 pub use self::{
     complex::Continuation,
     steps::{Operator, Step},
@@ -146,8 +146,10 @@ impl Formula {
                 Step::Negate(x) => combine(result, [row(x); 2], |x, _| -x),
                 Step::Binary(operator, operands) => operator.apply(result, operands.map(row)),
                 Step::Call(function, operands) => match function.body {
-                    Body::One(body) => combine(result, operands.map(row), |x, _| body(x)),
-                    Body::Two(body) | Body::Fold(body) => combine(result, operands.map(row), body),
+                    Arity::One(body) => combine(result, operands.map(row), |x, _| body(x)),
+                    Arity::Two(body) | Arity::Fold(body) => {
+                        combine(result, operands.map(row), body)
+                    }
                 },
             }
             varies[index] = match step {

@@ -14,7 +14,7 @@ use mulnet_runtime::base::error::{Error, ErrorKind, Result, did_you_mean};
 
 use super::{
     Operator, Step,
-    functions::{self, Body, FUNCTIONS},
+    functions::{self, Arity, FUNCTIONS},
     steps::side,
     tokens::{self, Token},
 };
@@ -228,16 +228,16 @@ impl<'a> Parser<'a> {
         let arguments = self.list()?;
         self.close(place + 1)?;
         let wanted = match (function.body, &arguments[..]) {
-            (Body::One(_), &[x]) => return Ok(self.push(Step::Call(function, [x, x]))),
-            (Body::Two(_), &[x, y]) => return Ok(self.push(Step::Call(function, [x, y]))),
-            (Body::Fold(_), [first, rest @ ..]) if !rest.is_empty() => {
+            (Arity::One(_), &[x]) => return Ok(self.push(Step::Call(function, [x, x]))),
+            (Arity::Two(_), &[x, y]) => return Ok(self.push(Step::Call(function, [x, y]))),
+            (Arity::Fold(_), [first, rest @ ..]) if !rest.is_empty() => {
                 return Ok(rest
                     .iter()
                     .fold(*first, |x, &y| self.push(Step::Call(function, [x, y]))));
             }
-            (Body::One(_), _) => "one argument",
-            (Body::Two(_), _) => "two arguments",
-            (Body::Fold(_), _) => "two arguments or more",
+            (Arity::One(_), _) => "one argument",
+            (Arity::Two(_), _) => "two arguments",
+            (Arity::Fold(_), _) => "two arguments or more",
         };
         Err(self.error(place, &format!("`{name}` takes {wanted}, not {}", arguments.len())))
     }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::functions::Function;
+use super::functions::Builtin;
 
 /// An operation on the results of earlier steps. Nothing is rearranged, so a formula rounds just as
 /// it is written.
@@ -14,7 +14,7 @@ pub enum Step {
     Negate(usize),
     Binary(Operator, [usize; 2]),
     /// A function of one argument names it twice.
-    Call(&'static Function, [usize; 2]),
+    Call(&'static Builtin, [usize; 2]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

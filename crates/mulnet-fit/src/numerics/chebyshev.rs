@@ -6,6 +6,8 @@ use mulnet_runtime::geometry::region::Span;
 
 use crate::numerics::tensor::Tensor;
 
+pub const UNIT: Span = Span { low: -1.0, high: 1.0 };
+
 /// Node `index` of the nested sequence -1, 1, 0, ±√½, …
 ///
 /// The first 2^k + 1 nodes are the extrema of T_(2^k). Between those sizes, nodes come in an order
@@ -89,6 +91,23 @@ pub fn interpolate(values: &Tensor, axis: usize, span: Span, nodes: &[f64]) -> T
     values.with_rows_along(axis, &series[..count * width])
 }
 
+/// [`interpolate`] for one function of one input.
+pub fn coefficients(values: Vec<f64>, span: Span, nodes: &[f64]) -> Vec<f64> {
+    interpolate(&Tensor::new(vec![nodes.len()], values), 0, span, nodes).data
+}
+
+/// Drops the highest coefficients while their magnitudes sum to at most `budget`. Returns that sum.
+pub fn chop(coefficients: &mut Vec<f64>, budget: f64) -> f64 {
+    let mut dropped = 0.0;
+    while let [_, .., last] = coefficients[..]
+        && dropped + last.abs() <= budget
+    {
+        dropped += last.abs();
+        coefficients.pop();
+    }
+    dropped
+}
+
 /// Appends T_0(t) to T_(count-1)(t).
 pub fn push_basis(t: f64, count: usize, basis: &mut Vec<f64>) {
     let (mut previous, mut current) = (t, 1.0);
@@ -162,8 +181,6 @@ fn recurrence_matrix(count: usize, times_t: impl Fn(&[f64], usize) -> f64) -> Ve
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    const UNIT: Span = Span { low: -1.0, high: 1.0 };
 
     fn series_of(span: Span, count: usize, f: impl Fn(f64) -> f64) -> Tensor {
         let x = nodes(span, count);

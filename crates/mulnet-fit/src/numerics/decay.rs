@@ -10,6 +10,15 @@ use mulnet_runtime::{
 
 use crate::numerics::{chebyshev, tensor::Tensor};
 
+/// The windows to come form a geometric series. Interpolation errs by twice their sum on a full
+/// grid, and by about twice that again on one that is filled in part.
+const ALIASING: f64 = 4.0;
+/// Without decay, this multiple of the last window stands in for that error. For a kink, with
+/// coefficients like 1/k², it is still an excess.
+const MAX_UNSEEN: f64 = 12.0;
+/// Until the tail is below this share of the largest coefficient, it is aliasing and shows no rate.
+const RESOLVED: f64 = 0.02;
+
 /// The coefficients of one output along one axis, taking the largest over all lines of the grid.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Decay {
@@ -33,43 +42,28 @@ impl Decay {
         let variation = largest(sizes[1..].iter().copied());
         if nodes < 5 {
             // Only a span of a few doubles has so few nodes, and nothing can be read from them.
-            return Self {
-                nodes,
-                error: variation,
-                tail: variation,
-                variation,
-                rate: 1.0,
-                ratio: 1.0,
-            };
+            let (error, tail) = (variation, variation);
+            return Self { nodes, error, tail, variation, rate: 1.0, ratio: 1.0 };
         }
         // Windows are even, since every other coefficient vanishes for an even or odd function.
         let window = 2 * (nodes / 12).max(1);
         let (last, before) =
             (sum(&sizes[nodes - window..]), sum(&sizes[nodes - 2 * window..nodes - window]));
         let ratio = (last / before).min(1.0);
-        // The windows to come form a geometric series. Interpolation errs by twice their sum on a
-        // full grid, and by about twice that again on one that is filled in part. Without decay, a
-        // cap stands in for the sum: for a kink, with coefficients like 1/k², it is still an excess.
-        let unseen = last * (4.0 * ratio / (1.0 - ratio)).min(12.0);
+        let unseen = last * (ALIASING * ratio / (1.0 - ratio)).min(MAX_UNSEEN);
         let final_pair = sum(&sizes[nodes - 2..]);
         let half = largest(sizes[nodes / 2 - 1..].iter().copied());
         let rate = (largest(sizes[nodes - 2..].iter().copied()) / half)
             .powf(1.0 / (nodes - 1 - nodes / 2) as f64);
         let quarter = (nodes / 4).max(2);
         let tail = sum(&sizes[nodes - quarter..]) / quarter as f64;
-        Self {
-            nodes,
-            error: worse(unseen, final_pair),
-            tail,
-            variation,
-            rate: rate.min(1.0),
-            ratio,
-        }
+        let error = worse(unseen, final_pair);
+        Self { nodes, error, tail, variation, rate: rate.min(1.0), ratio }
     }
 
     /// Whether the grid follows the function well enough for the decay to mean something.
     pub fn is_resolved(&self) -> bool {
-        self.tail < 0.02 * self.variation
+        self.tail < RESOLVED * self.variation
     }
 
     /// The nodes that would bring the error down to `allowed`, if the decay went on as it is.

@@ -8,7 +8,7 @@ use std::{cell::OnceCell, ops::Range};
 use mulnet_linalg::{Cholesky, Mat, MatRef, Svd, product};
 
 /// A sum of squares to minimise.
-pub trait Problem {
+pub trait LeastSquares {
     /// The residuals r(θ), always equally many. A step to where they are not finite is rejected.
     fn residuals(&mut self, parameters: &[f64]) -> Vec<f64>;
 
@@ -37,7 +37,7 @@ pub enum Algebra {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Options {
+pub struct SolverOptions {
     pub algebra: Algebra,
     /// Bends each step along the valley of the cost, for one more evaluation of the residuals.
     pub accelerate: bool,
@@ -47,7 +47,7 @@ pub struct Options {
     pub damping: f64,
 }
 
-impl Default for Options {
+impl Default for SolverOptions {
     fn default() -> Self {
         Self { algebra: Algebra::Precise, accelerate: true, decay: 0.0, damping: 1.0 }
     }
@@ -70,13 +70,13 @@ const MAX_TRIALS: usize = 110;
 /// A minimisation in progress. It always holds the best parameters so far.
 pub struct Levenberg {
     /// `damping` is the current one. Any of these may be changed between steps.
-    pub options: Options,
+    pub options: SolverOptions,
     parameters: Vec<f64>,
     residuals: Vec<f64>,
 }
 
 impl Levenberg {
-    pub fn new(problem: &mut impl Problem, start: Vec<f64>, options: Options) -> Self {
+    pub fn new(problem: &mut impl LeastSquares, start: Vec<f64>, options: SolverOptions) -> Self {
         Self { options, residuals: problem.residuals(&start), parameters: start }
     }
 
@@ -90,8 +90,8 @@ impl Levenberg {
     }
 
     /// Takes one step that lowers the cost. If there is none, it changes nothing and returns false.
-    pub fn step(&mut self, problem: &mut impl Problem) -> bool {
-        let Options { algebra, decay, .. } = self.options;
+    pub fn step(&mut self, problem: &mut impl LeastSquares) -> bool {
+        let SolverOptions { algebra, decay, .. } = self.options;
         let cost = self.squared_error() + decay * squared_norm(&self.parameters);
         if !cost.is_finite() || cost == 0.0 {
             return false;
@@ -125,11 +125,11 @@ impl Levenberg {
     /// The end of the step with this damping, unless it cannot be trusted.
     fn propose(
         &self,
-        problem: &mut impl Problem,
+        problem: &mut impl LeastSquares,
         linear: &Linearisation,
         damping: f64,
     ) -> Option<Vec<f64>> {
-        let Options { accelerate, decay, .. } = self.options;
+        let SolverOptions { accelerate, decay, .. } = self.options;
         let system = linear.shifted(damping + decay)?;
         // Writing the step as u − shrink·θ turns the problem with decay into one without, for u.
         let shrink = decay / (damping + decay);
@@ -164,7 +164,12 @@ struct Linearisation {
 }
 
 impl Linearisation {
-    fn new(problem: &mut impl Problem, at: &[f64], residuals: &[f64], algebra: Algebra) -> Self {
+    fn new(
+        problem: &mut impl LeastSquares,
+        at: &[f64],
+        residuals: &[f64],
+        algebra: Algebra,
+    ) -> Self {
         let (gram, svd) = (OnceCell::new(), OnceCell::new());
         let Algebra::Streamed(block) = algebra else {
             let jacobian = problem.jacobian(at, 0..residuals.len());
@@ -182,7 +187,7 @@ impl Linearisation {
     }
 
     /// A vector b of the residuals' length as the solves take it: Jᵀb if J is streamed, otherwise b.
-    fn reduce(&self, problem: &mut impl Problem, at: &[f64], vector: Vec<f64>) -> Vec<f64> {
+    fn reduce(&self, problem: &mut impl LeastSquares, at: &[f64], vector: Vec<f64>) -> Vec<f64> {
         let Algebra::Streamed(block) = self.algebra else { return vector };
         blocks(vector.len(), block).fold(vec![0.0; at.len()], |sum, rows| {
             let part = problem.jacobian(at, rows.clone());
@@ -296,7 +301,11 @@ mod tests {
     const ALGEBRAS: [Algebra; 3] = [Algebra::Gram, Algebra::Precise, Algebra::Streamed(3)];
 
     /// The parameters at the end, and the steps taken.
-    fn minimise(problem: &mut impl Problem, start: &[f64], options: Options) -> (Vec<f64>, usize) {
+    fn minimise(
+        problem: &mut impl LeastSquares,
+        start: &[f64],
+        options: SolverOptions,
+    ) -> (Vec<f64>, usize) {
         let mut solver = Levenberg::new(problem, start.to_vec(), options);
         let steps = (0..2000).take_while(|_| solver.step(problem)).count();
         (solver.parameters, steps)
@@ -314,7 +323,7 @@ mod tests {
 
     const OPEN: Valley = Valley { clip_at: f64::INFINITY, veto_above: f64::INFINITY };
 
-    impl Problem for Valley {
+    impl LeastSquares for Valley {
         fn residuals(&mut self, p: &[f64]) -> Vec<f64> {
             vec![100.0 * (p[1] - p[0] * p[0]), 1.0 - p[0]]
         }
@@ -335,7 +344,7 @@ mod tests {
 
     struct Linear(Mat<f64>, Vec<f64>);
 
-    impl Problem for Linear {
+    impl LeastSquares for Linear {
         fn residuals(&mut self, p: &[f64]) -> Vec<f64> {
             added(&times(self.0.as_ref(), p), -1.0, &self.1)
         }
@@ -349,7 +358,7 @@ mod tests {
     fn acceleration_shortens_the_way_along_a_curved_valley() {
         for algebra in ALGEBRAS {
             let [plain, bent] = [false, true].map(|accelerate| {
-                let options = Options { algebra, accelerate, ..Options::default() };
+                let options = SolverOptions { algebra, accelerate, ..SolverOptions::default() };
                 let (end, steps) = minimise(&mut { OPEN }, &[-1.2, 1.0], options);
                 assert!(distance(&end, &[1.0, 1.0]) < 1e-12, "{algebra:?}: {end:?}");
                 steps
@@ -361,7 +370,7 @@ mod tests {
     #[test]
     fn clipping_and_vetoes_hold_the_parameters_back() {
         for mut valley in [Valley { clip_at: 0.5, ..OPEN }, Valley { veto_above: 0.5, ..OPEN }] {
-            let (end, _) = minimise(&mut valley, &[-1.2, 1.0], Options::default());
+            let (end, _) = minimise(&mut valley, &[-1.2, 1.0], SolverOptions::default());
             assert!(end[0] <= 0.5 && distance(&end, &[0.5, 0.25]) < 1e-2, "{end:?}");
         }
     }
@@ -374,7 +383,7 @@ mod tests {
             let b: Vec<f64> = (0..rows).map(|_| random.uniform()).collect();
             let ridge = entries(&least_squares(a.as_ref(), as_column(&b), 0.5));
             for algebra in ALGEBRAS {
-                let options = Options { algebra, decay: 0.25, ..Options::default() };
+                let options = SolverOptions { algebra, decay: 0.25, ..SolverOptions::default() };
                 let mut problem = Linear(a.clone(), b.clone());
                 let (end, _) = minimise(&mut problem, &vec![1.0; columns], options);
                 assert!(distance(&end, &ridge) < 1e-7, "{algebra:?}, {rows} by {columns}");
@@ -387,13 +396,13 @@ mod tests {
         let x = |i: usize| i as f64 / 39.0;
         let powers = Mat::from_fn(40, 16, |i, j| x(i).powi(j as i32));
         let mut problem = Linear(powers, (0..40).map(|i| (5.0 * x(i)).cos()).collect());
-        let options = Options { accelerate: false, ..Options::default() };
+        let options = SolverOptions { accelerate: false, ..SolverOptions::default() };
         let (end, steps) = minimise(&mut problem, &[0.0; 16], options);
         assert!(squared_norm(&problem.residuals(&end)) < 1e-22 && steps < 100);
     }
 
     #[test]
     fn a_start_that_is_not_finite_takes_no_step() {
-        assert_eq!(minimise(&mut { OPEN }, &[1e200, 0.0], Options::default()).1, 0);
+        assert_eq!(minimise(&mut { OPEN }, &[1e200, 0.0], SolverOptions::default()).1, 0);
     }
 }

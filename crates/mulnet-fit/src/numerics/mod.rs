@@ -7,4 +7,7 @@ pub mod decay;
 pub mod levenberg;
 pub mod polynomial;
 pub mod sensitivity;
+pub mod statistics;
 pub mod tensor;
+pub mod threads;
+pub(crate) mod vectors;

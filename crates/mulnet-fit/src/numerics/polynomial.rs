@@ -1,6 +1,6 @@
 //! A tensor-product Chebyshev series on a box, with any number of outputs.
 
-use mulnet_runtime::geometry::region::Span;
+use mulnet_runtime::{base::samples::column, geometry::region::Span};
 
 use crate::numerics::{chebyshev, tensor::Tensor};
 
@@ -107,9 +107,7 @@ impl Polynomial {
     pub fn floors(&self) -> Vec<f64> {
         let outputs = self.outputs();
         let (constants, rest) = self.coefficients.data.split_at(outputs);
-        let swing = |output| {
-            mulnet_runtime::base::samples::column(rest, output, outputs).map(f64::abs).sum::<f64>()
-        };
+        let swing = |output| column(rest, output, outputs).map(f64::abs).sum::<f64>();
         (0..outputs).map(|output| constants[output].abs() - swing(output)).collect()
     }
 }

@@ -4,16 +4,20 @@
 //! for the first order and of Jansen (1999) for the total.
 
 use mulnet_runtime::{
-    base::{float::rms, samples::column},
+    base::samples::column,
     eval::Evaluator,
     geometry::region::Span,
     model::{Model, report::OutputReport},
 };
 
+use super::statistics;
+
 /// The multiply-adds to spend: about a tenth of a second.
 const WORK: usize = 800_000_000;
 /// With fewer points than the first, the shares would be off by more than 0.05.
 const POINTS: std::ops::RangeInclusive<usize> = 512..=16_384;
+/// An output that varies by less than this share of its mean is a constant and its rounding.
+const CONSTANT: f64 = 1e-13;
 
 /// The model with the shares in its report.
 pub fn added_to(mut model: Model) -> Model {
@@ -45,9 +49,8 @@ fn measure(evaluator: &Evaluator, spans: &[Span], outputs: &mut [OutputReport]) 
     let (at_base, at_other) = (evaluator.values(&base, 1), evaluator.values(&other, 1));
     let moments = |output: usize| {
         let values = column(&at_base, output, width).chain(column(&at_other, output, width));
-        let mean: f64 = values.clone().map(|value| value / (2 * count) as f64).sum();
-        let deviation = rms(values.map(|value| value - mean));
-        (deviation > 1e-13 * mean.abs() && deviation.is_finite()).then_some((mean, deviation))
+        let (mean, deviation) = statistics::moments(values);
+        (deviation > CONSTANT * mean.abs() && deviation.is_finite()).then_some((mean, deviation))
     };
     let moments: Vec<_> = (0..width).map(moments).collect();
     for input in 0..inputs {

@@ -6,8 +6,10 @@ use std::{collections::BTreeMap, ops::Range};
 
 use mulnet_linalg::Mat;
 
-use super::{add_scaled, blocks};
-use crate::reference::sparse::{SparsePolynomial, Term};
+use crate::{
+    numerics::vectors::{add_scaled, blocks},
+    reference::sparse::{SparsePolynomial, Term},
+};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Expansion {
@@ -16,7 +18,7 @@ pub(crate) struct Expansion {
 }
 
 /// The Legendre polynomials of each input at some rows, by input and degree.
-pub(super) struct Basis(Vec<Vec<Vec<f64>>>);
+pub(super) struct LegendreTable(Vec<Vec<Vec<f64>>>);
 
 /// The highest degree of each input among `factors`.
 pub(super) fn degrees(inputs: usize, factors: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
@@ -38,7 +40,7 @@ pub(super) fn legendre(x: &[f64], degree: usize) -> Vec<Vec<f64>> {
     columns
 }
 
-impl Basis {
+impl LegendreTable {
     pub fn new(points: &Mat<f64>, rows: Range<usize>, degrees: &[usize]) -> Self {
         let of_input = |(input, &degree): (usize, &usize)| {
             legendre(&points.col_as_slice(input)[rows.clone()], degree)
@@ -65,7 +67,7 @@ impl Expansion {
         let degrees = degrees(points.ncols(), self.terms.iter().flatten().copied());
         let of_block = |rows: Range<usize>| {
             let (mut sum, mut column) = (vec![0.0; rows.len()], vec![0.0; rows.len()]);
-            let basis = Basis::new(points, rows, &degrees);
+            let basis = LegendreTable::new(points, rows, &degrees);
             for (term, &coefficient) in self.terms.iter().zip(&self.coefficients) {
                 let (first, rest) = term.split_first().unwrap_or((&(0, 0), &[]));
                 basis.fill(&mut column, basis.factor(*first), rest);

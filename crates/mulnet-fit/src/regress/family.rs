@@ -5,7 +5,8 @@ use std::ops::Range;
 use mulnet_linalg::Mat;
 use mulnet_runtime::network::{Builder, Value};
 
-use super::{Family, Net, blocks, grown, ridge};
+use super::{Family, Net, grown, ridge};
+use crate::numerics::vectors::blocks;
 
 impl Net {
     /// The values at `points`, which has a column for each input.

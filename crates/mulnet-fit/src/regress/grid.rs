@@ -5,7 +5,11 @@
 
 use mulnet_linalg::{Mat, MatRef, product, qr, solve};
 
-use super::{Expansion, Observations, dot, expansion::legendre};
+use super::{Expansion, Observations, expansion::legendre};
+use crate::numerics::{
+    statistics::NORMAL_MEDIAN,
+    vectors::{add_scaled, dot},
+};
 
 const MAX_DEGREE: usize = 100;
 /// Beyond this many terms, evaluation takes longer than a microsecond.
@@ -15,6 +19,8 @@ const MAX_TERMS: usize = 10_000;
 const SWINGS: [f64; 5] = [6.0, 20.0, 100.0, 3e3, 1e6];
 /// Noise passes this many of its standard deviations in one coefficient of 2,000.
 const SIGNIFICANT: f64 = 3.5;
+/// The peak of a polynomial is taken to be this multiple of its root mean square.
+const CREST_FACTOR: f64 = 3.0;
 
 /// The distinct values of a column, in order.
 pub(crate) fn levels(column: &[f64]) -> Vec<f64> {
@@ -24,7 +30,7 @@ pub(crate) fn levels(column: &[f64]) -> Vec<f64> {
     levels
 }
 
-pub(crate) struct Grid {
+pub(crate) struct GridFit {
     /// For each input, the Legendre coefficients of its orthonormal polynomials, column by column.
     to_legendre: Vec<Mat<f64>>,
     /// For each input, how far each of its polynomials can reach in [-1, 1].
@@ -46,7 +52,7 @@ fn transformed<'a>(values: Vec<f64>, matrices: impl Iterator<Item = MatRef<'a, f
     })
 }
 
-impl Grid {
+impl GridFit {
     /// Each pairs a limit on the swing with keeping all coefficients, or only the significant ones.
     pub const SETTINGS: usize = 2 * SWINGS.len();
 
@@ -74,7 +80,7 @@ impl Grid {
             let inverse = solve(r.as_ref(), Mat::identity(count, count).as_ref());
             let swing = |k: usize| {
                 let column = inverse.col_as_slice(k);
-                (axis.len() as f64 * dot(column, column)).sqrt() * 3.0
+                (axis.len() as f64 * dot(column, column)).sqrt() * CREST_FACTOR
             };
             swings.push((0..count).map(swing).collect());
             bases.push(q);
@@ -82,7 +88,7 @@ impl Grid {
         }
         let coefficients = transformed(means.clone(), bases.iter().map(|q| q.transpose()));
         let mut rest = transformed(coefficients.clone(), bases.iter().map(Mat::as_ref));
-        super::add_scaled(&mut rest, -1.0, &means);
+        add_scaled(&mut rest, -1.0, &means);
         Some(Self { to_legendre, swings, coefficients, cells, remainder: dot(&rest, &rest) })
     }
 
@@ -113,8 +119,7 @@ impl Grid {
         sizes.sort_unstable_by(|a, b| b.total_cmp(a));
         let noise = match self.cells - sizes.len() {
             _ if setting % 2 == 1 => 0.0,
-            // The median of |z| for normal z is 0.67.
-            0..10 => sizes[sizes.len() / 2] / 0.67,
+            0..10 => sizes[sizes.len() / 2] / NORMAL_MEDIAN,
             free => (dropped / free as f64).sqrt(),
         };
         let crowding = sizes.get(MAX_TERMS).copied().unwrap_or(0.0);

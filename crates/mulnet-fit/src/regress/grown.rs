@@ -11,7 +11,12 @@ use mulnet_runtime::{
     network::{Builder, Layer, Value},
 };
 
-use super::{Net, Observations, Proposal, add_scaled, dot, multiplied, multiply_into};
+use super::{Net, Observations, Proposal};
+use crate::numerics::vectors::{add_scaled, dot, multiplied, multiply_into};
+
+/// Features that nearly repeat others would need huge weights, so whitening adds this share of the
+/// largest variance to each.
+const WHITENING_FLOOR: f64 = 1e-6;
 
 /// Where the forms of `gate` start among the weights. The output's form follows the last gate's.
 fn start(inputs: usize, gate: usize) -> usize {
@@ -174,8 +179,7 @@ pub(super) fn quadratic_directions(features: &[Vec<f64>], pull: &[f64]) -> Vec<(
     let Some(spread) = Svd::new(product(centred.transpose(), centred.as_ref()).as_ref()) else {
         return Vec::new();
     };
-    // Features that nearly repeat others would need huge weights.
-    let floor = 1e-6 * spread.values[0];
+    let floor = WHITENING_FLOOR * spread.values[0];
     let whitening =
         Mat::from_fn(count, count, |i, j| spread.v[(i, j)] / (spread.values[j] + floor).sqrt());
     let white = product(centred.as_ref(), whitening.as_ref());

@@ -5,8 +5,11 @@ use std::ops::Range;
 use mulnet_linalg::{Cholesky, Mat, product};
 use mulnet_runtime::base::{float::largest, random::Random};
 
-use super::{Family, Net, Observations, Proposal, dot, grown, multiplied, ridge};
-use crate::numerics::levenberg::{Algebra, Levenberg, Options, Problem};
+use super::{Family, Net, Observations, Proposal, grown, ridge};
+use crate::numerics::{
+    levenberg::{Algebra, LeastSquares, Levenberg, SolverOptions},
+    vectors::{dot, multiplied},
+};
 
 /// New units are chosen, and the decay is tuned, on this many rows at most.
 const CHOICE_ROWS: usize = 2048;
@@ -28,6 +31,14 @@ const STALL: f64 = 0.04;
 const CRAWL: f64 = 0.004;
 /// Without some decay the scales of a gate's two factors are undetermined.
 const MIN_DECAY: f64 = 1e-24;
+/// An error below this share of the values is rounding.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
+/// A new unit has far to go, so the damping starts again at the squared error over this.
+const RESTART_DIVISOR: f64 = 100.0;
+/// With less than this share of its trace added, rounding may leave a Gram matrix indefinite.
+const MIN_SHIFT: f64 = 1e-14;
+/// The decay of a unit that is tuned alone, on residuals of size 1.
+const TUNING_DECAY: f64 = 0.1;
 
 /// A net in the making. The rows should be in random order.
 pub(crate) struct Growth {
@@ -35,7 +46,7 @@ pub(crate) struct Growth {
     /// Standardised.
     data: Observations,
     guards: Mat<f64>,
-    options: Options,
+    options: SolverOptions,
     random: Random,
     squared_error: f64,
     work_left: f64,
@@ -64,7 +75,7 @@ impl Growth {
         let squared_error = dot(&residuals, &residuals);
         // The decay that suits weights of size 1.
         let decay = (squared_error / data.len() as f64).max(MIN_DECAY);
-        let options = Options { decay, ..Options::default() };
+        let options = SolverOptions { decay, ..SolverOptions::default() };
         Self { net, data, guards, options, random, squared_error, work_left: work }
     }
 
@@ -80,12 +91,12 @@ impl Growth {
     /// Adds one unit and polishes. Returns false, with nothing changed, once the work is spent, the
     /// error is at rounding level, or there are as many weights as rows.
     pub fn grow(&mut self) -> bool {
-        let is_exact =
-            self.error() <= 4.0 * f64::EPSILON * (self.net.scale + self.net.offset.abs());
+        let is_exact = self.error() <= ROUNDING * (self.net.scale + self.net.offset.abs());
         if self.work_left <= 0.0 || is_exact || self.net.parameters() >= self.data.len() {
             return false;
         }
-        let options = Options { damping: self.squared_error / 100.0, ..self.options };
+        let options =
+            SolverOptions { damping: self.squared_error / RESTART_DIVISOR, ..self.options };
         let trials: Vec<_> = (self.best_proposals().into_iter())
             .map(|mut net| {
                 let (squared_error, options) = self.descend(&mut net, options, TRIAL_STEPS);
@@ -116,7 +127,12 @@ impl Growth {
         }
     }
 
-    fn descend(&mut self, net: &mut Net, options: Options, steps: usize) -> (f64, Options) {
+    fn descend(
+        &mut self,
+        net: &mut Net,
+        options: SolverOptions,
+        steps: usize,
+    ) -> (f64, SolverOptions) {
         let allowed = GUARD_FACTOR * largest(self.data.values.iter().map(|value| value.abs()));
         let guard = (&self.guards, allowed.max(peak(net, &net.weights, &self.guards)));
         let (squared_error, options, steps) = descend(net, &self.data, Some(guard), options, steps);
@@ -130,7 +146,7 @@ impl Growth {
         let jacobian =
             self.net.jacobian(&self.net.weights, &head.points, 0..head.len(), &head.weights);
         let mut gram = product(jacobian.transpose(), jacobian.as_ref());
-        let shift = self.options.decay.max(1e-14 * jacobian.squared_norm_l2());
+        let shift = self.options.decay.max(MIN_SHIFT * jacobian.squared_norm_l2());
         (0..gram.nrows()).for_each(|index| gram[(index, index)] += shift);
         self.work_left -= step_work(head.len(), self.net.parameters());
         (head, jacobian, Cholesky::new(gram.as_ref()))
@@ -190,7 +206,8 @@ fn peak(net: &Net, weights: &[f64], points: &Mat<f64>) -> f64 {
 
 /// A few unguarded steps on standardised rows.
 fn tune(net: &mut Net, data: &Observations, steps: usize) {
-    let options = Options { accelerate: false, decay: 0.1, ..Options::default() };
+    let options =
+        SolverOptions { accelerate: false, decay: TUNING_DECAY, ..SolverOptions::default() };
     descend(net, data, None, options, steps);
 }
 
@@ -199,14 +216,14 @@ fn descend(
     net: &mut Net,
     data: &Observations,
     guard: Option<(&Mat<f64>, f64)>,
-    options: Options,
+    options: SolverOptions,
     steps: usize,
-) -> (f64, Options, usize) {
+) -> (f64, SolverOptions, usize) {
     let is_huge = data.len() * net.parameters() > MAX_HELD;
     let algebra = if is_huge { Algebra::Streamed(4096) } else { Algebra::Gram };
     let mut problem = Misfit { net, data, guard };
     let mut solver =
-        Levenberg::new(&mut problem, net.weights.clone(), Options { algebra, ..options });
+        Levenberg::new(&mut problem, net.weights.clone(), SolverOptions { algebra, ..options });
     let (mut taken, mut crawls) = (0, 0);
     while taken < steps && crawls < 2 {
         let before = solver.squared_error();
@@ -227,7 +244,7 @@ struct Misfit<'a> {
     guard: Option<(&'a Mat<f64>, f64)>,
 }
 
-impl Problem for Misfit<'_> {
+impl LeastSquares for Misfit<'_> {
     fn residuals(&mut self, weights: &[f64]) -> Vec<f64> {
         let shortfall = self.data.residuals(&self.net.standardised(weights, &self.data.points));
         shortfall.into_iter().map(|residual| -residual).collect()

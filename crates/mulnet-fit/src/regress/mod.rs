@@ -2,7 +2,7 @@
 //!
 //! A [`Growth`] adds a unit where the residual asks for one, then polishes all weights together.
 //! Its caller looks at the [`Net`] after each unit, and stops at an error or a size of its choice.
-//! A [`Selection`] does the same with the terms of a polynomial, and a [`Grid`] fits a full grid.
+//! A [`Selection`] does the same with the terms of a polynomial, and a [`GridFit`] fits a full grid.
 //! A [`Spline`] joins the rows of one input.
 //!
 //! Of this crate, it may use `numerics` and `reference`.
@@ -19,16 +19,14 @@ mod selection;
 mod spline;
 #[cfg(test)]
 mod tests;
-mod vectors;
 
 use self::net::Proposal;
 pub(crate) use self::{
     expansion::Expansion,
-    grid::{Grid, levels},
+    grid::{GridFit, levels},
     growth::Growth,
     net::{Family, Net},
     observations::{Observations, by_columns},
     selection::{Chosen, Selection},
     spline::{Spline, lagrange},
-    vectors::{BLOCK, add_scaled, blocks, dot, multiplied, multiply_into},
 };

@@ -3,7 +3,7 @@
 use mulnet_linalg::Mat;
 use mulnet_runtime::base::float::{largest, rms};
 
-use super::{dot, multiplied};
+use crate::numerics::vectors::{dot, multiplied};
 
 /// Points of [-1, 1]^d with the values of one output.
 #[derive(Clone, Debug)]

@@ -10,9 +10,10 @@ use mulnet_runtime::{
     network::{Builder, Layer, Row, Value, Wiring},
 };
 
-use super::{
-    Family, Net, Observations, Proposal, add_scaled, dot, grown::quadratic_directions, multiplied,
-    multiply_into,
+use super::{Family, Net, Observations, Proposal, grown::quadratic_directions};
+use crate::numerics::{
+    chebyshev,
+    vectors::{add_scaled, dot, multiplied, multiply_into},
 };
 
 /// The most that ω·x may reach in the box, which bounds the degree of a unit's series.
@@ -20,6 +21,12 @@ const MAX_REACH: f64 = 100.0;
 /// The frequencies that are drawn for each new unit, and the best of them that are tuned.
 pub(super) const DRAWS: usize = 160;
 const TUNED: usize = 5;
+/// A wave that hardly varies would get a huge amplitude, so this is added to its variance.
+const VARIANCE_FLOOR: f64 = 1e-3;
+/// Fresh frequencies have lengths from 1 to e to this power, about 20, most of them short.
+const LOG_LONGEST: f64 = 3.0;
+/// A frequency in use moves along one axis by up to this: about a period across the box.
+const MAX_MOVE: f64 = 3.0;
 
 /// Each unit's ω, a and b.
 fn units(weights: &[f64], inputs: usize) -> impl Iterator<Item = (&[f64], f64, f64)> {
@@ -135,7 +142,7 @@ pub(super) fn proposals(
         let [(a, first), (b, second)] = [cosines, sines].map(|wave| {
             let (weighted, overlap) = (multiplied(&wave, &squares), dot(&wave, &pull));
             let spread = dot(&weighted, &wave) - dot(&wave, &squares).powi(2) / total;
-            let amplitude = overlap / (spread + 1e-3 * total);
+            let amplitude = overlap / (spread + VARIANCE_FLOOR * total);
             (amplitude, amplitude * overlap)
         });
         (first + second, [&frequency[..], &[a, b]].concat())
@@ -173,8 +180,7 @@ fn frequencies(net: &Net, data: &Observations, pull: &[f64], random: &mut Random
     let draw = |index: usize| {
         let mut frequency = vec![0.0; inputs];
         let sign = if random.below(2) == 0 { 1.0 } else { -1.0 };
-        // Lengths from 1 to about 20, most of them short.
-        let mut length = Some((3.0 * random.uniform().powi(2)).exp());
+        let mut length = Some((LOG_LONGEST * random.uniform().powi(2)).exp());
         match index % 8 {
             0 if !curved.is_empty() => {
                 let end = if sign > 0.0 { 0 } else { curved.len() - 1 };
@@ -185,7 +191,7 @@ fn frequencies(net: &Net, data: &Observations, pull: &[f64], random: &mut Random
                 if index % 8 <= 2 {
                     add_scaled(&mut frequency, sign, known[random.below(known.len())]);
                 }
-                frequency[random.below(inputs)] += sign * random.between(0.0, 3.0);
+                frequency[random.below(inputs)] += sign * random.between(0.0, MAX_MOVE);
                 length = None;
             }
             5 => frequency.fill_with(|| random.between(-1.0, 1.0)),
@@ -228,12 +234,6 @@ fn series(reach: f64, a: f64, b: f64, slack: f64) -> Vec<f64> {
         factor * [a, b, -a, -b][order as usize % 4] * libm::jn(order, reach)
     };
     let mut series: Vec<f64> = (0..=last).map(coefficient).collect();
-    let mut dropped = 0.0;
-    while let [_, .., top] = series[..]
-        && dropped + top.abs() <= slack
-    {
-        dropped += top.abs();
-        series.pop();
-    }
+    chebyshev::chop(&mut series, slack);
     series
 }

@@ -8,11 +8,13 @@ use hashbrown::HashSet;
 use mulnet_linalg::{Cholesky, Mat, product};
 
 use super::{
-    Expansion, Observations, add_scaled, blocks, dot,
-    expansion::{Basis, degree_in, degrees, with_degree},
-    multiplied,
+    Expansion, Observations,
+    expansion::{LegendreTable, degree_in, degrees, with_degree},
 };
-use crate::reference::sparse::Term;
+use crate::{
+    numerics::vectors::{BLOCK, add_scaled, blocks, dot, multiplied},
+    reference::sparse::Term,
+};
 
 /// A term must lower the squared error by this many variances of the noise, times the strictness.
 /// One whose parents are all missing is one of thousands like it, so it must clear the higher bar.
@@ -34,6 +36,12 @@ const FEW_INPUTS: usize = 24;
 const PAIR_ROUNDS: usize = 8;
 /// Added to the Gram matrix's diagonal, as a share of it, so that rounding leaves it positive.
 const SHIFT: f64 = 1e-13;
+/// A candidate with less than this share of its own is rounding, or the shift.
+const MIN_NOVELTY: f64 = 1e3 * SHIFT;
+/// Subtracting the gains cancels digits, so the squared error is not trusted below this share.
+const MIN_REST: f64 = 1e-12;
+/// The share of its size by which the arithmetic of a polynomial errs.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
 /// What a selection has found: enough to go on from.
 #[derive(Clone, Debug)]
@@ -112,7 +120,7 @@ impl Selection {
     /// The variance of the noise, if the residual is that, and never below the rounding of a
     /// polynomial whose mean square is `size`.
     fn noise(&self, squared_error: f64, size: f64, terms: usize) -> f64 {
-        let rounding = (4.0 * f64::EPSILON).powi(2) * size;
+        let rounding = ROUNDING.powi(2) * size;
         let free = self.data.len().saturating_sub(terms).max(1);
         (squared_error / free as f64).max(rounding).max(f64::MIN_POSITIVE)
     }
@@ -157,13 +165,12 @@ impl Selection {
         while taken.len() < batch {
             let gain = |index: usize| pulls[index].powi(2) / novel[(index, index)];
             let noise = |index: usize| {
-                // Subtracting the gains cancels digits.
-                let rest = (squared_error - gain(index)).max(1e-12 * first_error);
+                let rest = (squared_error - gain(index)).max(MIN_REST * first_error);
                 self.noise(rest, size, old + taken.len() + 1)
             };
             let merit = |index: usize| gain(index) / (noise(index) * shortlist[index].1);
             let best = (0..count)
-                .filter(|&index| novel[(index, index)] > 1e3 * SHIFT * cross[(old + index, index)])
+                .filter(|&index| novel[(index, index)] > MIN_NOVELTY * cross[(old + index, index)])
                 .max_by(|&a, &b| merit(a).total_cmp(&merit(b)))
                 .filter(|&index| merit(index) > self.chosen.strictness);
             let Some(best) = best else { break };
@@ -317,15 +324,15 @@ impl Selection {
     }
 }
 
-type Split<'a> = (&'a [(usize, usize)], (usize, usize));
+type FactoredTerm<'a> = (&'a [(usize, usize)], (usize, usize));
 
 /// The weighted products of `residuals` with terms, each a stem and one more factor. Neighbours that
 /// share their stem cost one pass over the rows each.
-fn correlations(data: &Observations, residuals: &[f64], terms: &[Split]) -> Vec<f64> {
+fn correlations(data: &Observations, residuals: &[f64], terms: &[FactoredTerm]) -> Vec<f64> {
     let factors = terms.iter().flat_map(|(stem, factor)| stem.iter().chain([factor]).copied());
     let (degrees, mut sums) = (degrees(data.inputs(), factors), vec![0.0; terms.len()]);
     for rows in blocks(data.len()) {
-        let basis = Basis::new(&data.points, rows.clone(), &degrees);
+        let basis = LegendreTable::new(&data.points, rows.clone(), &degrees);
         let pull = multiplied(&residuals[rows.clone()], &data.weights[rows]);
         let (mut column, mut sums) = (pull.clone(), sums.iter_mut());
         for group in terms.chunk_by(|a, b| a.0 == b.0) {
@@ -342,9 +349,9 @@ fn correlations(data: &Observations, residuals: &[f64], terms: &[Split]) -> Vec<
 fn overlaps(data: &Observations, terms: &[Term], first: usize) -> Mat<f64> {
     let degrees = degrees(data.inputs(), terms.iter().flatten().copied());
     let mut sum = Mat::zeros(terms.len(), terms.len() - first);
-    let mut columns = Mat::zeros(data.len().min(super::BLOCK), terms.len());
+    let mut columns = Mat::zeros(data.len().min(BLOCK), terms.len());
     for rows in blocks(data.len()) {
-        let basis = Basis::new(&data.points, rows.clone(), &degrees);
+        let basis = LegendreTable::new(&data.points, rows.clone(), &degrees);
         for (index, term) in terms.iter().enumerate() {
             let column = &mut columns.col_as_slice_mut(index)[..rows.len()];
             basis.fill(column, &data.weights[rows.clone()], term);

@@ -3,6 +3,7 @@
 use mulnet_runtime::network::{Activation, Builder, Layer, Row, Value, Wiring};
 
 use super::{Observations, levels};
+use crate::numerics::vectors::dot;
 
 /// The slope at a knot is that of the polynomial through this many knots around it.
 const STENCIL: usize = 5;
@@ -73,7 +74,7 @@ impl Spline {
         }
         let t = 2.0 * (x - self.knots[k]) / (self.knots[next] - self.knots[k]) - 1.0;
         let basis = [1.0, t, 2.0 * t * t - 1.0, (4.0 * t * t - 3.0) * t];
-        self.values[k] + super::dot(&self.series(k), &basis)
+        self.values[k] + dot(&self.series(k), &basis)
     }
 
     /// Adds its layers and returns its output: the sum of the rises, each held level outside its interval.

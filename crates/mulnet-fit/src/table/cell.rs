@@ -1,10 +1,10 @@
 //! What the text of one cell means.
 
-use super::date::Date;
+use super::date::{Date, Order};
 
 /// The kinds of cell.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Cell {
+pub(super) enum Datum {
     /// With its decimal mark, if it has one that cannot be a separator of thousands.
     Number(f64, Option<char>),
     /// Such as 1,234 or 1.234: its value if the mark is a decimal one, and the mark.
@@ -58,7 +58,7 @@ pub(crate) fn parse_number(text: &str) -> Option<f64> {
     })
 }
 
-impl Cell {
+impl Datum {
     /// `text` has no spaces around it.
     pub fn new(text: &str) -> Self {
         if let Some(number) = parse_number(text) {
@@ -130,4 +130,27 @@ fn is_grouped<'a>(groups: impl IntoIterator<Item = &'a str>) -> bool {
         && (1..=3).contains(&first.len())
         && is_digits(first)
         && !first.starts_with('0')
+}
+
+/// What the first rows show of a column.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ColumnSummary {
+    pub numbers: usize,
+    pub dates: usize,
+    pub order: Order,
+    /// A date that `order` does not settle yet.
+    pub doubt: Option<Date>,
+}
+
+impl ColumnSummary {
+    pub fn learn(&mut self, cell: Datum) {
+        if let Datum::Date(date) = cell {
+            self.dates += 1;
+            self.order.learn(date);
+            let is_open = |date: &Date| self.order.read(*date).is_err();
+            self.doubt = self.doubt.filter(is_open).or(Some(date).filter(is_open));
+        } else {
+            self.numbers += usize::from(cell.is_number());
+        }
+    }
 }

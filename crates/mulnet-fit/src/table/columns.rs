@@ -7,7 +7,7 @@ use mulnet_runtime::{
         error::{Error, Result},
         text::excerpt,
     },
-    geometry::domain::check_names,
+    geometry::domain::{Domain, check_names},
     model::report::counted,
 };
 
@@ -43,7 +43,20 @@ pub struct Columns {
 }
 
 impl Wanted {
-    pub fn new(inputs: Option<Vec<String>>, targets: Vec<String>) -> Result<Self> {
+    /// The inputs are those of the domain, if there is one.
+    pub fn new(
+        domain: Option<&Domain>,
+        inputs: Option<&[String]>,
+        targets: &[impl AsRef<str>],
+    ) -> Result<Self> {
+        let ranged = domain.map(Domain::names);
+        if ranged.zip(inputs).is_some_and(|(ranged, named)| ranged != named) {
+            return Err(Error::argument(
+                "the inputs differ from those of the domain; give only one",
+            ));
+        }
+        let inputs = ranged.or(inputs).map(Vec::from);
+        let targets: Vec<String> = targets.iter().map(|name| name.as_ref().into()).collect();
         check_names("output", &targets)?;
         inputs.iter().try_for_each(|names| check_names("input", names))?;
         Ok(Self { inputs, targets })
@@ -138,7 +151,13 @@ impl Columns {
         Self::new(kept, wanted, lines, warnings).map_err(|error| error.within(path.display()))
     }
 
-    pub fn pick(all: &[(&str, &[f64])], wanted: &Wanted) -> Result<Self> {
+    pub fn pick(
+        all: &[(impl AsRef<str>, impl AsRef<[f64]>)],
+        options: &TableOptions,
+        wanted: &Wanted,
+    ) -> Result<Self> {
+        options.refuse()?;
+        let all = Vec::from_iter(all.iter().map(|(name, cells)| (name.as_ref(), cells.as_ref())));
         let header: Vec<String> = all.iter().map(|column| column.0.into()).collect();
         let places = wanted.places(&header).map_err(|error| Error::argument(error.to_string()))?;
         let rows = all[places[0].0].1.len();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mulnet_runtime::base::text::excerpt;
 
 use super::{
-    cell::Cell,
+    cell::Datum,
     names::{aligned, is_property},
     records::{Record, split},
 };
@@ -39,7 +39,7 @@ pub(super) fn separator(text: &[u8]) -> u8 {
         return named;
     }
     // Spaces would cut a lone column of dates such as 1 Mar 2031 into three.
-    let is_lone_date = |row: Record| matches!(&row.cells[..], [cell] if Cell::new(cell).is_date());
+    let is_lone_date = |row: Record| matches!(&row.cells[..], [cell] if Datum::new(cell).is_date());
     let (rows, dates) = (split(text, b',').take(SAMPLE).flatten())
         .fold((0, 0), |(rows, dates), row| (rows + 1, dates + usize::from(is_lone_date(row))));
     if dates > 0 && 2 * dates >= rows {
@@ -54,7 +54,7 @@ pub(super) fn separator(text: &[u8]) -> u8 {
         let data = &sample[layout.start..];
         let is_vector = |cell: &String| {
             let mut words = cell.trim_matches(['(', ')']).split_whitespace();
-            cell.starts_with('(') && cell.contains(' ') && words.all(|w| Cell::new(w).is_number())
+            cell.starts_with('(') && cell.contains(' ') && words.all(|w| Datum::new(w).is_number())
         };
         let has_vectors = || data.iter().flat_map(|row| &row.cells).any(is_vector);
         if separator == b'\t' && (is_padded(data) || has_vectors()) {
@@ -94,22 +94,22 @@ pub(super) fn uncommented(record: &Record) -> Option<Record> {
     let cells = cells.chain(record.cells[1..].iter().cloned()).collect();
     // Excel's errors, in whatever language, are cells.
     let is_cell =
-        Cell::new(first) == Cell::Missing || first.ends_with(['!', '?']) && !first.contains(' ');
+        Datum::new(first) == Datum::Missing || first.ends_with(['!', '?']) && !first.contains(' ');
     let is_close = record.is_close.iter().skip(usize::from(rest.is_empty())).copied().collect();
     (!is_cell).then_some(Record { line: record.line, cells, is_close, groups: Vec::new() })
 }
 
-pub(super) fn count(record: &Record, is_wanted: impl Fn(Cell) -> bool) -> usize {
-    record.cells.iter().filter(|cell| is_wanted(Cell::new(cell))).count()
+pub(super) fn count(record: &Record, is_wanted: impl Fn(Datum) -> bool) -> usize {
+    record.cells.iter().filter(|cell| is_wanted(Datum::new(cell))).count()
 }
 
 pub(super) fn is_text(record: &Record) -> bool {
-    count(record, Cell::is_number) == 0 && count(record, |cell| cell == Cell::Text) > 0
+    count(record, Datum::is_number) == 0 && count(record, |cell| cell == Datum::Text) > 0
 }
 
 impl Layout {
     pub fn new(sample: &[Record], separator: u8) -> Self {
-        let numeric = || sample.iter().filter(|record| count(record, Cell::is_number) > 0);
+        let numeric = || sample.iter().filter(|record| count(record, Datum::is_number) > 0);
         let has_comments = numeric().any(|record| uncommented(record).is_none())
             || numeric().all(|record| record.cells[0].contains(' ') || record.cells[0].len() == 1);
         let is_content = |record: &Record| {
@@ -120,7 +120,7 @@ impl Layout {
         let rows: Vec<&Record> = numeric().filter(|record| is_content(record)).collect();
         let mut widths = BTreeMap::new();
         for row in &rows {
-            *widths.entry(row.cells.len()).or_insert(0) += count(row, Cell::is_number);
+            *widths.entry(row.cells.len()).or_insert(0) += count(row, Datum::is_number);
         }
         let Some((&cells, _)) = widths.iter().rev().max_by_key(|pair| pair.1) else {
             // With no number in sight, the first row is the header.
@@ -134,23 +134,23 @@ impl Layout {
         let rows: Vec<&Record> = rows.into_iter().filter(|row| row.cells.len() == cells).collect();
         let filled = rows.iter().map(|row| row.filled_width()).max().unwrap_or(0);
         let is_numeric = |&column: &usize| {
-            let kinds = || rows.iter().map(|row| Cell::new(&row.cells[column]));
-            let texts = kinds().filter(|&cell| cell == Cell::Text).count();
+            let kinds = || rows.iter().map(|row| Datum::new(&row.cells[column]));
+            let texts = kinds().filter(|&cell| cell == Datum::Text).count();
             kinds().filter(|cell| cell.is_number()).count() >= texts.max(1)
         };
         let columns: Vec<usize> = (0..filled).filter(is_numeric).collect();
         let is_dated = |column: usize| {
-            2 * rows.iter().filter(|row| Cell::new(&row.cells[column]).is_date()).count()
+            2 * rows.iter().filter(|row| Datum::new(&row.cells[column]).is_date()).count()
                 > rows.len()
         };
         let dated: Vec<bool> = columns.iter().map(|&column| is_dated(column)).collect();
         let is_clean = |record: &Record| {
-            let kinds = || columns.iter().map(|&column| Cell::new(&record.cells[column]));
+            let kinds = || columns.iter().map(|&column| Datum::new(&record.cells[column]));
             is_content(record)
                 && record.cells.len() >= filled
                 && kinds()
                     .zip(&dated)
-                    .all(|(cell, &is)| cell != Cell::Text && (is || !cell.is_date()))
+                    .all(|(cell, &is)| cell != Datum::Text && (is || !cell.is_date()))
                 && 2 * kinds().filter(|cell| cell.is_number()).count() > columns.len()
         };
         let first_row = sample.iter().position(|record| record.line == rows[0].line);
@@ -177,7 +177,7 @@ impl Layout {
                 let comments = comments.map(|record| align(&record)).filter(is_names);
                 (lowest + 1, comments.take(usize::from(separator == b' ')).chain(block).collect())
             }
-            (None, Some((index, record))) if count(record, |cell| cell == Cell::Text) > 0 => {
+            (None, Some((index, record))) if count(record, |cell| cell == Datum::Text) > 0 => {
                 (index + 1, vec![align(record)])
             }
             (None, highest) => {
@@ -221,7 +221,7 @@ impl Layout {
         let fits = |heading: &Record| (filled..=cells).contains(&heading.filled_width());
         let matching = headings.iter().filter(|row| fits(row)).map(Record::filled_width).max();
         let named = headings.last().map(|row| row.cells.len().min(cells).max(row.filled_width()));
-        let numbers = rows.iter().flat_map(|row| &row.cells).filter(|c| Cell::new(c).is_number());
+        let numbers = rows.iter().flat_map(|row| &row.cells).filter(|c| Datum::new(c).is_number());
         let merit =
             numbers.map(String::len).sum::<usize>() * if matching.is_some() { 2 } else { 1 };
         let width = matching.or(named).unwrap_or(filled);
@@ -233,7 +233,7 @@ impl Layout {
 pub(super) fn earlier_table(above: &[Record], layout: &Layout) -> Option<String> {
     let header = layout.headings.first()?;
     let is_row = |row: &&Record| {
-        row.line < header.line && count(row, Cell::is_number) == row.filled_width().max(2)
+        row.line < header.line && count(row, Datum::is_number) == row.filled_width().max(2)
     };
     let rows = above.iter().filter(is_row).count();
     (rows > 1).then(|| {

@@ -5,7 +5,7 @@
 mod array;
 mod cell;
 pub mod columns;
-mod contents;
+
 mod date;
 mod layout;
 mod names;
@@ -31,19 +31,16 @@ use mulnet_runtime::base::{
 };
 
 pub use self::open::TableOptions;
+pub(crate) use self::{cell::parse_number, records::MAX_CELLS};
 use self::{
-    cell::Cell,
-    contents::Contents,
+    cell::{ColumnSummary, Datum},
     layout::{Layout, SAMPLE, count, is_text, uncommented},
-    open::Part,
+    open::RecordSet,
     records::{Record, Records},
 };
-pub(crate) use self::{cell::parse_number, records::MAX_CELLS};
 
 /// The cells that are read ahead for a date that shows whether the day or the month comes first.
 const MAX_LOOKAHEAD: usize = 2_000_000;
-/// What a row of totals has in place of its first number, in lower case.
-const SUMMARIES: [&str; 7] = ["total", "totals", "grand total", "sum", "mean", "average", "avg"];
 
 /// Reads a table row by row: delimited or aligned text of any size, a workbook or a .npy array.
 ///
@@ -62,7 +59,7 @@ pub struct TableReader<'a> {
     /// Whether the sample has numbers with a decimal point, and with a decimal comma.
     has_point: bool,
     has_comma: bool,
-    contents: Vec<Contents>,
+    contents: Vec<ColumnSummary>,
     is_text: bool,
     /// The sheet in use, if the workbook has others with numbers, and those that come after it.
     sheet: Option<String>,
@@ -148,16 +145,16 @@ impl<'a> TableReader<'a> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn dates(texts: &[impl AsRef<str>]) -> Result<Option<Vec<f64>>> {
-        let cells = || texts.iter().map(|text| Cell::new(text.as_ref().trim()));
-        if !cells().find(|&cell| cell != Cell::Missing).is_some_and(Cell::is_date) {
+        let cells = || texts.iter().map(|text| Datum::new(text.as_ref().trim()));
+        if !cells().find(|&cell| cell != Datum::Missing).is_some_and(Datum::is_date) {
             return Ok(None);
         }
-        let (cells, mut contents) = (cells().collect::<Vec<_>>(), Contents::default());
+        let (cells, mut contents) = (cells().collect::<Vec<_>>(), ColumnSummary::default());
         cells.iter().for_each(|&cell| contents.learn(cell));
         let seconds = cells.into_iter().zip(texts).map(|(cell, text)| {
             match cell {
-                Cell::Date(date) => contents.order.read(date),
-                Cell::Missing => Ok(f64::NAN),
+                Datum::Date(date) => contents.order.read(date),
+                Datum::Missing => Ok(f64::NAN),
                 _ => Err("is not a date"),
             }
             .map_err(|fault| Error::format(format!("`{}` {fault}", excerpt(text.as_ref()))))
@@ -165,7 +162,10 @@ impl<'a> TableReader<'a> {
         seconds.collect::<Result<_>>().map(Some)
     }
 
-    fn of(Part { mut records, separator, sheet }: Part<'a>, origin: &str) -> Result<Self> {
+    fn of(
+        RecordSet { mut records, separator, sheet }: RecordSet<'a>,
+        origin: &str,
+    ) -> Result<Self> {
         let fail = |cause| read_error(origin, cause);
         let (is_text, separator) = (separator.is_some(), separator.unwrap_or(b','));
         let mut sample: Vec<Record> =
@@ -177,7 +177,7 @@ impl<'a> TableReader<'a> {
         }
         layout.headings.iter_mut().for_each(|row| row.cells.resize(layout.width, String::new()));
         let mut rows = sample.split_off(layout.start);
-        let mut contents = vec![Contents::default(); layout.width];
+        let mut contents = vec![ColumnSummary::default(); layout.width];
         for index in 0.. {
             let has_doubt = || contents.iter().any(|column| column.doubt.is_some());
             if index == rows.len() && index * layout.width < MAX_LOOKAHEAD && has_doubt() {
@@ -185,15 +185,15 @@ impl<'a> TableReader<'a> {
             }
             let Some(row) = rows.get(index) else { break };
             if !layout.has_comments || uncommented(row).is_none() {
-                contents.iter_mut().zip(&row.cells).for_each(|(c, text)| c.learn(Cell::new(text)));
+                contents.iter_mut().zip(&row.cells).for_each(|(c, text)| c.learn(Datum::new(text)));
             }
         }
         let has_mark = |mark: char| {
             let data = rows.iter().filter(|row| uncommented(row).is_none());
-            data.flat_map(|row| &row.cells).any(|cell| match Cell::new(cell) {
-                Cell::Number(_, found) => found == Some(mark),
+            data.flat_map(|row| &row.cells).any(|cell| match Datum::new(cell) {
+                Datum::Number(_, found) => found == Some(mark),
                 // Semicolons are what spreadsheets use where the comma is taken.
-                Cell::Ambiguous(_, found) => found == mark && mark == ',' && separator == b';',
+                Datum::Ambiguous(_, found) => found == mark && mark == ',' && separator == b';',
                 _ => false,
             })
         };
@@ -319,7 +319,7 @@ impl<'a> TableReader<'a> {
                 continue;
             }
             if let Some(rest) = uncommented(&self.record).filter(|_| self.layout.has_comments) {
-                if rest.cells.len() >= width && rest.cells.iter().any(|c| Cell::new(c).is_number())
+                if rest.cells.len() >= width && rest.cells.iter().any(|c| Datum::new(c).is_number())
                 {
                     self.commented.add(rest.line);
                 } else if self.renames(&rest) {
@@ -332,19 +332,15 @@ impl<'a> TableReader<'a> {
                 continue;
             }
             let kinds = || self.layout.numeric.iter().filter_map(|&column| cells.get(column));
-            if let Some(first) = kinds().find(|cell| !cell.is_empty())
-                && first.starts_with(char::is_alphabetic)
-                && SUMMARIES
-                    .iter()
-                    .any(|word| word.eq_ignore_ascii_case(first.trim_end_matches(':')))
-                && count(&self.record, Cell::is_number) > 0
+            if kinds().find(|cell| !cell.is_empty()).is_some_and(|first| totals::is_label(first))
+                && count(&self.record, Datum::is_number) > 0
             {
                 self.summaries.add(self.record.line);
                 continue;
             }
             // The quick test spares a row of plain numbers a second reading.
             if !kinds().any(|cell| cell.starts_with(|c: char| c.is_ascii_digit() || c == '-'))
-                && (kinds().any(|cell| Cell::new(cell) == Cell::Text) || cells.len() < width)
+                && (kinds().any(|cell| Datum::new(cell) == Datum::Text) || cells.len() < width)
                 && is_text(&self.record)
             {
                 if self.repeats_heading(&self.record) {
@@ -374,24 +370,24 @@ impl<'a> TableReader<'a> {
 
     /// A cell of the current row, or why it is only text.
     pub(crate) fn value(&self, column: usize) -> Result<Result<f64, &'static str>> {
-        let Contents { numbers, dates, order, .. } = self.contents[column];
-        Ok(Ok(match Cell::new(&self.record.cells[column]) {
-            Cell::Missing => f64::NAN,
+        let ColumnSummary { numbers, dates, order, .. } = self.contents[column];
+        Ok(Ok(match Datum::new(&self.record.cells[column]) {
+            Datum::Missing => f64::NAN,
             // Spreadsheets turn 1.5 into the first of May.
-            Cell::Date(_) if numbers > 0 && numbers >= dates => {
+            Datum::Date(_) if numbers > 0 && numbers >= dates => {
                 return Ok(Err("is a date among numbers"));
             }
-            Cell::Date(date) => return Ok(order.read(date)),
+            Datum::Date(date) => return Ok(order.read(date)),
             _ if dates > numbers => return Ok(Err("is not a date")),
-            Cell::Number(number, _) => number,
-            Cell::Ambiguous(number, '.') if !self.has_comma => number,
-            Cell::Ambiguous(number, ',') if self.has_comma && !self.has_point => number,
-            Cell::Ambiguous(..) => {
+            Datum::Number(number, _) => number,
+            Datum::Ambiguous(number, '.') if !self.has_comma => number,
+            Datum::Ambiguous(number, ',') if self.has_comma && !self.has_point => number,
+            Datum::Ambiguous(..) => {
                 let fault = "may have a decimal mark or a separator of thousands; save the table \
                              with decimal points and without such separators";
                 return Err(self.cell_error(column, fault));
             }
-            Cell::Text => return Ok(Err("is not a number")),
+            Datum::Text => return Ok(Err("is not a number")),
         }))
     }
 
@@ -399,7 +395,7 @@ impl<'a> TableReader<'a> {
     pub(crate) fn text(&self, column: usize) -> String {
         let text = &self.record.cells[column];
         match self.value(column) {
-            Ok(Ok(x)) if text.contains(',') && !Cell::new(text).is_date() => Exact(x).to_string(),
+            Ok(Ok(x)) if text.contains(',') && !Datum::new(text).is_date() => Exact(x).to_string(),
             _ => text.clone(),
         }
     }

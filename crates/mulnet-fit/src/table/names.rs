@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{cell::Cell, records::Record};
+use super::{cell::Datum, records::Record};
 
 /// Labels that are known to introduce the names, in lower case.
 const LABELS: [&str; 4] = ["data", "columns", "fields", "variables"];
@@ -101,7 +101,7 @@ fn components(words: &[String], names: &[String], row: &Record) -> Vec<String> {
 
 /// A date and the time after it are one cell even between spaces, so `Date Time` is one name.
 fn with_time(names: &[String], row: &Record) -> Vec<String> {
-    let is_stamp = |cell: &String| cell.contains(' ') && Cell::new(cell).is_date();
+    let is_stamp = |cell: &String| cell.contains(' ') && Datum::new(cell).is_date();
     match row.cells.iter().position(is_stamp).filter(|_| !row.is_close.is_empty()) {
         Some(stamp) if names.len() > row.cells.len() => {
             joined(names, |_, index| index == stamp + 1)

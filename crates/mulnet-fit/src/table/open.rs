@@ -32,7 +32,7 @@ pub struct TableOptions {
 }
 
 /// The records of a file, or of one of its sheets.
-pub(super) struct Part<'a> {
+pub(super) struct RecordSet<'a> {
     pub records: Records<'a>,
     /// Only text has one.
     pub separator: Option<u8>,
@@ -69,7 +69,7 @@ impl TableOptions {
         &self,
         bytes: impl Read + 'a,
         fail: impl Fn(io::Error) -> Error,
-    ) -> Result<Vec<Part<'a>>> {
+    ) -> Result<Vec<RecordSet<'a>>> {
         let (head, bytes) = peek(bytes).map_err(&fail)?;
         let unread: [(&[u8], &str); 3] = [
             (b"\x1f\x8b", "it is compressed; unpack it first"),
@@ -89,7 +89,7 @@ impl TableOptions {
         if bytes.take(MAX_BYTES).read_to_end(&mut whole).map_err(&fail)? as u64 == MAX_BYTES {
             return Err(fail(invalid("it is larger than 1 GB; save it as CSV")));
         }
-        let part = |sheet, records| Part { records, separator: None, sheet };
+        let part = |sheet, records| RecordSet { records, separator: None, sheet };
         if !is_workbook {
             return Ok(vec![part(None, array::records(&whole).map_err(fail)?)]);
         }
@@ -128,7 +128,7 @@ fn peek<'a>(mut bytes: impl Read + 'a) -> io::Result<(Vec<u8>, impl Read + 'a)> 
     Ok((head.clone(), Cursor::new(head).chain(rest)))
 }
 
-fn text<'a>(bytes: impl Read + 'a, encoding: &'static Encoding) -> io::Result<Part<'a>> {
+fn text<'a>(bytes: impl Read + 'a, encoding: &'static Encoding) -> io::Result<RecordSet<'a>> {
     let mut decoder = DecodeReaderBytesBuilder::new();
     let (head, text) = peek(decoder.encoding(Some(encoding)).bom_override(true).build(bytes))?;
     if 4 * head.iter().filter(|&&byte| byte == 0).count() > head.len() {
@@ -138,5 +138,9 @@ fn text<'a>(bytes: impl Read + 'a, encoding: &'static Encoding) -> io::Result<Pa
         ));
     }
     let separator = layout::separator(&head);
-    Ok(Part { records: records::split(text, separator), separator: Some(separator), sheet: None })
+    Ok(RecordSet {
+        records: records::split(text, separator),
+        separator: Some(separator),
+        sheet: None,
+    })
 }

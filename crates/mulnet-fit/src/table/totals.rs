@@ -1,4 +1,7 @@
 //! Finding the rows of sums and means that people put under a table.
+//!
+//! A reader that streams can know one only by its label. Once all rows are in memory, their numbers
+//! give away those with another label or none.
 
 use mulnet_runtime::base::float::{largest, rms, rounding};
 
@@ -12,6 +15,13 @@ const MAX_ERROR: f64 = 0.02;
 const THREE_DIGITS: f64 = 5e-3;
 /// The share of a sum that adding in another order may change.
 const SUMMING_ERROR: f64 = 1e-9;
+
+/// Whether a row of totals has this in place of its first number.
+pub(super) fn is_label(cell: &str) -> bool {
+    const LABELS: [&str; 7] = ["total", "totals", "grand total", "sum", "mean", "average", "avg"];
+    cell.starts_with(char::is_alphabetic)
+        && LABELS.iter().any(|word| word.eq_ignore_ascii_case(cell.trim_end_matches(':')))
+}
 
 /// The first row of totals, or else the number of rows. `columns` start with that many `targets`.
 pub(crate) fn first_row(columns: &[&[f64]], targets: usize) -> usize {
@@ -59,11 +69,8 @@ fn summarises(
         }
         let is_near = |truth: f64, summands: f64| {
             let error = (cell - truth).abs() - SUMMING_ERROR * largest([truth, spread]);
-            let most = (MAX_ERROR * spread).max(if summands > 1.0 {
-                THREE_DIGITS * sum.abs()
-            } else {
-                0.0
-            });
+            let rounded_sum = if summands > 1.0 { THREE_DIGITS * sum.abs() } else { 0.0 };
+            let most = (MAX_ERROR * spread).max(rounded_sum);
             let shown = || if is_designed { 0.0 } else { rounding(&[cell]) };
             error <= most && error <= shown() + summands.sqrt() * rounding(&known)
         };

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::{
     MAX_CELLS,
-    cell::{Cell, spelled},
+    cell::{Datum, spelled},
     records::{Record, Records, invalid},
 };
 
@@ -89,7 +89,7 @@ impl Sheet {
         if text.is_empty() {
             return Ok(());
         }
-        self.has_numbers = self.has_numbers || Cell::new(&text).is_number();
+        self.has_numbers = self.has_numbers || Datum::new(&text).is_number();
         if self.rows.last().is_none_or(|row| row.line != line) {
             self.rows.push(Record { line, ..Record::default() });
         }

@@ -9,11 +9,13 @@ use mulnet_runtime::{
 
 use super::{
     changes::{OVERSHOOT, may_bend},
-    contest::Member,
-    inputs::range,
     rows::Rows,
+    validation::Member,
 };
-use crate::chart::change::{InputChange, OutputChange};
+use crate::{
+    chart::change::{InputChange, OutputChange},
+    numerics::statistics::range,
+};
 
 /// A member is cut off if a search finds it this many widths outside the range of the values. That
 /// is short of the cut itself, since the search may miss the worst point.

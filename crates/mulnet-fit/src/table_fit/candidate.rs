@@ -7,7 +7,7 @@ use mulnet_runtime::{
 };
 
 use super::{changes::Changes, rows::Rows};
-use crate::regress::{Chosen, Expansion, Family, Grid, Growth, Net, Selection, Spline};
+use crate::regress::{Chosen, Expansion, Family, GridFit, Growth, Net, Selection, Spline};
 
 /// The work for one fold of up to [`BASE_ROWS`] rows. It grows with the square root of their number.
 const TERMS_WORK: f64 = 8e9;
@@ -18,7 +18,7 @@ const MAX_TERMS_ROWS: usize = 60_000;
 const MAX_UNITS_ROWS: usize = 12_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum Regressor {
     Sparse,
     Grid,
     Units(Family),
@@ -27,7 +27,7 @@ pub(super) enum Kind {
 
 /// A fitted function of the changed inputs.
 #[derive(Clone)]
-pub(super) enum Shape {
+pub(super) enum Regression {
     Sparse(Chosen),
     /// With its setting.
     Grid(Expansion, usize),
@@ -36,9 +36,9 @@ pub(super) enum Shape {
 }
 
 /// A model of one kind in the making.
-pub(super) enum Learner {
+pub(super) enum Stagewise {
     Sparse(Selection),
-    Grid(Grid, usize),
+    Grid(GridFit, usize),
     Units(Box<Growth>),
     Spline(Spline),
 }
@@ -47,7 +47,7 @@ fn work(base: f64, rows: usize) -> f64 {
     base * (rows as f64 / BASE_ROWS).sqrt().max(1.0)
 }
 
-impl Kind {
+impl Regressor {
     pub fn name(self) -> &'static str {
         match self {
             Self::Sparse => "sparse",
@@ -62,7 +62,7 @@ impl Kind {
     pub fn patience(self) -> usize {
         match self {
             Self::Sparse => 6,
-            Self::Grid => Grid::SETTINGS,
+            Self::Grid => GridFit::SETTINGS,
             Self::Units(Family::Grown) => 3,
             Self::Units(Family::Ridge) => 5,
             Self::Spline => 1,
@@ -77,48 +77,48 @@ impl Kind {
         values: &[f64],
         at: &[usize],
         seed: u64,
-    ) -> Option<Learner> {
+    ) -> Option<Stagewise> {
         let observe = |most: usize| changes.observe(rows, values, &at[..at.len().min(most)]);
         Some(match self {
             Self::Sparse => {
                 let work = work(TERMS_WORK, at.len());
-                Learner::Sparse(Selection::new(observe(MAX_TERMS_ROWS), work))
+                Stagewise::Sparse(Selection::new(observe(MAX_TERMS_ROWS), work))
             }
-            Self::Grid => Learner::Grid(Grid::new(&observe(usize::MAX))?, 0),
+            Self::Grid => Stagewise::Grid(GridFit::new(&observe(usize::MAX))?, 0),
             Self::Units(family) => {
                 let work = work(UNITS_WORK, at.len());
-                Learner::Units(Growth::new(family, observe(MAX_UNITS_ROWS), work, seed).into())
+                Stagewise::Units(Growth::new(family, observe(MAX_UNITS_ROWS), work, seed).into())
             }
-            Self::Spline => Learner::Spline(Spline::new(&observe(usize::MAX))),
+            Self::Spline => Stagewise::Spline(Spline::new(&observe(usize::MAX))),
         })
     }
 }
 
-impl Learner {
+impl Stagewise {
     /// Goes to the next stage, if there is one.
     pub fn advance(&mut self) -> bool {
         match self {
             Self::Sparse(selection) => selection.grow(),
             Self::Grid(_, setting) => {
                 *setting += 1;
-                *setting < Grid::SETTINGS
+                *setting < GridFit::SETTINGS
             }
             Self::Units(growth) => growth.grow(),
             Self::Spline(_) => false,
         }
     }
 
-    pub fn shape(&self) -> Shape {
+    pub fn shape(&self) -> Regression {
         match self {
-            Self::Sparse(selection) => Shape::Sparse(selection.chosen().clone()),
-            Self::Grid(grid, setting) => Shape::Grid(grid.expansion(*setting), *setting),
-            Self::Units(growth) => Shape::Units(growth.net().clone()),
-            Self::Spline(spline) => Shape::Spline(spline.clone()),
+            Self::Sparse(selection) => Regression::Sparse(selection.chosen().clone()),
+            Self::Grid(grid, setting) => Regression::Grid(grid.expansion(*setting), *setting),
+            Self::Units(growth) => Regression::Units(growth.net().clone()),
+            Self::Spline(spline) => Regression::Spline(spline.clone()),
         }
     }
 }
 
-impl Shape {
+impl Regression {
     pub fn predict(&self, points: &Mat<f64>) -> Vec<f64> {
         match self {
             Self::Sparse(Chosen { expansion, .. }) | Self::Grid(expansion, _) => {
@@ -151,7 +151,7 @@ impl Shape {
                 selection.round(if is_new { chosen.expansion.terms.len() / 4 } else { 0 });
                 Self::Sparse(selection.chosen().clone())
             }
-            Self::Grid(_, setting) => Grid::new(&data).map_or_else(
+            Self::Grid(_, setting) => GridFit::new(&data).map_or_else(
                 || self.clone(),
                 |grid| Self::Grid(grid.expansion(*setting), *setting),
             ),
@@ -177,12 +177,12 @@ impl Shape {
     }
 
     /// Its size in words, for a shape of this `kind`.
-    pub fn describe(&self, kind: Kind) -> String {
+    pub fn describe(&self, kind: Regressor) -> String {
         match (self, kind) {
             (Self::Sparse(Chosen { expansion, .. }) | Self::Grid(expansion, _), _) => {
                 format!("a polynomial of {}", counted(expansion.terms.len(), "term"))
             }
-            (Self::Units(net), Kind::Units(Family::Grown)) => {
+            (Self::Units(net), Regressor::Units(Family::Grown)) => {
                 format!("a grown network of {}", counted(net.units(), "gate"))
             }
             (Self::Units(net), _) => format!("a ridge sum of {}", counted(net.units(), "cosine")),

@@ -10,12 +10,10 @@ use mulnet_runtime::{
     geometry::region::Span,
 };
 
-use super::{
-    inputs::{Input, range},
-    rows::Rows,
-};
+use super::{inputs::Predictor, rows::Rows};
 use crate::{
     chart::change::{InputChange, OutputChange},
+    numerics::statistics::range,
     regress::{Observations, Selection, Spline, levels},
 };
 
@@ -37,12 +35,21 @@ const PRICE: f64 = 12.0;
 /// The same for a logarithm that leaves a third of [-1, 1] nearly without rows, as that of evenly
 /// spread rows near zero does. Errors there do not show in the rows' own residuals.
 const TAIL_PRICE: f64 = 80.0;
+const MIN_FILLED_WIDTH: f64 = 1.4;
 /// What a copy of an input must gain to take its place: more than the luck of a greedy search.
 const COPY_PRICE: f64 = 80.0;
 /// A spline takes a logarithm that shrinks the widest gap between rows to this share.
 const EVENER: f64 = 0.5;
 /// It takes that of a target whose values differ by this factor, unless that predicts worse.
 const WIDE_RATIO: f64 = 10.0;
+/// A logarithm reaches this factor nearer to zero than the rows, where the domain does.
+const LOG_REACH: f64 = 4.0;
+/// Errors below this are rounding, and say nothing about the changes.
+const ROUNDING: f64 = 1e-13;
+/// A row's weight holds for errors that are small beside its value. Near zero they are not, so
+/// values count as at least this share of their RMS: under a square, and under other changes.
+const SQUARE_FLOOR: f64 = 0.2;
+const FLOOR: f64 = 0.03;
 
 /// The changes of the inputs and of one target.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,9 +63,9 @@ pub(super) struct Changes {
 /// The logarithm of an input whose rows all have one sign. Its span may be less than the domain's,
 /// which can reach across zero.
 fn logarithm(rows: &Rows, input: usize) -> Option<InputChange> {
-    let Input { range: Span { low, high }, reach, has_two_levels, .. } = rows.inputs[input];
+    let Predictor { range: Span { low, high }, reach, has_two_levels, .. } = rows.inputs[input];
     InputChange::log(Span { low, high }).filter(|_| !has_two_levels)?;
-    let signed = Span { low: low.min(low / 4.0), high: high.max(high / 4.0) };
+    let signed = Span { low: low.min(low / LOG_REACH), high: high.max(high / LOG_REACH) };
     let same_sign = if low > 0.0 {
         Span { high: f64::MAX, ..signed }
     } else {
@@ -201,13 +208,12 @@ impl Changes {
         }
         let expansion = &selection.chosen().expansion;
         let fitted = self.undo(expansion.predict(&data.points));
-        // Below this, errors are rounding and say nothing about the changes.
-        let error = rms(fitted.iter().zip(at).map(|(fit, &row)| fit - values[row])).max(1e-13);
+        let error = rms(fitted.iter().zip(at).map(|(fit, &row)| fit - values[row])).max(ROUNDING);
         let price = |input: usize| {
             let mut sorted = data.points.col_as_slice(input).to_vec();
             sorted.sort_unstable_by(f64::total_cmp);
             let [low, high] = [sorted.len() / 50, sorted.len() - 1 - sorted.len() / 50];
-            if sorted[high] - sorted[low] < 1.4 { TAIL_PRICE } else { PRICE }
+            if sorted[high] - sorted[low] < MIN_FILLED_WIDTH { TAIL_PRICE } else { PRICE }
         };
         let logs = (0..self.inputs.len()).filter(|&input| self.inputs[input].is_log);
         let prices = logs.map(price).sum::<f64>()
@@ -231,9 +237,8 @@ impl Changes {
     /// The changed rows, weighted so that their errors count as they will in the target's own units.
     pub fn observe(&self, rows: &Rows, values: &[f64], at: &[usize]) -> Observations {
         let picked = || at.iter().map(|&row| values[row]);
-        // That holds for errors that are small beside the value. Near zero they are not.
-        let share = if matches!(self.output, OutputChange::Square { .. }) { 0.2 } else { 0.03 };
-        let floor = share * rms(picked());
+        let is_square = matches!(self.output, OutputChange::Square { .. });
+        let floor = if is_square { SQUARE_FLOOR } else { FLOOR } * rms(picked());
         Observations {
             points: self.points(rows, at),
             values: picked().map(|value| self.output.apply(value)).collect(),

@@ -10,10 +10,13 @@ use mulnet_runtime::base::{
 use super::{
     changes::Changes,
     folds::Fold,
-    inputs::Input,
+    inputs::Predictor,
     rows::{Rows, listed},
 };
-use crate::regress::{Observations, Selection};
+use crate::{
+    numerics::statistics::NORMAL_MEDIAN,
+    regress::{Observations, Selection},
+};
 
 /// An outlier is off by this many typical errors, and by this share of the target's spread.
 const OUTLIER_ERRORS: f64 = 8.0;
@@ -40,6 +43,16 @@ const MAX_CODES: usize = 3;
 const NEAR_GAP: f64 = 1.0;
 /// A column that the others predict to within this share of its spread looks like their result.
 const DEPENDENT: f64 = 0.08;
+/// The work of the polynomial that tries to predict it.
+const DEPENDENCE_WORK: f64 = 3e8;
+/// Just enough to solve for inputs that repeat each other.
+const LINEAR_RIDGE: f64 = 1e-8;
+/// No row stands out by less than this, which is rounding in the scaled units.
+const ROUNDING: f64 = 1e-12;
+/// The final model cannot follow a row if it is off by this many typical residuals, and by this
+/// share of the row's held-out error.
+const UNFIT_RESIDUALS: f64 = 4.0;
+const UNFIT_SHARE: f64 = 0.2;
 
 pub(super) fn spread(values: &[f64]) -> f64 {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
@@ -61,13 +74,13 @@ pub(super) fn linear_error(rows: &Rows, values: &[f64], folds: &[Fold]) -> f64 {
         let design = |at: &[usize]| {
             Mat::from_fn(at.len(), rows.inputs.len() + 1, |row, input| {
                 match rows.inputs.get(input) {
-                    Some(Input { reach, .. }) => reach.frame().apply(rows.cell(input, at[row])),
+                    Some(Predictor { reach, .. }) => reach.frame().apply(rows.cell(input, at[row])),
                     None => 1.0,
                 }
             })
         };
         let known = Mat::from_fn(train.len(), 1, |row, _| values[train[row]]);
-        let slopes = least_squares(design(train).as_ref(), known.as_ref(), 1e-8);
+        let slopes = least_squares(design(train).as_ref(), known.as_ref(), LINEAR_RIDGE);
         let predictions = product(design(test).as_ref(), slopes.as_ref());
         errors
             .extend(predictions.col_as_slice(0).iter().zip(test).map(|(y, &row)| y - values[row]));
@@ -76,7 +89,7 @@ pub(super) fn linear_error(rows: &Rows, values: &[f64], folds: &[Fold]) -> f64 {
 }
 
 /// The errors of one target's model.
-pub(super) struct Errors<'a> {
+pub(super) struct Residuals<'a> {
     pub rows: &'a Rows,
     pub target: usize,
     pub held_out: &'a [(usize, f64)],
@@ -88,7 +101,7 @@ pub(super) struct Errors<'a> {
     pub interpolates: bool,
 }
 
-impl Errors<'_> {
+impl Residuals<'_> {
     /// The lines of the outliers, worst first. Adds the warnings that the errors call for.
     pub fn judge(&self, warnings: &mut Vec<String>) -> Vec<usize> {
         let target = &self.rows.targets[self.target];
@@ -184,14 +197,15 @@ impl Errors<'_> {
         self.held_out
             .iter()
             .for_each(|&(row, prediction)| errors[row] = (prediction - values[row]).abs());
-        // Medians, which the outliers cannot move. For normal errors they are 0.67 deviations.
+        // Medians, which the outliers cannot move.
         let middle = median(values.iter().copied());
-        let width = median(values.iter().map(|value| (value - middle).abs())) / 0.67;
-        let typical = median(errors.iter().copied()) / 0.67;
-        let fitted = median(self.residuals.iter().map(|residual| residual.abs())) / 0.67;
-        let bar = (OUTLIER_ERRORS * typical).max(OUTLIER_SPREAD * width).max(1e-12);
+        let width = median(values.iter().map(|value| (value - middle).abs())) / NORMAL_MEDIAN;
+        let typical = median(errors.iter().copied()) / NORMAL_MEDIAN;
+        let fitted = median(self.residuals.iter().map(|residual| residual.abs())) / NORMAL_MEDIAN;
+        let bar = (OUTLIER_ERRORS * typical).max(OUTLIER_SPREAD * width).max(ROUNDING);
         let is_far = |&row: &usize| {
-            errors[row] > bar && self.residuals[row].abs() > (4.0 * fitted).max(0.2 * errors[row])
+            let unfit = (UNFIT_RESIDUALS * fitted).max(UNFIT_SHARE * errors[row]);
+            errors[row] > bar && self.residuals[row].abs() > unfit
         };
         let mut far: Vec<usize> = (0..values.len()).filter(is_far).collect();
         far.sort_by(|&a, &b| errors[b].total_cmp(&errors[a]));
@@ -238,7 +252,7 @@ pub(super) fn has_gaps(rows: &Rows) -> bool {
 
 /// The inputs that the columns before them predict. Results are nearly always written after their
 /// causes, and the other way round the test would accuse the causes too.
-pub(super) fn dependent_inputs(rows: &Rows) -> Vec<Input> {
+pub(super) fn dependent_inputs(rows: &Rows) -> Vec<Predictor> {
     const ROWS: usize = 600;
     const LAST_INPUTS: usize = 12;
     let at: Vec<usize> = (0..rows.len().min(ROWS)).collect();
@@ -256,7 +270,8 @@ pub(super) fn dependent_inputs(rows: &Rows) -> Vec<Input> {
                 points.col_as_slice(input).into(),
             )
         });
-        let (mut selection, bar) = (Selection::new(known, 3e8), DEPENDENT * spread(&fresh.values));
+        let (mut selection, bar) =
+            (Selection::new(known, DEPENDENCE_WORK), DEPENDENT * spread(&fresh.values));
         (0..12).any(|_| {
             selection.grow() && {
                 let predictions = selection.chosen().expansion.predict(&fresh.points);

@@ -8,12 +8,15 @@ use std::cmp::Reverse;
 use mulnet_runtime::{
     base::{
         error::{Error, Result},
-        float::{largest, rms, rounding},
+        float::{largest, rounding},
     },
     geometry::region::Span,
 };
 
-use crate::regress::{add_scaled, dot, multiplied};
+use crate::numerics::{
+    statistics::{moments, range},
+    vectors::{add_scaled, dot, multiplied},
+};
 
 /// The search for terms looks at every pair of inputs.
 const MAX_INPUTS: usize = 300;
@@ -26,7 +29,7 @@ const MAX_COPY_ERROR: f64 = 0.02;
 
 /// A column of the table, times `sign`.
 #[derive(Clone, Copy)]
-pub(super) struct Input {
+pub(super) struct Predictor {
     /// Among the inputs of the domain.
     pub place: usize,
     pub sign: f64,
@@ -39,11 +42,7 @@ pub(super) struct Input {
 }
 
 /// Says nothing that the input with this index does not.
-pub(super) type Duplicate = (usize, Input);
-
-pub(super) fn range(cells: impl Iterator<Item = f64> + Clone) -> Span {
-    Span { low: cells.clone().fold(f64::MAX, f64::min), high: cells.fold(f64::MIN, f64::max) }
-}
+pub(super) type Duplicate = (usize, Predictor);
 
 pub(super) fn is_constant(range: Span) -> bool {
     range.width() <= JITTER * range.low.abs()
@@ -51,9 +50,8 @@ pub(super) fn is_constant(range: Span) -> bool {
 
 /// With a mean of 0 and, if they vary, a spread of 1.
 fn standardised(cells: &[f64]) -> Vec<f64> {
-    let mean: f64 = cells.iter().map(|cell| cell / cells.len() as f64).sum();
-    let spread = rms(cells.iter().map(|cell| cell - mean)).max(f64::MIN_POSITIVE);
-    cells.iter().map(|cell| (cell - mean) / spread).collect()
+    let (mean, spread) = moments(cells.iter().copied());
+    cells.iter().map(|cell| (cell - mean) / spread.max(f64::MIN_POSITIVE)).collect()
 }
 
 fn moment(a: &[f64], b: &[f64]) -> i64 {
@@ -66,7 +64,7 @@ pub(super) fn skew_sign(cells: &[f64]) -> f64 {
     if moment(&scores, &multiplied(&scores, &scores)) < 0 { -1.0 } else { 1.0 }
 }
 
-impl Input {
+impl Predictor {
     pub fn new(place: usize, cells: &[f64], range: Span, reach: Span) -> Self {
         let has_two_levels = cells.iter().all(|&cell| cell == range.low || cell == range.high);
         Self { place, sign: 1.0, range, reach, has_two_levels }
@@ -81,14 +79,14 @@ impl Input {
 /// Sorts the `varying` inputs by their skewness, and sets copies apart. The columns of a designed
 /// experiment have none, so their moments with the `targets` come next.
 pub(super) fn canonical(
-    varying: Vec<Input>,
+    varying: Vec<Predictor>,
     columns: &[Vec<f64>],
     targets: &[&[f64]],
-) -> Result<(Vec<Input>, Vec<Duplicate>)> {
+) -> Result<(Vec<Predictor>, Vec<Duplicate>)> {
     let mut response = vec![0.0; targets[0].len()];
     targets.iter().for_each(|y| add_scaled(&mut response, 1.0, &standardised(y)));
     let squared_response = multiplied(&response, &response);
-    let rate = |input: Input| {
+    let rate = |input: Predictor| {
         let scores = standardised(&columns[input.place]);
         let squares = multiplied(&scores, &scores);
         let odd = [&squares, &response, &squared_response].map(|other| moment(&scores, other));
@@ -97,7 +95,7 @@ pub(super) fn canonical(
         let key = [odd.map(|moment| sign * moment), even];
         (Reverse(key), if sign < 0 { input.negated() } else { input }, scores)
     };
-    let mut distinct: Vec<Vec<(_, Input, Vec<f64>)>> = Vec::new();
+    let mut distinct: Vec<Vec<(_, Predictor, Vec<f64>)>> = Vec::new();
     for mut rated in varying.into_iter().map(rate) {
         let cells = &columns[rated.1.place];
         let found = distinct.iter_mut().find_map(|group| {

@@ -14,7 +14,7 @@ use mulnet_runtime::{
     model::report::shown,
 };
 
-use super::rows::{Rows, Target};
+use super::rows::{Response, Rows};
 use crate::{
     chart::change::{InputChange, OutputChange},
     regress::{lagrange, levels},
@@ -86,7 +86,7 @@ impl Gaps {
         unit: f64,
         warnings: &mut Vec<String>,
     ) -> Option<(f64, String)> {
-        let Target { name, values, .. } = &rows.targets[target];
+        let Response { name, values, .. } = &rows.targets[target];
         let errors = || self.judged.iter().map(|judged| judged.1[target]);
         let (worst, total) =
             (errors().reduce(f64::max)?, in_units(errors().fold(bound, f64::hypot), unit));
@@ -138,10 +138,10 @@ fn errors_between(rows: &Rows, input: usize, levels: &[f64], evaluator: &Evaluat
     let axes = changes.iter().flatten().map(|change| stops.iter().map(|&x| change.apply(x)));
     // With every other level as a neighbour, symmetric levels would predict any odd or even function.
     let counts = 2..=MAX_NEIGHBOURS.min(levels.len() - 2);
-    let rules: Vec<Vec<Rule>> = (axes.map(Vec::from_iter))
+    let rules: Vec<Vec<Stencil>> = (axes.map(Vec::from_iter))
         .flat_map(|axis| counts.clone().map(move |count| rules(&axis, count)))
         .collect();
-    let of_target = |(index, target): (usize, &Target)| {
+    let of_target = |(index, target): (usize, &Response)| {
         let values = values.iter().skip(index).step_by(rows.targets.len());
         let values: Vec<f64> = values.map(|value| value / target.unit).collect();
         let outputs = OutputChange::possible(values.iter().copied());
@@ -164,10 +164,10 @@ fn errors_between(rows: &Rows, input: usize, levels: &[f64], evaluator: &Evaluat
 }
 
 /// A stop, and the weights of the stops that predict it.
-type Rule = (usize, Vec<(usize, f64)>);
+type Stencil = (usize, Vec<(usize, f64)>);
 
 /// Predicts each inner stop of `axis` from the `count` nearest other levels.
-fn rules(axis: &[f64], count: usize) -> Vec<Rule> {
+fn rules(axis: &[f64], count: usize) -> Vec<Stencil> {
     let rule = |stop: usize| {
         let mut near: Vec<usize> = (0..axis.len()).step_by(2).filter(|&k| k != stop).collect();
         near.sort_by_key(|k| k.abs_diff(stop));

@@ -1,16 +1,15 @@
 //! Fitting a table of runs: from rows to a cross-validated model.
 //!
-//! [`columns`] picks what to use, [`rows`] cleans it and [`inputs`] puts it in order. For each target,
-//! [`contest`] runs every [`candidate`] on every one of the [`folds`] and blends the best. [`assemble`]
+//! The table's `columns` picks what to use, [`rows`] cleans it and [`inputs`] puts it in order. For each target,
+//! [`validation`] runs every [`candidate`] on every one of the [`folds`] and blends the best. [`assemble`]
 //! makes one network of the winners. [`diagnose`] says what the held-out errors show, and [`levels`]
 //! what they cannot.
 //!
-//! Of this crate, it may use `table`, `chart`, `regress` and `fit`.
+//! Of this crate, it may use `numerics`, `table`, `chart`, `regress` and `fit`.
 
 mod assemble;
 mod candidate;
 mod changes;
-mod contest;
 mod diagnose;
 mod folds;
 mod inputs;
@@ -18,8 +17,9 @@ mod levels;
 mod options;
 mod plan;
 mod rows;
+mod validation;
 
 pub use self::{
-    options::Options,
+    options::TableFitOptions,
     plan::{check, run},
 };

@@ -8,7 +8,7 @@ use crate::{problem::Method, table::TableOptions};
 
 /// `mulnet::TableFit` describes each of these.
 #[derive(Default)]
-pub struct Options<'a> {
+pub struct TableFitOptions<'a> {
     pub on: Option<Domain>,
     pub inputs: Option<Vec<String>>,
     pub missing: Vec<f64>,

@@ -17,15 +17,15 @@ use mulnet_runtime::{
 };
 
 use super::{
-    Options,
+    TableFitOptions,
     assemble::{self, Blend},
-    candidate::Kind,
+    candidate::Regressor,
     changes::{choose_among_copies, may_bend},
-    contest::{Contest, Member, Outcome},
-    diagnose::{self, Errors, spread},
+    diagnose::{self, Residuals, spread},
     folds::{Folds, MIN_VOUCHING_ROWS},
     levels::Gaps,
-    rows::{Rows, Target},
+    rows::{Response, Rows},
+    validation::{Ensemble, Member, Validation},
 };
 use crate::{chart::change::Change, problem::Method, regress::Family, table::columns::Columns};
 
@@ -34,22 +34,24 @@ const AIM: f64 = 0.25;
 const ROUNDING: f64 = 1e-15;
 /// A tolerance is met if the mean squared error is within it by this many of its standard errors.
 const CONFIDENCE: f64 = 4.0;
+/// Laying a model out may add this share of its error, which does not show in the report.
+const LAYOUT_SHARE: f64 = 1e-3;
 /// The held-out predictions that a model keeps for its plot, besides the worst ones.
 const PLOTTED: usize = 1000;
 const WORST_PLOTTED: usize = 50;
 
 /// With more rows, the other kinds follow a curve better than a spline.
 const MAX_SPLINE_ROWS: usize = 100;
-const KINDS: [Kind; 5] = [
-    Kind::Grid,
-    Kind::Sparse,
-    Kind::Units(Family::Grown),
-    Kind::Units(Family::Ridge),
-    Kind::Spline,
+const KINDS: [Regressor; 5] = [
+    Regressor::Grid,
+    Regressor::Sparse,
+    Regressor::Units(Family::Grown),
+    Regressor::Units(Family::Ridge),
+    Regressor::Spline,
 ];
 
 /// Refuses options that make no sense, before the table is read.
-pub fn check(fit: &Options) -> Result<()> {
+pub fn check(fit: &TableFitOptions) -> Result<()> {
     let measure = fit.measure.unwrap_or(Measure::Rms);
     if !measure.is_mean() {
         return Err(Error::argument(format!(
@@ -58,15 +60,10 @@ pub fn check(fit: &Options) -> Result<()> {
         )));
     }
     fit.tol.iter().try_for_each(|&tol| Tolerance::new(tol, measure).map(drop))?;
-    if let (Some(domain), Some(inputs)) = (&fit.on, &fit.inputs)
-        && domain.names() != inputs
-    {
-        return Err(Error::argument("the inputs differ from those of the domain; give only one"));
-    }
     fit.method.map(named_kind).transpose().map(drop)
 }
 
-fn named_kind(method: Method) -> Result<Kind> {
+fn named_kind(method: Method) -> Result<Regressor> {
     let name = method.to_string();
     KINDS.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
         Error::argument(format!(
@@ -75,18 +72,18 @@ fn named_kind(method: Method) -> Result<Kind> {
     })
 }
 
-fn kinds(rows: &Rows, folds: &Folds) -> Vec<Kind> {
-    let applies = |kind: &Kind| match kind {
-        Kind::Grid => folds.grid.is_some(),
-        Kind::Sparse => true,
-        Kind::Units(_) => may_bend(rows),
-        Kind::Spline => rows.inputs.len() == 1 && rows.len() <= MAX_SPLINE_ROWS,
+fn kinds(rows: &Rows, folds: &Folds) -> Vec<Regressor> {
+    let applies = |kind: &Regressor| match kind {
+        Regressor::Grid => folds.grid.is_some(),
+        Regressor::Sparse => true,
+        Regressor::Units(_) => may_bend(rows),
+        Regressor::Spline => rows.inputs.len() == 1 && rows.len() <= MAX_SPLINE_ROWS,
     };
     KINDS.into_iter().filter(applies).collect()
 }
 
-pub fn run(fit: Options, mut columns: Columns) -> Result<Model> {
-    let Options { tol, seed, threads, .. } = fit;
+pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
+    let TableFitOptions { tol, seed, threads, .. } = fit;
     let (measure, mut watch) = (fit.measure.unwrap_or(Measure::Rms), Watch::new(fit.progress));
     let (mut warnings, are_named) = (std::mem::take(&mut columns.warnings), columns.are_named);
     let mut rows = Rows::new(columns, fit.on, &fit.missing, seed, &mut warnings)?;
@@ -102,12 +99,15 @@ pub fn run(fit: Options, mut columns: Columns) -> Result<Model> {
         let (values, aim) = (&target.values[..], AIM * tol.unwrap_or(0.0) * unit(target, measure));
         let enough = aim.max(ROUNDING * rms(values.iter().copied())).powi(2);
         let (folds, kinds) = (&folds.all[..], &kinds[..]);
-        let contest = Contest { rows: &rows, values, folds, kinds, enough, seed, threads };
-        outcomes.push(contest.run(&mut watch, 1.0 / rows.targets.len() as f64)?);
+        let validation = Validation { rows: &rows, values, folds, kinds, enough, seed, threads };
+        outcomes.push(validation.run(&mut watch, 1.0 / rows.targets.len() as f64)?);
     }
     let scores: Vec<Score> = outcomes.iter().zip(&rows.targets).map(Score::new).collect();
     let blends: Vec<Blend> = (outcomes.iter().zip(&scores))
-        .map(|(outcome, score)| Blend { members: &outcome.members, slack: 1e-3 * score.rmse })
+        .map(|(outcome, score)| Blend {
+            members: &outcome.members,
+            slack: LAYOUT_SHARE * score.rmse,
+        })
         .collect();
     let (network, cuts) = assemble::network(&rows, &blends);
     network.validate().map_err(|_| Error::argument("the values are too large; rescale them"))?;
@@ -117,7 +117,7 @@ pub fn run(fit: Options, mut columns: Columns) -> Result<Model> {
     let cells: Vec<&[f64]> = rows.columns.iter().map(Vec::as_slice).collect();
     let evaluator = Evaluator::new(network.clone(), rows.domain.spans());
     evaluator.run(Points::Columns(&cells), &mut fitted, Outside::Nan, threads);
-    let is_straight = may_bend(&rows) || !matches!(named, Some(Kind::Units(_)));
+    let is_straight = may_bend(&rows) || !matches!(named, Some(Regressor::Units(_)));
     let gaps = Gaps::new(&rows, &evaluator, is_straight, &mut warnings);
 
     let (mut per_output, mut limit, mut plotted) = (Vec::new(), None, Vec::new());
@@ -128,8 +128,9 @@ pub fn run(fit: Options, mut columns: Columns) -> Result<Model> {
         // No model is better at fresh rows than at its own.
         let rmse = mulnet_runtime::base::float::worse(score.rmse, rms(residuals.iter().copied()));
         let held_out = &outcomes[index].held_out;
-        let interpolates = outcomes[index].members.iter().any(|member| member.kind == Kind::Spline);
-        let errors = Errors {
+        let interpolates =
+            outcomes[index].members.iter().any(|member| member.kind == Regressor::Spline);
+        let errors = Residuals {
             rows: &rows,
             target: index,
             held_out,
@@ -186,7 +187,7 @@ pub fn run(fit: Options, mut columns: Columns) -> Result<Model> {
 }
 
 /// The error, in the target's scaled units, that counts as 1.
-fn unit(target: &Target, measure: Measure) -> f64 {
+fn unit(target: &Response, measure: Measure) -> f64 {
     if measure == Measure::L2 {
         target.unit.abs().recip()
     } else {
@@ -230,7 +231,7 @@ struct Score {
 }
 
 impl Score {
-    fn new((outcome, target): (&Outcome, &Target)) -> Self {
+    fn new((outcome, target): (&Ensemble, &Response)) -> Self {
         let errors: Vec<f64> = outcome
             .held_out
             .iter()
@@ -245,7 +246,7 @@ impl Score {
     }
 
     /// Pairs of a true value and its prediction.
-    fn plotted(&self, outcome: &Outcome, target: &Target) -> Vec<[f64; 2]> {
+    fn plotted(&self, outcome: &Ensemble, target: &Response) -> Vec<[f64; 2]> {
         let (worst, rest) = self.order.split_at(self.order.len().min(WORST_PLOTTED));
         let picked = worst.iter().chain(rest.iter().step_by(rest.len().div_ceil(PLOTTED).max(1)));
         let pair = |&index: &usize| {
@@ -271,7 +272,7 @@ fn shortfall(tol: f64, error: f64, bound: f64, held_out: usize, name: &str) -> O
 }
 
 /// The kinds in use, as in `sparse+grown`.
-fn method(outcomes: &[Outcome]) -> String {
+fn method(outcomes: &[Ensemble]) -> String {
     let mut names = Vec::new();
     for member in outcomes.iter().flat_map(|outcome| &outcome.members) {
         if !names.contains(&member.kind.name()) {
@@ -281,8 +282,8 @@ fn method(outcomes: &[Outcome]) -> String {
     names.join("+")
 }
 
-fn reason(rows: &Rows, folds: &Folds, outcomes: &[Outcome]) -> String {
-    let of_target = |(target, outcome): (&Target, &Outcome)| {
+fn reason(rows: &Rows, folds: &Folds, outcomes: &[Ensemble]) -> String {
+    let of_target = |(target, outcome): (&Response, &Ensemble)| {
         let of_member = |Member { kind, changes, shape, weight }: &Member| {
             let mut change = Change::none(rows.domain.spans(), 0);
             change.outputs.push(changes.output);

@@ -11,8 +11,11 @@ use mulnet_runtime::{
     model::report::counted,
 };
 
-use super::inputs::{Duplicate, Input, canonical, is_constant, range, skew_sign};
-use crate::table::columns::{Column, Columns, WIDENING, varies};
+use super::inputs::{Duplicate, Predictor, canonical, is_constant, skew_sign};
+use crate::{
+    numerics::statistics::range,
+    table::columns::{Column, Columns, WIDENING, varies},
+};
 
 /// With fewer, the folds would have nothing to learn from.
 const MIN_ROWS: usize = 5;
@@ -25,15 +28,15 @@ pub(super) struct Rows {
     /// The cells of each input of the domain.
     pub columns: Vec<Vec<f64>>,
     /// What the fit learns from.
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<Predictor>,
     pub copies: Vec<Duplicate>,
-    pub targets: Vec<Target>,
+    pub targets: Vec<Response>,
     pub lines: Vec<usize>,
     /// For each row, the number of its point among the distinct ones.
     pub sites: Vec<usize>,
 }
 
-pub(super) struct Target {
+pub(super) struct Response {
     pub name: String,
     /// In multiples of `unit`.
     pub values: Vec<f64>,
@@ -92,8 +95,8 @@ impl Rows {
         });
         let domain = domain.map_or_else(|| Domain::new(bounds), Ok)?;
         let varying = varying(&domain, &columns, &ranges, warnings);
-        let target = |column: &Column| Target::new(column.name.clone(), picked(column), warnings);
-        let targets: Vec<Target> = targets.iter().map(target).collect();
+        let target = |column: &Column| Response::new(column.name.clone(), picked(column), warnings);
+        let targets: Vec<Response> = targets.iter().map(target).collect();
         let values: Vec<&[f64]> = targets.iter().map(|target| &target.values[..]).collect();
         let (inputs, copies) = canonical(varying, &columns, &values)?;
         let lines = kept.iter().map(|&row| lines[row]).collect();
@@ -157,7 +160,7 @@ impl Rows {
     }
 
     /// For a message.
-    pub fn name(&self, input: Input) -> String {
+    pub fn name(&self, input: Predictor) -> String {
         excerpt(&self.domain.names()[input.place])
     }
 
@@ -167,7 +170,7 @@ impl Rows {
     }
 }
 
-impl Target {
+impl Response {
     fn new(name: String, values: Vec<f64>, warnings: &mut Vec<String>) -> Self {
         if !varies(&values) {
             warnings.push(format!("the target `{}` never varies", excerpt(&name)));
@@ -197,7 +200,7 @@ fn varying(
     columns: &[Vec<f64>],
     ranges: &[Span],
     warnings: &mut Vec<String>,
-) -> Vec<Input> {
+) -> Vec<Predictor> {
     let mut inputs = Vec::new();
     for (place, (&whole, &range)) in domain.spans().iter().zip(ranges).enumerate() {
         let name = excerpt(&domain.names()[place]);
@@ -212,7 +215,7 @@ fn varying(
                 "the rows have `{name}` only in {low}:{high}; well beyond that, the model stays level"
             ));
         }
-        inputs.push(Input::new(place, &columns[place], range, reach));
+        inputs.push(Predictor::new(place, &columns[place], range, reach));
     }
     inputs
 }

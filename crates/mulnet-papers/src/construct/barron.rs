@@ -14,19 +14,19 @@ use mulnet_runtime::{
 
 use super::{
     Refine, Units,
-    job::{Job, figure},
-    recipe::Recipe,
-    ridge::{Depth, Profile, Ridge, Sum},
+    job::{BuildJob, figure},
+    ridge::{Depth, Profile, Ridge, RidgeSum},
+    scheme::RidgeScheme,
     spectral::{ridge, unbanded},
     universal::through_the_cube,
 };
-use crate::spectrum::{Sampler, Shape, Tails};
+use crate::spectrum::{Sampler, SpectrumFormula, Tails};
 
 /// Draw number n rises across 1/(this·√n) of its range if it stands in for a step. The bias of all
 /// of them is then a few percent of the sampling error.
 const STEEPNESS: f64 = 20.0;
 
-pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
+pub(super) fn build(job: &mut BuildJob, shape: &SpectrumFormula) -> Result<Model> {
     let (units, profile) = (job.units, Profile::of(job.units));
     if (units, job.refine, job.terms) == (Units::Relu, Refine::None, Some(1)) {
         return Err(Error::argument(
@@ -39,7 +39,7 @@ pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
     let sampler = Sampler::new(&spectrum);
     let on_band = sampler.barron_constant();
     let constant = on_band.max(moment);
-    let at_centre = subject.witness.values(&vec![0.5; shape.dimension])?[0];
+    let at_centre = subject.test_set.values(&vec![0.5; shape.dimension])?[0];
 
     let wave = |random: &mut Random| {
         let draw = sampler.draw_tilted(random);
@@ -48,7 +48,7 @@ pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
     let sample = |random: &mut Random, index: usize| {
         let wave = wave(random);
         if units == Units::Cosine {
-            return Sum {
+            return RidgeSum {
                 constant: at_centre - wave.weight * wave.shift.cos(),
                 ridges: vec![wave],
             };
@@ -67,7 +67,7 @@ pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
             Units::Relu => vec![unit(0.5, height), unit(-0.5, -height)],
             _ => vec![unit(0.0, height)],
         };
-        Sum { ridges, constant: at_centre }
+        RidgeSum { ridges, constant: at_centre }
     };
     let candidate = |random: &mut Random, _| match (units, wave(random)) {
         (Units::Cosine, wave) => wave,
@@ -81,7 +81,7 @@ pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
         let factor = if units == Units::Cosine { 1.0 } else { 2.0 };
         Some(factor * radius * constant / (terms as f64).sqrt())
     };
-    let recipe = Recipe {
+    let scheme = RidgeScheme {
         profile: profile.clone(),
         depth: Depth::Shallow,
         sample: Some(&sample),
@@ -95,5 +95,5 @@ pub(super) fn build(job: &mut Job, shape: &Shape) -> Result<Model> {
         ),
         warnings: Vec::new(),
     };
-    recipe.build(job, subject)
+    scheme.build(job, subject)
 }

@@ -10,8 +10,10 @@ use mulnet_runtime::{
     model::Model,
 };
 
-use super::{Options, Units, analytic, barron, job::Job, polynomial, shannon, spectral, universal};
-use crate::spectrum::Shape;
+use super::{
+    BuildOptions, Units, analytic, barron, job::BuildJob, polynomial, shannon, spectral, universal,
+};
+use crate::spectrum::SpectrumFormula;
 
 /// `mulnet::build` has a function that describes each of these.
 pub enum Construction {
@@ -20,7 +22,7 @@ pub enum Construction {
     Bandlimited { spectrum: String, dim: usize, band: f64 },
     Sobolev { spectrum: String, dim: usize, order: usize },
     Barron { spectrum: String, dim: usize },
-    Shannon(shannon::Input),
+    Shannon(shannon::SampleTable),
     Universal { formula: String, domain: Domain },
 }
 
@@ -28,32 +30,36 @@ pub enum Construction {
 const DEEP_UNITS: &[Units] = &[Units::Product, Units::Relu];
 const BARRON_UNITS: &[Units] = &[Units::Cosine, Units::Step, Units::Sigmoid, Units::Relu];
 const UNIVERSAL_UNITS: &[Units] = &[Units::Relu, Units::Cosine, Units::Step, Units::Sigmoid];
+/// Default tolerances: polynomials gain digits cheaply, and one hidden layer does not.
+const DEEP_TOL: f64 = 1e-6;
+const SHALLOW_TOL: f64 = 1e-2;
 
 impl Construction {
     /// Builds the network and measures its error.
-    pub fn run(self, options: &Options, watch: Watch) -> Result<Model> {
-        let job = &mut self.job(options, watch)?;
+    pub fn run(self, mut options: BuildOptions) -> Result<Model> {
+        let watch = Watch::new(options.progress.take());
+        let job = &mut self.job(&options, watch)?;
         let shape = |spectrum: &str, dim| {
-            Shape::parse(spectrum, options.phase.as_deref(), dim, options.threads)
+            SpectrumFormula::parse(spectrum, options.phase.as_deref(), dim, options.threads)
         };
         match self {
-            Construction::Polynomial { coefficients, domain } => {
+            Self::Polynomial { coefficients, domain } => {
                 polynomial::build(job, &coefficients, options.basis.unwrap_or_default(), domain)
             }
-            Construction::Analytic { formula, domain } => {
+            Self::Analytic { formula, domain } => {
                 analytic::build(job, &formula, domain, options.ellipse, options.bound)
             }
-            Construction::Bandlimited { spectrum, dim, band } => {
+            Self::Bandlimited { spectrum, dim, band } => {
                 spectral::bandlimited(job, &shape(&spectrum, dim)?, band, options.kernel.as_deref())
             }
-            Construction::Sobolev { spectrum, dim, order } => {
+            Self::Sobolev { spectrum, dim, order } => {
                 spectral::sobolev(job, &shape(&spectrum, dim)?, order)
             }
-            Construction::Barron { spectrum, dim } => barron::build(job, &shape(&spectrum, dim)?),
-            Construction::Shannon(input) => {
+            Self::Barron { spectrum, dim } => barron::build(job, &shape(&spectrum, dim)?),
+            Self::Shannon(input) => {
                 shannon::build(job, input, &options.file, options.target.as_deref())
             }
-            Construction::Universal { formula, domain } => universal::build(job, &formula, domain),
+            Self::Universal { formula, domain } => universal::build(job, &formula, domain),
         }
     }
 
@@ -77,7 +83,7 @@ impl Construction {
     }
 
     /// Checks the options, and fills in their defaults.
-    fn job<'a>(&self, options: &Options, watch: Watch<'a>) -> Result<Job<'a>> {
+    fn job<'a>(&self, options: &BuildOptions, watch: Watch<'a>) -> Result<BuildJob<'a>> {
         let (method, own, choices) = self.outline();
         let given = [
             ("wiring", options.wiring.is_some()),
@@ -108,9 +114,9 @@ impl Construction {
         }
         let has_terms = own.contains(&"terms");
         let tol = options.tol.or(match self {
-            Self::Analytic { .. } => Some(1e-6),
-            Self::Polynomial { .. } if units == Units::Relu => Some(1e-6),
-            Self::Universal { .. } if options.terms.is_none() => Some(1e-2),
+            Self::Analytic { .. } => Some(DEEP_TOL),
+            Self::Polynomial { .. } if units == Units::Relu => Some(DEEP_TOL),
+            Self::Universal { .. } if options.terms.is_none() => Some(SHALLOW_TOL),
             _ => None,
         });
         if has_terms && tol.is_none() && options.terms.is_none() {
@@ -118,7 +124,7 @@ impl Construction {
         }
         let measure =
             options.measure.unwrap_or(if has_terms { Measure::L2 } else { Measure::Absolute });
-        Ok(Job {
+        Ok(BuildJob {
             method,
             measure,
             tolerance: tol.map(|tol| Tolerance::new(tol, measure)).transpose()?,

@@ -19,7 +19,7 @@ use mulnet_runtime::{
 };
 use num_complex::Complex64 as Complex;
 
-use super::{job::figure, series::Series, size::MAX_DEGREE};
+use super::{job::figure, series::Interpolant, size::MAX_DEGREE};
 
 /// An ellipse inside which a function is analytic and at most `bound` in magnitude.
 #[derive(Clone, Copy)]
@@ -49,26 +49,43 @@ const STRIDE: f64 = 1.15;
 /// The pairs of Laurent coefficients that are compared. Poles that are spread evenly round a
 /// circle show only in the higher ones.
 const MOMENTS: usize = 24;
+/// A branch point leaves the formula undefined just beyond an end, and clearly complex further out.
+/// These are shares of the interval.
+const JUST_BEYOND: f64 = 1e-9;
+const WELL_BEYOND: f64 = 0.1;
+/// An imaginary part below this share of the value is rounding.
+const REAL: f64 = 1e-13;
+/// A user's bound may be this share below the measured peak, which has its own rounding.
+const BOUND_SLACK: f64 = 1e-9;
+/// The best ellipse lies about one part in the degree inside a singularity, so bisection stops at
+/// this ratio.
+const BRACKET: f64 = 1.002;
+/// Laurent coefficients are equal within this share of the peak, plus this multiple of the noise.
+const SYMMETRY: f64 = 1e-10;
+const SYMMETRY_NOISE: f64 = 100.0;
+/// Cauchy's estimate has the factor 2, which aliasing may double. Noise comes on top.
+const CAUCHY_FACTOR: f64 = 4.2;
+const CAUCHY_NOISE: f64 = 8.0;
 
 /// Tests ellipses round an interval.
-pub(super) struct Surveyor<'a> {
+pub(super) struct EllipseSearch<'a> {
     continuation: Continuation<'a>,
     span: Span,
-    series: &'a Series,
+    series: &'a Interpolant,
 }
 
-impl<'a> Surveyor<'a> {
+impl<'a> EllipseSearch<'a> {
     /// `series` is that of `formula` on `span`. Fails if it has a kink or a branch point there.
-    pub fn new(formula: &'a Formula, span: Span, series: &'a Series) -> Result<Self> {
+    pub fn new(formula: &'a Formula, span: Span, series: &'a Interpolant) -> Result<Self> {
         let points = chebyshev::extrema(span, 4097);
         let mut continuation = (formula.continuation(&points))
             .map_err(|name| not_analytic(format!("`{name}` changes its branch there")))?;
         for (end, outwards) in [(span.low, -span.width()), (span.high, span.width())] {
             // x^2.5 is so flat at 0 that no thin ellipse shows its cut. But beyond the end it is
             // undefined and turns complex, whereas cos(sqrt(x)) stays real.
-            let is_undefined = formula.evaluate(&[end + 1e-9 * outwards], 1)[0].is_nan();
-            let beyond = continuation.at((end + 0.1 * outwards).into());
-            if is_undefined && beyond.im.abs() > 1e-13 * beyond.norm() {
+            let is_undefined = formula.evaluate(&[end + JUST_BEYOND * outwards], 1)[0].is_nan();
+            let beyond = continuation.at((end + WELL_BEYOND * outwards).into());
+            if is_undefined && beyond.im.abs() > REAL * beyond.norm() {
                 return Err(not_analytic(format!("it has a branch point at {}", Exact(end))));
             }
         }
@@ -96,11 +113,13 @@ impl<'a> Surveyor<'a> {
             return Err(Error::new(ErrorKind::Singular, message));
         }
         match bound {
-            Some(bound) if bound < widest.bound * (1.0 - 1e-9) => Err(Error::argument(format!(
-                "the function reaches {} on the ellipse {s}, which is above the bound {}",
-                figure(widest.bound),
-                Exact(bound)
-            ))),
+            Some(bound) if bound < widest.bound * (1.0 - BOUND_SLACK) => {
+                Err(Error::argument(format!(
+                    "the function reaches {} on the ellipse {s}, which is above the bound {}",
+                    figure(widest.bound),
+                    Exact(bound)
+                )))
+            }
             _ => Ok(Ellipse { s, bound: bound.unwrap_or(widest.bound) }),
         }
     }
@@ -112,8 +131,7 @@ impl<'a> Surveyor<'a> {
             not_analytic("it has a singularity there or very near, or swings too fast".into())
         })?];
         let mut bad: Option<f64> = None;
-        // The best ellipse lies about one part in the degree inside a singularity.
-        while good < limit && bad.is_none_or(|bad| bad > 1.002 * good) {
+        while good < limit && bad.is_none_or(|bad| bad > BRACKET * good) {
             watch.tick()?;
             let trial = bad.map_or((STRIDE * good).min(limit), |bad| good.midpoint(bad));
             match self.measure(trial) {
@@ -129,7 +147,7 @@ impl<'a> Surveyor<'a> {
 
     /// The ellipse of this ln s, if the function is analytic inside it.
     fn measure(&mut self, log_s: f64) -> Option<Ellipse> {
-        let Series { coefficients, noise, .. } = self.series;
+        let Interpolant { coefficients, noise, .. } = self.series;
         let length = coefficients.len();
         let mut count = (2 * length).max(128).next_power_of_two();
         let bound = loop {
@@ -139,7 +157,9 @@ impl<'a> Surveyor<'a> {
                 f64::EPSILON * largest([self.span.low, self.span.high]) / self.span.width();
             if !bound.is_finite() {
                 return None;
-            } else if asymmetry <= (1e-10 + jitter * length as f64) * bound + 100.0 * noise {
+            } else if asymmetry
+                <= (SYMMETRY + jitter * length as f64) * bound + SYMMETRY_NOISE * noise
+            {
                 break bound;
             } else if count > (16 * length).max(4096) {
                 return None;
@@ -148,8 +168,7 @@ impl<'a> Surveyor<'a> {
         };
         // Cauchy's estimate catches a weak pole that is lost beside large values on the ellipse.
         let obeys = |(k, c): (usize, &f64)| {
-            // It has the factor 2, which aliasing may double.
-            c.abs() <= 4.2 * (bound.ln() - k as f64 * log_s).exp() + 8.0 * noise
+            c.abs() <= CAUCHY_FACTOR * (bound.ln() - k as f64 * log_s).exp() + CAUCHY_NOISE * noise
         };
         coefficients.iter().enumerate().all(obeys).then_some(Ellipse { s: log_s.exp(), bound })
     }

@@ -25,7 +25,7 @@ use mulnet_runtime::{
 
 use super::{Refine, Units, Wiring};
 
-pub(super) struct Job<'a> {
+pub(super) struct BuildJob<'a> {
     pub method: &'static str,
     pub measure: Measure,
     pub tolerance: Option<Tolerance>,
@@ -41,13 +41,13 @@ pub(super) struct Job<'a> {
 /// The function that a network stands for.
 pub(super) struct Subject<'a> {
     pub domain: Domain,
-    pub witness: TestSet<'a>,
+    pub test_set: TestSet<'a>,
     pub formula: Option<String>,
     pub output: String,
 }
 
 /// A network that has not been judged yet.
-pub(super) struct Draft {
+pub(super) struct DraftNetwork {
     pub network: Network,
     pub reason: String,
     /// What the theorem promises, in the function's own units.
@@ -59,7 +59,7 @@ pub(super) struct Draft {
     pub limit: Option<String>,
 }
 
-impl Draft {
+impl DraftNetwork {
     pub fn new(network: Network, reason: String, rounding: f64) -> Self {
         Self { network, reason, bound: None, rounding, warnings: Vec::new(), limit: None }
     }
@@ -69,8 +69,12 @@ impl Draft {
 const SHARES: [f64; 5] = [1.0, 0.5, 1.0 / 16.0, 1e-3, 1e-5];
 /// Points that are evaluated between two looks at the progress callback.
 const BATCH: usize = 512;
+/// Within this share of the peak, f may be all but constant, and any network is as good as one.
+const CONSTANT: f64 = 1e-9;
+/// A constant has an R² of 0, give or take the luck of the check points.
+const WORSE_THAN_CONSTANT: f64 = -0.01;
 
-impl Job<'_> {
+impl BuildJob<'_> {
     /// `function`, with its values at `checks` random points and at any probes.
     pub fn subject<'f>(
         &self,
@@ -79,8 +83,8 @@ impl Job<'_> {
         checks: usize,
     ) -> Result<Subject<'f>> {
         let goal = (self.measure, self.tolerance);
-        let witness = TestSet::new(function, domain.spans(), goal, checks, self.seed)?;
-        Ok(Subject { domain, witness, formula: None, output: "f".into() })
+        let test_set = TestSet::new(function, domain.spans(), goal, checks, self.seed)?;
+        Ok(Subject { domain, test_set, formula: None, output: "f".into() })
     }
 
     /// [`Self::subject`] for a formula, which is returned too.
@@ -109,7 +113,7 @@ impl Job<'_> {
     pub fn finish<'f>(
         &mut self,
         mut subject: Subject<'f>,
-        make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<Draft>,
+        make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<DraftNetwork>,
     ) -> Result<Model> {
         let (draft, verdict) = self.best_draft(&mut subject, make)?;
         Ok(self.model(subject, draft, verdict))
@@ -120,15 +124,15 @@ impl Job<'_> {
     pub fn best_draft<'f>(
         &mut self,
         subject: &mut Subject<'f>,
-        mut make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<Draft>,
-    ) -> Result<(Draft, Verdict)> {
-        let first = make(self, &mut subject.witness, SHARES[0])?;
+        mut make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<DraftNetwork>,
+    ) -> Result<(DraftNetwork, Verdict)> {
+        let first = make(self, &mut subject.test_set, SHARES[0])?;
         let (mut draft, mut verdict) = self.judge(first, subject)?;
         for share in &SHARES[1..] {
             if verdict.met != Some(false) || draft.limit.is_some() {
                 break;
             }
-            match make(self, &mut subject.witness, *share) {
+            match make(self, &mut subject.test_set, *share) {
                 Ok(next) if next.network == draft.network => {}
                 Ok(next) => {
                     let judged = self.judge(next, subject)?;
@@ -143,8 +147,8 @@ impl Job<'_> {
         Ok((draft, verdict))
     }
 
-    pub fn model(&self, subject: Subject, mut draft: Draft, mut verdict: Verdict) -> Model {
-        let Subject { domain, witness, formula, output } = subject;
+    pub fn model(&self, subject: Subject, mut draft: DraftNetwork, mut verdict: Verdict) -> Model {
+        let Subject { domain, test_set, formula, output } = subject;
         let rounding = || match self.wiring {
             Wiring::Powers => {
                 "the rounding of the chain of powers is larger; use another wiring".into()
@@ -152,9 +156,8 @@ impl Job<'_> {
             _ => "the rounding of doubles is larger; raise the tolerance".into(),
         };
         verdict.report.name = output;
-        // Where f is all but constant, any network is as good as a constant.
-        let is_poor = verdict.report.rmse > 1e-9 * witness.peak();
-        if is_poor && verdict.report.r2.is_some_and(|r2| r2 < -0.01) {
+        let is_poor = verdict.report.rmse > CONSTANT * test_set.peak();
+        if is_poor && verdict.report.r2.is_some_and(|r2| r2 < WORSE_THAN_CONSTANT) {
             draft.warnings.push(
                 "the error is larger than the spread of f, so a constant would do better".into(),
             );
@@ -167,15 +170,19 @@ impl Job<'_> {
             limit: (verdict.met == Some(false)).then(|| draft.limit.unwrap_or_else(rounding)),
             method: self.method.into(),
             reason: Some(draft.reason),
-            bound: draft.bound.map(|bound| in_units(bound, witness.unit())),
+            bound: draft.bound.map(|bound| in_units(bound, test_set.unit())),
             warnings: draft.warnings,
             ..Report::default()
         });
-        let samples = if formula.is_some() { Vec::new() } else { witness.plotted() };
+        let samples = if formula.is_some() { Vec::new() } else { test_set.plotted() };
         Model::new(domain, draft.network, report, Truth { formula, samples, ..Truth::default() })
     }
 
-    fn judge(&mut self, draft: Draft, subject: &mut Subject) -> Result<(Draft, Verdict)> {
+    fn judge(
+        &mut self,
+        draft: DraftNetwork,
+        subject: &mut Subject,
+    ) -> Result<(DraftNetwork, Verdict)> {
         self.stage("checking", 0.9)?;
         if draft.network.validate().is_err() {
             return Err(Error::argument(
@@ -192,9 +199,9 @@ impl Job<'_> {
             }
             Ok(values)
         };
-        let verdict = subject.witness.judge(&mut model, draft.rounding)?;
+        let verdict = subject.test_set.judge(&mut model, draft.rounding)?;
         drop(evaluator);
-        Ok((Draft { network: Arc::unwrap_or_clone(network), ..draft }, verdict))
+        Ok((DraftNetwork { network: Arc::unwrap_or_clone(network), ..draft }, verdict))
     }
 }
 

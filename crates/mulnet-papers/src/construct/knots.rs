@@ -15,9 +15,9 @@ use mulnet_runtime::{
 
 use super::{
     Units,
-    job::{Draft, Job, Subject},
+    job::{BuildJob, DraftNetwork, Subject},
     polynomial::usable,
-    ridge::{Ridge, Sum},
+    ridge::{Ridge, RidgeSum},
     size::roughly,
 };
 
@@ -28,6 +28,12 @@ const STEPS: usize = 8;
 const GRID: usize = 30_000;
 /// A piece of this share of the interval is not split, or its slope would drown all in rounding.
 const NARROWEST: f64 = 1e-13;
+/// The count of units is only predicted, so a search gives up early at this multiple of the limit.
+const HOPELESS: f64 = 4.0;
+/// A knot stays within this part of [-1, 1], so that both of its pieces shrink.
+const KNOT_REACH: f64 = 0.75;
+/// A piece that cannot be split holds a jump if it still costs this much.
+const JUMP_COST: f64 = 0.01;
 
 struct Piece {
     span: Span,
@@ -67,26 +73,26 @@ struct Splitter {
     unit: f64,
 }
 
-pub(super) fn build(job: &mut Job, mut subject: Subject) -> Result<Model> {
+pub(super) fn build(job: &mut BuildJob, mut subject: Subject) -> Result<Model> {
     if let Some(terms) = job.terms.filter(|&terms| terms > MAX_UNITS) {
         return Err(too_many(terms as f64));
     }
     let (domain, whole) = (subject.domain.clone(), subject.domain.spans()[0]);
     let points = evenly(whole, GRID);
-    let grid: Vec<_> = points.iter().copied().zip(subject.witness.values(&points)?).collect();
+    let grid: Vec<_> = points.iter().copied().zip(subject.test_set.values(&points)?).collect();
     let (is_flat, is_mean) = (job.units == Units::Step, job.measure.is_mean());
     let mut splitter = Splitter { whole, grid, is_flat, is_mean, unit: 0.0 };
-    job.finish(subject, |job, witness, share| {
-        let unit = if job.terms.is_some() { witness.peak() } else { share * usable(witness) };
+    job.finish(subject, |job, test_set, share| {
+        let unit = if job.terms.is_some() { test_set.peak() } else { share * usable(test_set) };
         splitter.unit = unit.max(f64::MIN_POSITIVE);
-        let pieces = splitter.split(job, witness, |x| {
+        let pieces = splitter.split(job, test_set, |x| {
             let place = domain.describe(&[x]);
             let message = format!(
                 "the function is not continuous near {place}, or too steep there for this tolerance"
             );
             Error::new(ErrorKind::Singular, message).at(&[x])
         })?;
-        witness.probe(&pieces.iter().map(|piece| piece.worst).collect::<Vec<_>>())?;
+        test_set.probe(&pieces.iter().map(|piece| piece.worst).collect::<Vec<_>>())?;
         let sum = splitter.units(&pieces);
         let network =
             sum.one_layer(&[whole], if is_flat { Activation::Step } else { Activation::Relu });
@@ -94,7 +100,7 @@ pub(super) fn build(job: &mut Job, mut subject: Subject) -> Result<Model> {
         let terms = counted(sum.ridges.len(), "term");
         let limit = job.terms.map(|_| format!("it was held to {terms}"));
         let reason = format!("{terms}, {} units, as {shape}", job.units);
-        Ok(Draft { limit, ..Draft::new(network, reason, sum.rounding()) })
+        Ok(DraftNetwork { limit, ..DraftNetwork::new(network, reason, sum.rounding()) })
     })
 }
 
@@ -114,11 +120,11 @@ impl Splitter {
     /// Splits the costliest piece until there are enough. Returns them from left to right.
     fn split(
         &self,
-        job: &mut Job,
-        witness: &mut TestSet,
+        job: &mut BuildJob,
+        test_set: &mut TestSet,
         jump: impl Fn(f64) -> Error,
     ) -> Result<Vec<Piece>> {
-        let mut pieces = BinaryHeap::from([self.piece(self.whole, witness)?]);
+        let mut pieces = BinaryHeap::from([self.piece(self.whole, test_set)?]);
         // A staircase has a step between pieces, and a broken line a ReLU at the start of each.
         let wanted = job.terms.map(|terms| terms + usize::from(self.is_flat));
         let (mut total, mut settled) = (f64::INFINITY, Vec::new());
@@ -136,7 +142,7 @@ impl Splitter {
             // From here on the error falls as the count, or as its square.
             let needed = count as f64 * if self.is_flat { excess } else { excess.sqrt() };
             if wanted.is_none()
-                && (count > MAX_UNITS || (count >= 8192 && needed > 4.0 * MAX_UNITS as f64))
+                && (count > MAX_UNITS || (count >= 8192 && needed > HOPELESS * MAX_UNITS as f64))
             {
                 return Err(too_many(needed));
             }
@@ -144,9 +150,9 @@ impl Splitter {
             let Span { low, high } = piece.span;
             // A broken line meets a kink exactly if it has a knot there.
             let aim = if self.is_flat { 0.0 } else { piece.span.frame().apply(piece.worst) };
-            let knot = piece.span.point(aim.clamp(-0.75, 0.75));
+            let knot = piece.span.point(aim.clamp(-KNOT_REACH, KNOT_REACH));
             if piece.span.width() < NARROWEST * self.whole.width() || knot <= low || knot >= high {
-                if wanted.is_none() && piece.cost > 0.01 {
+                if wanted.is_none() && piece.cost > JUMP_COST {
                     return Err(jump(piece.worst));
                 }
                 settled.push(piece);
@@ -154,7 +160,7 @@ impl Splitter {
             }
             total -= piece.cost;
             for span in [Span { low, high: knot }, Span { low: knot, high }] {
-                let part = self.piece(span, witness)?;
+                let part = self.piece(span, test_set)?;
                 total += part.cost;
                 pieces.push(part);
             }
@@ -164,9 +170,9 @@ impl Splitter {
         Ok(settled)
     }
 
-    fn piece(&self, span: Span, witness: &mut TestSet) -> Result<Piece> {
+    fn piece(&self, span: Span, test_set: &mut TestSet) -> Result<Piece> {
         let points = evenly(span, STEPS);
-        let values = witness.values(&points)?;
+        let values = test_set.values(&points)?;
         let first = self.grid.partition_point(|sample| sample.0 <= span.low);
         let inside = self.grid[first..].iter().copied().take_while(|sample| sample.0 < span.high);
         let samples: Vec<(f64, f64)> =
@@ -192,7 +198,7 @@ impl Splitter {
         Ok(Piece { span, ends, cost, worst: worst.0 })
     }
 
-    fn units(&self, pieces: &[Piece]) -> Sum {
+    fn units(&self, pieces: &[Piece]) -> RidgeSum {
         let frame = self.whole.frame();
         let slope = |piece: &Piece| {
             (piece.ends[1] - piece.ends[0])
@@ -207,6 +213,6 @@ impl Splitter {
         let start = (!self.is_flat).then(|| unit(&pieces[0], level(&pieces[0])));
         let changes =
             pieces.windows(2).map(|pair| unit(&pair[1], level(&pair[1]) - level(&pair[0])));
-        Sum { ridges: start.into_iter().chain(changes).collect(), constant: pieces[0].ends[0] }
+        RidgeSum { ridges: start.into_iter().chain(changes).collect(), constant: pieces[0].ends[0] }
     }
 }

@@ -1,5 +1,6 @@
 //! A sum of polynomials, each of one linear form of the inputs, as a network of products or ReLUs.
 
+use mulnet_fit::numerics::chebyshev::UNIT;
 use mulnet_runtime::{
     base::error::{Error, Result},
     geometry::region::{Frame, Span},
@@ -7,16 +8,20 @@ use mulnet_runtime::{
 };
 
 use super::{
-    Units, Wiring,
-    job::Job,
+    Units, Wiring, double_double,
+    job::BuildJob,
     sawtooth::{self, Sawtooth},
-    series::UNIT,
-    size::Size,
-    wide,
+    size::NetworkSize,
 };
 
+/// Rounding is harmless below the error allowed over the first, or else the second times the peak.
+const HARMLESS_DIVISOR: f64 = 10.0;
+const HARMLESS: f64 = 1e-10;
+/// Up to this share of the peak, the other wirings would round just as much.
+const STABLE_ROUNDING: f64 = 1e-14;
+
 /// p(direction·t), where t is the mapped input.
-pub(super) struct Term {
+pub(super) struct PolyRidge {
     pub direction: Vec<f64>,
     /// Of powers if that is the wiring, and otherwise of Chebyshev polynomials.
     pub coefficients: Vec<f64>,
@@ -24,10 +29,11 @@ pub(super) struct Term {
     pub range: Span,
 }
 
-impl Term {
+impl PolyRidge {
     /// The Chebyshev `series` of direction·t, which stays within [-1, 1].
     pub fn new(direction: Vec<f64>, series: Vec<f64>, wiring: Wiring) -> Result<Self> {
-        let coefficients = if wiring == Wiring::Powers { wide::to_powers(&series) } else { series };
+        let coefficients =
+            if wiring == Wiring::Powers { double_double::to_powers(&series) } else { series };
         let term = Self { direction, coefficients, range: UNIT };
         if wiring == Wiring::Powers && !term.rounding(wiring).is_finite() {
             return Err(Error::argument(format!(
@@ -64,23 +70,26 @@ impl Term {
     }
 
     /// What it adds to a network in which ReLU products may add the error `budget` to it.
-    pub fn size(&self, job: &Job, budget: f64) -> Size {
+    pub fn size(&self, job: &BuildJob, budget: f64) -> NetworkSize {
         let inputs = self.direction.len() as f64;
         if job.units == Units::Relu {
             let neurons = self.sawtooth(job.wiring, budget).neurons() as f64;
-            return Size { neurons, weights: 3.0 * neurons + 5.0 * inputs };
+            return NetworkSize { neurons, weights: 3.0 * neurons + 5.0 * inputs };
         }
         let hidden = self.alone(job.wiring).counts().map_or(0, |counts| counts.neurons);
-        Size { neurons: hidden as f64 + 2.0, weights: inputs + self.coefficients.len() as f64 }
+        NetworkSize {
+            neurons: hidden as f64 + 2.0,
+            weights: inputs + self.coefficients.len() as f64,
+        }
     }
 }
 
 /// The sum of `terms`, and a bound on the error that ReLU products add, which is about `budget` at
 /// most. With products there is none.
 pub(super) fn lay_out(
-    job: &mut Job,
+    job: &mut BuildJob,
     frames: Vec<Frame>,
-    terms: &[Term],
+    terms: &[PolyRidge],
     budget: f64,
 ) -> Result<(Network, f64)> {
     let inputs: Vec<Value> = (0..frames.len() as Value).collect();
@@ -165,14 +174,13 @@ fn push_chains_of_powers(builder: &mut Builder, inputs: &[Value], all: &[&[f64]]
 /// A warning if the chain of powers, whose errors are of size `rounding`, spoils a function of
 /// size `peak` or the error that is `allowed`.
 pub(super) fn warn_of_powers(
-    job: &Job,
+    job: &BuildJob,
     rounding: f64,
     peak: f64,
     allowed: Option<f64>,
 ) -> Vec<String> {
-    let harmless = allowed.map_or(1e-10 * peak, |allowed| allowed / 10.0);
-    // Below this, the other wirings would round just as much.
-    let is_ruined = job.wiring == Wiring::Powers && rounding > harmless.max(1e-14 * peak);
+    let harmless = allowed.map_or(HARMLESS * peak, |allowed| allowed / HARMLESS_DIVISOR);
+    let is_ruined = job.wiring == Wiring::Powers && rounding > harmless.max(STABLE_ROUNDING * peak);
     let warning = || {
         format!(
             "the chain of powers cancels large numbers, so rounding costs about {rounding:.0e} \

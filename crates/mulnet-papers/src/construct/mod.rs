@@ -5,28 +5,28 @@
 mod analytic;
 mod barron;
 mod construction;
+mod double_double;
 mod ellipse;
 mod job;
 mod knots;
 mod layout;
 mod options;
 mod polynomial;
-mod recipe;
 mod refine;
 mod refinements;
 mod ridge;
 mod sampling;
 mod sawtooth;
+mod scheme;
 mod search;
 mod series;
 mod shannon;
 mod size;
 mod spectral;
 mod universal;
-mod wide;
 
 pub use self::{
     construction::Construction,
-    options::{Basis, Options, Refine, Units, Wiring},
-    shannon::Input,
+    options::{Basis, BuildOptions, Refine, Units, Wiring},
+    shannon::SampleTable,
 };

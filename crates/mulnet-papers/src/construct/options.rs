@@ -1,7 +1,10 @@
 //! What a user may ask of a construction.
 
 use mulnet_fit::table::TableOptions;
-use mulnet_runtime::{accuracy::tolerance::Measure, base::error::named_choice};
+use mulnet_runtime::{
+    accuracy::tolerance::Measure,
+    base::{error::named_choice, progress::Callback},
+};
 
 named_choice! {
     /// What the hidden neurons are.
@@ -63,7 +66,7 @@ named_choice! {
 
 /// `mulnet::build::Build` describes each of these.
 #[derive(Default)]
-pub struct Options {
+pub struct BuildOptions<'a> {
     pub tol: Option<f64>,
     pub measure: Option<Measure>,
     pub units: Option<Units>,
@@ -79,4 +82,5 @@ pub struct Options {
     pub file: TableOptions,
     pub seed: u64,
     pub threads: usize,
+    pub progress: Option<Callback<'a>>,
 }

@@ -1,11 +1,13 @@
 //! Lemma 1: a polynomial, exactly.
 
-use mulnet_fit::{numerics::chebyshev, verify::TestSet};
+use mulnet_fit::{
+    numerics::{chebyshev, threads::parallel_map},
+    verify::TestSet,
+};
 use mulnet_runtime::{
     base::{
         error::{Error, ErrorKind, Result},
         float::Exact,
-        parallel,
     },
     geometry::{
         domain::Domain,
@@ -15,18 +17,16 @@ use mulnet_runtime::{
 };
 
 use super::{
-    Basis, Units, Wiring,
-    job::{Draft, Job},
-    layout::{Term, lay_out, warn_of_powers},
-    series::shorten,
+    Basis, Units, Wiring, double_double,
+    job::{BuildJob, DraftNetwork},
+    layout::{PolyRidge, lay_out, warn_of_powers},
     size::check_degree,
-    wide,
 };
 
 pub(super) const CHECKS: usize = 8192;
 
 pub(super) fn build(
-    job: &mut Job,
+    job: &mut BuildJob,
     coefficients: &[f64],
     basis: Basis,
     domain: Domain,
@@ -39,7 +39,7 @@ pub(super) fn build(
         return Err(Error::argument(format!("the coefficient of degree {degree} is not finite")));
     }
     let mut coefficients = coefficients.to_vec();
-    shorten(&mut coefficients, 0.0);
+    chebyshev::chop(&mut coefficients, 0.0);
     let degree = coefficients.len() - 1;
     check_degree(degree as f64, "drop the highest coefficients")?;
 
@@ -47,36 +47,34 @@ pub(super) fn build(
         // As in the paper, the input is not mapped and the coefficients are the user's own.
         (Basis::Power, Wiring::Powers) => (
             Frame::IDENTITY,
-            Term { direction: vec![1.0], coefficients: coefficients.clone(), range: span },
+            PolyRidge { direction: vec![1.0], coefficients: coefficients.clone(), range: span },
         ),
         (Basis::Power, wiring) => {
-            let series = wide::to_chebyshev(&coefficients, span.frame());
-            (span.frame(), Term::new(vec![1.0], series, wiring)?)
+            let series = double_double::to_chebyshev(&coefficients, span.frame());
+            (span.frame(), PolyRidge::new(vec![1.0], series, wiring)?)
         }
         (Basis::Chebyshev, wiring) => {
-            (span.frame(), Term::new(vec![1.0], coefficients.clone(), wiring)?)
+            (span.frame(), PolyRidge::new(vec![1.0], coefficients.clone(), wiring)?)
         }
     };
     let threads = job.threads;
     let function = |points: &[f64]| exact_values(&coefficients, basis, span, points, threads);
     let mut subject = job.subject(domain, function, CHECKS)?;
-    probe_each_wave(&mut subject.witness, span, degree)?;
+    probe_each_wave(&mut subject.test_set, span, degree)?;
 
-    job.finish(subject, |job, witness, share| {
-        let budget = share * usable(witness);
+    job.finish(subject, |job, test_set, share| {
+        let budget = share * usable(test_set);
         term.size(job, budget)
             .check("this polynomial", "raise the tolerance, or use product units")?;
         let (network, error) = lay_out(job, vec![frame], std::slice::from_ref(&term), budget)?;
         let (reason, rounding) = (describe(job, degree), term.rounding(job.wiring));
-        let warnings = warn_of_powers(job, rounding, witness.peak(), witness.allowed());
-        Ok(match job.units {
-            Units::Relu => Draft {
-                bound: Some(MARGIN * error),
-                warnings,
-                ..Draft::new(network, reason, rounding)
-            },
-            // All of its error is rounding.
-            _ => Draft { bound: Some(0.0), warnings, ..Draft::new(network, reason, f64::INFINITY) },
+        let warnings = warn_of_powers(job, rounding, test_set.peak(), test_set.allowed());
+        // With products, `error` is 0 and all of the network's error is rounding.
+        let rounding = if job.units == Units::Relu { rounding } else { f64::INFINITY };
+        Ok(DraftNetwork {
+            bound: Some(MARGIN * error),
+            warnings,
+            ..DraftNetwork::new(network, reason, rounding)
         })
     })
 }
@@ -85,15 +83,15 @@ pub(super) fn build(
 pub(super) const MARGIN: f64 = 1.1;
 
 /// The largest error that is sure to pass, in the function's own units.
-pub(super) fn usable(witness: &TestSet) -> f64 {
-    witness.allowed().unwrap_or(0.0) / MARGIN
+pub(super) fn usable(test_set: &TestSet) -> f64 {
+    test_set.allowed().unwrap_or(0.0) / MARGIN
 }
 
-pub(super) fn describe(job: &Job, degree: usize) -> String {
+pub(super) fn describe(job: &BuildJob, degree: usize) -> String {
     format!("degree {degree}, {} wiring, {} units", job.wiring, job.units)
 }
 
-pub(super) fn single_span(job: &Job, domain: &Domain) -> Result<Span> {
+pub(super) fn single_span(job: &BuildJob, domain: &Domain) -> Result<Span> {
     match *domain.spans() {
         [span] => Ok(span),
         _ => Err(Error::argument(format!(
@@ -105,8 +103,8 @@ pub(super) fn single_span(job: &Job, domain: &Domain) -> Result<Span> {
 }
 
 /// The error of a polynomial swings about as often as its degree.
-pub(super) fn probe_each_wave(witness: &mut TestSet, span: Span, degree: usize) -> Result<()> {
-    witness.probe(&chebyshev::extrema(span, 4 * degree + 5))
+pub(super) fn probe_each_wave(test_set: &mut TestSet, span: Span, degree: usize) -> Result<()> {
+    test_set.probe(&chebyshev::extrema(span, 4 * degree + 5))
 }
 
 fn exact_values(
@@ -116,20 +114,12 @@ fn exact_values(
     points: &[f64],
     threads: usize,
 ) -> Result<Vec<f64>> {
-    let mut values = points.to_vec();
-    parallel::for_each(
-        threads,
-        values.chunks_mut(1024),
-        || (),
-        |(), part| {
-            for x in part {
-                *x = match basis {
-                    Basis::Power => wide::power_value(coefficients, *x),
-                    Basis::Chebyshev => wide::chebyshev_value(coefficients, span.into(), *x),
-                };
-            }
-        },
-    );
+    let value = |&x: &f64| match basis {
+        Basis::Power => double_double::power_value(coefficients, x),
+        Basis::Chebyshev => double_double::chebyshev_value(coefficients, span.into(), x),
+    };
+    let of_job = |points: &[f64]| Vec::from_iter(points.iter().map(value));
+    let values = parallel_map(threads, points.chunks(1024), of_job).concat();
     match points.iter().zip(&values).find(|(_, value)| !value.is_finite()) {
         None => Ok(values),
         Some((&x, _)) => {

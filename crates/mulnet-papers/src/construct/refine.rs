@@ -5,18 +5,17 @@
 
 use std::ops::Range;
 
-use mulnet_fit::numerics::levenberg::{Algebra, Levenberg, Options, Problem};
+use mulnet_fit::numerics::{
+    levenberg::{Algebra, LeastSquares, Levenberg, SolverOptions},
+    statistics::rms_error,
+};
 use mulnet_linalg::{Mat, MatRef, least_squares, product, qr};
 use mulnet_runtime::{
-    base::{
-        error::Result,
-        float::{largest, rms},
-        progress::Watch,
-    },
+    base::{error::Result, float::largest, progress::Watch},
     network::Activation,
 };
 
-use super::ridge::{Profile, Ridge, Sum, fill_columns};
+use super::ridge::{Profile, Ridge, RidgeSum, fill_columns};
 
 /// The most numbers that one step of polishing moves. Its time grows as their square.
 const BLOCK_PARAMETERS: usize = 1100;
@@ -25,10 +24,20 @@ const PRECISE_PARAMETERS: usize = 200;
 /// The operations that one polishing may take, which is several seconds.
 const POLISH_WORK: f64 = 3e11;
 const MAX_SWEEPS: usize = 60;
+/// The penalty on weights is too small a share of the error to add to it, but not below rounding.
+const PENALTY_SHARE: f64 = 1e-5;
+const MIN_PENALTY: f64 = 1e-15;
+/// What is left of a column below this share of its squared norm is the rounding of the factors.
+const PIVOT_FLOOR: f64 = 1e-13;
+/// The first few sweeps gain the most, so they may take this multiple of the work.
+const FIRST_SWEEPS: f64 = 4.0;
+const FIRST_SWEEPS_WORK: f64 = 5.0;
+/// A sweep that leaves more than this share of the error is not worth its work.
+const STALL: f64 = 0.99;
 
 /// Points with the function's values there.
 #[derive(Clone, Copy)]
-pub(super) struct Data<'a> {
+pub(super) struct FitPoints<'a> {
     /// As [`mapped`](super::ridge::mapped) gives them.
     pub points: MatRef<'a, f64>,
     pub values: &'a [f64],
@@ -66,7 +75,7 @@ impl<'a> Fitter<'a> {
     /// `error` is about what the fit will leave, and `height` the size of the profile's values.
     pub fn new(
         profile: &'a Profile,
-        data: Data,
+        data: FitPoints,
         (error, height): (f64, f64),
         clip: f64,
         threads: usize,
@@ -80,7 +89,7 @@ impl<'a> Fitter<'a> {
             features: Mat::from_fn(data.values.len(), length, |i, j| data.points[(i, j)] + offset),
             targets: data.values.iter().map(|value| value / scale).collect(),
             scale,
-            penalty: height * (1e-5 * error / scale).max(1e-15),
+            penalty: height * (PENALTY_SHARE * error / scale).max(MIN_PENALTY),
             height,
             clip,
             threads,
@@ -126,11 +135,8 @@ impl<'a> Fitter<'a> {
     fn design(&self, forms: &[f64], rows: usize) -> Mat<f64> {
         let columns = self.columns(forms, rows);
         let count = columns.len() / rows;
-        Mat::from_fn(
-            rows,
-            count + 1,
-            |i, j| if j < count { columns[j * rows + i] } else { self.height },
-        )
+        let entry = |i, j| if j < count { columns[j * rows + i] } else { self.height };
+        Mat::from_fn(rows, count + 1, entry)
     }
 
     fn ridge_of(&self, rows: usize) -> f64 {
@@ -152,11 +158,11 @@ impl<'a> Fitter<'a> {
     }
 
     /// The best sum of ridges that have these forms.
-    pub fn sum(&self, forms: &[f64]) -> Sum {
+    pub fn sum(&self, forms: &[f64]) -> RidgeSum {
         self.sum_of(&self.solve(forms))
     }
 
-    fn sum_of(&self, Solution { forms, weights, .. }: &Solution) -> Sum {
+    fn sum_of(&self, Solution { forms, weights, .. }: &Solution) -> RidgeSum {
         let (constant, weights) =
             weights.col_as_slice(0).split_last().expect("there is a constant");
         let ridge = |(form, weights): (&[f64], &[f64])| {
@@ -168,7 +174,10 @@ impl<'a> Fitter<'a> {
             Ridge { slopes: slopes.to_vec(), shift, weight: weight * self.scale }
         };
         let pairs = forms.chunks(self.length()).zip(weights.chunks(weight_count(self.profile)));
-        Sum { ridges: pairs.map(ridge).collect(), constant: constant * self.height * self.scale }
+        RidgeSum {
+            ridges: pairs.map(ridge).collect(),
+            constant: constant * self.height * self.scale,
+        }
     }
 
     /// Adds `count` of the forms in `pool`, each time the one that lowers the error most.
@@ -187,7 +196,7 @@ impl<'a> Fitter<'a> {
         // Cholesky's factors of that Gram matrix, one chosen column at a time.
         let target = gram.ncols() - 1;
         let floors: Vec<f64> =
-            (0..target).map(|j| 1e-13 * gram[(j, j)] + self.ridge_of(rows).powi(2)).collect();
+            (0..target).map(|j| PIVOT_FLOOR * gram[(j, j)] + self.ridge_of(rows).powi(2)).collect();
         let mut norms: Vec<f64> = (0..target).map(|j| gram[(j, j)]).collect();
         let mut overlaps = gram.col_as_slice(target).to_vec();
         let mut factors: Vec<Vec<f64>> = Vec::new();
@@ -218,7 +227,12 @@ impl<'a> Fitter<'a> {
 
     /// Moves the forms downhill, a block at a time, and keeps those that do best on `held_out`.
     /// Returns the work done.
-    pub fn polish(&self, forms: &mut Vec<f64>, held_out: Data, watch: &mut Watch) -> Result<f64> {
+    pub fn polish(
+        &self,
+        forms: &mut Vec<f64>,
+        held_out: FitPoints,
+        watch: &mut Watch,
+    ) -> Result<f64> {
         let count = forms.len() / self.length();
         let per_block = count.div_ceil(forms.len().div_ceil(BLOCK_PARAMETERS));
         let (moved, columns) =
@@ -227,25 +241,26 @@ impl<'a> Fitter<'a> {
         let step_work = self.rows() as f64
             * (2.0 * moved * moved + (4.0 * moved + 12.0 * columns + 1000.0) * columns);
         let sweep_work = step_work * count.div_ceil(per_block) as f64;
-        // The first few sweeps gain the most, and are worth more than their share of work.
         let affordable = POLISH_WORK / sweep_work;
-        let sweeps = (affordable.max((5.0 * affordable).min(4.0)) as usize).min(MAX_SWEEPS);
+        let sweeps = (affordable.max((FIRST_SWEEPS_WORK * affordable).min(FIRST_SWEEPS)) as usize)
+            .min(MAX_SWEEPS);
         if sweeps == 0 || matches!(self.profile, Profile::Unit(Activation::Step)) {
             return Ok(step_work);
         }
         let error = |solution: &Solution| {
             let found = self.sum_of(solution).values(self.profile, held_out.points, self.threads);
-            rms(found.iter().zip(held_out.values).map(|(found, truth)| found - truth))
+            rms_error(&found, held_out.values)
         };
         let algebra =
             if forms.len() <= PRECISE_PARAMETERS { Algebra::Precise } else { Algebra::Gram };
-        let mut block = Block { fitter: self, latest: self.solve(forms), ridges: 0..0 };
+        let mut block = BlockProblem { fitter: self, latest: self.solve(forms), ridges: 0..0 };
         let (mut least, mut damping, mut idle, mut work) = (error(&block.latest), None, 0, 0.0);
         for _ in 0..sweeps {
             for first in (0..count).step_by(per_block) {
                 watch.tick()?;
                 block.ridges = first..count.min(first + per_block);
-                let options = Options { algebra, accelerate: false, ..Options::default() };
+                let options =
+                    SolverOptions { algebra, accelerate: false, ..SolverOptions::default() };
                 let start = block.latest.forms[block.numbers()].to_vec();
                 let mut solver = Levenberg::new(&mut block, start, options);
                 // At first, a step of length 1 must gain about the whole error.
@@ -256,7 +271,7 @@ impl<'a> Fitter<'a> {
             }
             work += sweep_work;
             let reached = error(&block.latest);
-            idle = if reached < 0.99 * least { 0 } else { idle + 1 };
+            idle = if reached < STALL * least { 0 } else { idle + 1 };
             if reached < least {
                 (least, *forms) = (reached, block.latest.forms.clone());
             }
@@ -285,14 +300,14 @@ struct Solution {
 }
 
 /// The error as a function of the forms of some `ridges`.
-struct Block<'a> {
+struct BlockProblem<'a> {
     fitter: &'a Fitter<'a>,
     /// The solver mostly asks about the point that it tried last.
     latest: Solution,
     ridges: Range<usize>,
 }
 
-impl Block<'_> {
+impl BlockProblem<'_> {
     fn numbers(&self) -> Range<usize> {
         self.ridges.start * self.fitter.length()..self.ridges.end * self.fitter.length()
     }
@@ -306,7 +321,7 @@ impl Block<'_> {
     }
 }
 
-impl Problem for Block<'_> {
+impl LeastSquares for BlockProblem<'_> {
     fn residuals(&mut self, parameters: &[f64]) -> Vec<f64> {
         self.move_to(parameters);
         let (Solution { design, weights, .. }, fitter) = (&self.latest, self.fitter);
@@ -326,16 +341,11 @@ impl Problem for Block<'_> {
             let j = self.ridges.start + index;
             let slopes: Vec<f64> = if fitter.profile.is_cosine() {
                 let waves = design.col_as_slice(2 * j).iter().zip(design.col_as_slice(2 * j + 1));
-                waves
-                    .map(|(cos, sin)| weights[(2 * j + 1, 0)] * cos - weights[(2 * j, 0)] * sin)
-                    .collect()
+                let (a, b) = (weights[(2 * j, 0)], weights[(2 * j + 1, 0)]);
+                waves.map(|(cos, sin)| b * cos - a * sin).collect()
             } else {
-                fitter
-                    .profile
-                    .slopes(arguments)
-                    .iter()
-                    .map(|slope| weights[(j, 0)] * slope)
-                    .collect()
+                let slopes = fitter.profile.slopes(arguments);
+                slopes.iter().map(|slope| weights[(j, 0)] * slope).collect()
             };
             for (axis, column) in room.chunks_mut(rows).enumerate() {
                 let products = fitter.features.col_as_slice(axis).iter().zip(&slopes);

@@ -1,4 +1,4 @@
-//! Making the network of each refinement of a recipe, and keeping the best.
+//! Making the network of each refinement of a scheme, and keeping the best.
 
 use mulnet_fit::verify::Verdict;
 use mulnet_runtime::{
@@ -11,25 +11,29 @@ use mulnet_runtime::{
 
 use super::{
     Refine,
-    job::{Draft, Job, Subject},
+    job::{BuildJob, DraftNetwork, Subject},
     layout::warn_of_powers,
-    recipe::{Found, MAX_TERMS, POLYNOMIAL_SHARE, Recipe, SMALLER},
-    sampling, search,
+    sampling,
+    scheme::{Found, MAX_TERMS, POLYNOMIAL_SHARE, RidgeScheme, SMALLER},
+    search,
     size::roughly,
 };
 
+/// Below this share of the peak, the function's own error is too near rounding for a warning.
+const NOTABLE_ERROR: f64 = 1e-11;
+
 /// A judged network.
-struct Outcome {
-    draft: Draft,
+struct JudgedSum {
+    draft: DraftNetwork,
     verdict: Verdict,
     terms: usize,
 }
 
-impl Recipe<'_> {
+impl RidgeScheme<'_> {
     /// Fitting is not sure to gain, least of all in the largest error or near rounding level. So
     /// the network of each lesser refinement is made too, just as if it had been asked for, and
     /// wins if it errs less or, in a search for a tolerance, meets it with fewer terms.
-    pub fn build(self, job: &mut Job, mut subject: Subject) -> Result<Model> {
+    pub fn build(self, job: &mut BuildJob, mut subject: Subject) -> Result<Model> {
         let lesser: &[Refine] = match job.refine {
             _ if self.sample.is_none() || job.terms > Some(MAX_TERMS) => &[],
             Refine::Frequencies => &[Refine::Weights, Refine::None],
@@ -69,19 +73,24 @@ impl Recipe<'_> {
     }
 
     /// A search for a tolerance may give up once it is sure to take more than `most_terms`.
-    fn find(&self, job: &mut Job, subject: &mut Subject, most_terms: usize) -> Result<Found> {
+    fn find(&self, job: &mut BuildJob, subject: &mut Subject, most_terms: usize) -> Result<Found> {
         match self.sample.filter(|_| job.refine == Refine::None) {
             Some(sample) => sampling::find(job, self, sample, subject, most_terms),
             None => search::find(job, self, subject, most_terms),
         }
     }
 
-    fn lay_out(&self, job: &mut Job, subject: &mut Subject, found: Found) -> Result<Outcome> {
+    fn lay_out(
+        &self,
+        job: &mut BuildJob,
+        subject: &mut Subject,
+        found: Found,
+    ) -> Result<JudgedSum> {
         let (spans, terms) = (subject.domain.spans().to_vec(), found.sum.ridges.len());
-        let (draft, verdict) = job.best_draft(subject, |job, witness, share| {
+        let (draft, verdict) = job.best_draft(subject, |job, test_set, share| {
             job.stage("laying out", 0.8)?;
-            let error = found.error * witness.unit();
-            let budget = share * POLYNOMIAL_SHARE * error.max(witness.allowed().unwrap_or(0.0));
+            let error = found.error * test_set.unit();
+            let budget = share * POLYNOMIAL_SHARE * error.max(test_set.allowed().unwrap_or(0.0));
             let size = found.sum.size_of_each(job, &self.profile, self.depth, budget)?;
             size.times(terms as f64).check(&roughly(terms as f64, "term"), SMALLER)?;
             let laid = found.sum.lay_out(job, &spans, &self.profile, self.depth, budget)?;
@@ -102,20 +111,21 @@ impl Recipe<'_> {
                 self.constants
             );
             let mut warnings = self.warnings.clone();
-            warnings.extend(warn_of_powers(job, laid.rounding, witness.peak(), Some(error)));
-            if witness.doubt() > error / 2.0 && witness.doubt() > 1e-11 * witness.peak() {
+            warnings.extend(warn_of_powers(job, laid.rounding, test_set.peak(), Some(error)));
+            if test_set.doubt() > error / 2.0 && test_set.doubt() > NOTABLE_ERROR * test_set.peak()
+            {
                 warnings.push(format!(
                     "the function itself could be computed only to {}, which the error includes",
-                    shown(witness.doubt())
+                    shown(test_set.doubt())
                 ));
             }
-            Ok(Draft {
+            Ok(DraftNetwork {
                 bound: (self.promise)(terms).filter(|_| job.measure.is_mean()),
                 warnings,
                 limit: found.limit.clone(),
-                ..Draft::new(laid.network, reason, laid.rounding)
+                ..DraftNetwork::new(laid.network, reason, laid.rounding)
             })
         })?;
-        Ok(Outcome { draft, verdict, terms })
+        Ok(JudgedSum { draft, verdict, terms })
     }
 }

@@ -2,7 +2,10 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use mulnet_fit::formula::Formula;
+use mulnet_fit::{
+    formula::Formula,
+    numerics::chebyshev::{self, UNIT},
+};
 use mulnet_linalg::{Mat, MatRef, product};
 use mulnet_runtime::{
     base::{error::Result, parallel},
@@ -12,10 +15,10 @@ use mulnet_runtime::{
 
 use super::{
     Units,
-    job::Job,
-    layout::{Term, lay_out},
-    series::{Series, UNIT, shorten},
-    size::{Size, check_degree},
+    job::BuildJob,
+    layout::{PolyRidge, lay_out},
+    series::Interpolant,
+    size::{NetworkSize, check_degree},
 };
 
 #[derive(Clone)]
@@ -33,7 +36,7 @@ pub(super) struct Ridge {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Sum {
+pub(super) struct RidgeSum {
     pub ridges: Vec<Ridge>,
     pub constant: f64,
 }
@@ -42,6 +45,10 @@ pub(super) struct Sum {
 const COLUMNS_PER_JOB: usize = 4;
 /// The ridges that are evaluated together.
 pub(super) const BLOCK: usize = 64;
+/// The mean of the values this far to each side of a 0/0 errs by about its square.
+const LIMIT_STEP: f64 = 1e-7;
+/// About the cube root of the rounding, at which a central difference errs least.
+const STEP: f64 = 1e-5;
 
 impl Profile {
     /// That of one hidden layer of these units. Products stand in for a cosine.
@@ -66,7 +73,8 @@ impl Profile {
         let mut values = formula.evaluate(arguments, 1);
         for (value, z) in values.iter_mut().zip(arguments).filter(|(value, _)| value.is_nan()) {
             // A kernel is analytic, so this is a 0/0, as in sin(t)/t.
-            *value = formula.evaluate(&[z - 1e-7, z + 1e-7], 1).iter().sum::<f64>() / 2.0;
+            *value =
+                formula.evaluate(&[z - LIMIT_STEP, z + LIMIT_STEP], 1).iter().sum::<f64>() / 2.0;
         }
         values
     }
@@ -80,7 +88,9 @@ impl Profile {
             Self::Unit(Activation::Sigmoid) => {
                 self.values(arguments).iter().map(|s| s * (1.0 - s)).collect()
             }
-            _ => moved(1e-5).iter().zip(moved(-1e-5)).map(|(a, b)| (a - b) / 2e-5).collect(),
+            _ => {
+                moved(STEP).iter().zip(moved(-STEP)).map(|(a, b)| (a - b) / (2.0 * STEP)).collect()
+            }
         }
     }
 
@@ -90,11 +100,9 @@ impl Profile {
             ridges[j].slopes.get(axis).copied().unwrap_or(ridges[j].shift)
         });
         fill_columns(&product(points, forms.as_ref()), 1, threads, |j, arguments, column| {
-            let values = self.values(arguments);
-            column
-                .iter_mut()
-                .zip(values)
-                .for_each(|(entry, value)| *entry = ridges[j].weight * value);
+            for (entry, value) in column.iter_mut().zip(self.values(arguments)) {
+                *entry = ridges[j].weight * value;
+            }
         })
     }
 }
@@ -109,16 +117,12 @@ pub(super) fn fill_columns(
     let room = each * arguments.nrows();
     let mut columns = vec![0.0; room * arguments.ncols()];
     let jobs = columns.chunks_mut(COLUMNS_PER_JOB * room.max(1)).enumerate();
-    parallel::for_each(
-        threads,
-        jobs,
-        || (),
-        |(), (job, part)| {
-            for (room, j) in part.chunks_mut(room).zip(job * COLUMNS_PER_JOB..) {
-                fill(j, arguments.col_as_slice(j), room);
-            }
-        },
-    );
+    let work = |(): &mut (), (job, part): (usize, &mut [f64])| {
+        for (room, j) in part.chunks_mut(room).zip(job * COLUMNS_PER_JOB..) {
+            fill(j, arguments.col_as_slice(j), room);
+        }
+    };
+    parallel::for_each(threads, jobs, || (), work);
     columns
 }
 
@@ -137,7 +141,13 @@ impl Ridge {
     }
 
     /// A polynomial that differs from it by `budget` at most.
-    fn polynomial(&self, job: &Job, profile: &Profile, offset: f64, budget: f64) -> Result<Term> {
+    fn polynomial(
+        &self,
+        job: &BuildJob,
+        profile: &Profile,
+        offset: f64,
+        budget: f64,
+    ) -> Result<PolyRidge> {
         const ADVICE: &str = "narrow the band";
         let reach = self.reach().max(f64::MIN_POSITIVE);
         // A wave needs a degree a little above its reach.
@@ -146,17 +156,17 @@ impl Ridge {
             Ok(profile.values(&points.iter().map(|t| reach * t + self.shift).collect::<Vec<_>>()))
         };
         let nodes = (reach as usize + 16).next_power_of_two() + 1;
-        let mut series = Series::new(along, UNIT, nodes)?.coefficients;
+        let mut series = Interpolant::new(along, UNIT, nodes)?.coefficients;
         series.iter_mut().for_each(|c| *c *= self.weight);
         series[0] += offset;
-        shorten(&mut series, budget);
+        chebyshev::chop(&mut series, budget);
         check_degree(series.len() as f64 - 1.0, ADVICE)?;
-        Term::new(self.slopes.iter().map(|slope| slope / reach).collect(), series, job.wiring)
+        PolyRidge::new(self.slopes.iter().map(|slope| slope / reach).collect(), series, job.wiring)
     }
 }
 
 /// A sum as a network.
-pub(super) struct Laid {
+pub(super) struct SumNetwork {
     pub network: Network,
     /// The highest degree of its polynomials, if it has any.
     pub degree: Option<usize>,
@@ -170,7 +180,7 @@ pub(super) enum Depth {
     Deep,
 }
 
-impl Sum {
+impl RidgeSum {
     pub fn values(&self, profile: &Profile, points: MatRef<f64>, threads: usize) -> Vec<f64> {
         let mut sums = vec![self.constant; points.nrows()];
         for ridges in self.ridges.chunks(BLOCK) {
@@ -190,47 +200,48 @@ impl Sum {
     /// The mean size of one ridge, judged by a few, if polynomials may add `budget` to the sum.
     pub fn size_of_each(
         &self,
-        job: &Job,
+        job: &BuildJob,
         profile: &Profile,
         depth: Depth,
         budget: f64,
-    ) -> Result<Size> {
+    ) -> Result<NetworkSize> {
         if depth == Depth::Shallow {
-            return Ok(Size { neurons: 1.0, weights: self.ridges[0].slopes.len() as f64 + 2.0 });
+            return Ok(NetworkSize {
+                neurons: 1.0,
+                weights: self.ridges[0].slopes.len() as f64 + 2.0,
+            });
         }
         let (for_series, for_products) = self.split(job, budget);
         let some = self.ridges.iter().step_by(self.ridges.len().div_ceil(32));
-        let (count, mut total) = (some.len() as f64, Size::default());
+        let (count, mut total) = (some.len() as f64, NetworkSize::default());
         for ridge in some {
             let size = ridge.polynomial(job, profile, 0.0, for_series)?.size(job, for_products);
-            total = Size {
-                neurons: total.neurons + size.neurons,
-                weights: total.weights + size.weights,
-            };
+            total.neurons += size.neurons;
+            total.weights += size.weights;
         }
         Ok(total.times(1.0 / count))
     }
 
     /// Each ridge's part of `budget` for cutting its series, and for its ReLU products.
-    fn split(&self, job: &Job, budget: f64) -> (f64, f64) {
+    fn split(&self, job: &BuildJob, budget: f64) -> (f64, f64) {
         let each = budget / self.ridges.len() as f64;
         if job.units == Units::Relu { (each / 2.0, each / 2.0) } else { (each, 0.0) }
     }
 
     pub fn lay_out(
         &self,
-        job: &mut Job,
+        job: &mut BuildJob,
         spans: &[Span],
         profile: &Profile,
         depth: Depth,
         budget: f64,
-    ) -> Result<Laid> {
+    ) -> Result<SumNetwork> {
         if let (Depth::Shallow, &Profile::Unit(unit)) = (depth, profile) {
             let network = self.one_layer(spans, unit);
-            return Ok(Laid { network, degree: None, rounding: self.rounding() });
+            return Ok(SumNetwork { network, degree: None, rounding: self.rounding() });
         }
         let (for_series, for_products) = self.split(job, budget);
-        let mut terms: Vec<Term> = Vec::with_capacity(self.ridges.len());
+        let mut terms: Vec<PolyRidge> = Vec::with_capacity(self.ridges.len());
         for ridge in &self.ridges {
             job.watch.tick()?;
             let offset = if terms.is_empty() { self.constant } else { 0.0 };
@@ -238,9 +249,9 @@ impl Sum {
         }
         let frames = spans.iter().map(|span| span.frame()).collect();
         let (network, _) = lay_out(job, frames, &terms, for_products * terms.len() as f64)?;
-        Ok(Laid {
+        Ok(SumNetwork {
             network,
-            degree: terms.iter().map(Term::degree).max(),
+            degree: terms.iter().map(PolyRidge::degree).max(),
             rounding: terms.iter().map(|term| term.rounding(job.wiring)).sum(),
         })
     }

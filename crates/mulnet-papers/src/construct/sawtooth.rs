@@ -28,13 +28,13 @@ pub(super) struct Sawtooth {
     /// The largest magnitude of each neuron.
     bounds: Vec<f64>,
     /// Stage 0 has no products.
-    stages: Vec<Stage>,
+    stages: Vec<ProductStage>,
     /// To first order, a bound on the error that the teeth leave.
     pub error: f64,
 }
 
 #[derive(Clone, Default)]
-struct Stage {
+struct ProductStage {
     /// The neurons whose values it completes, in order.
     made: Vec<usize>,
     /// Those that it carries through.
@@ -84,7 +84,7 @@ impl Sawtooth {
                 factors().for_each(|read| last_stage[read] = last_stage[read].max(stage - 1));
             }
         }
-        self.stages = vec![Stage::default(); stage_of[self.output] + 1];
+        self.stages = vec![ProductStage::default(); stage_of[self.output] + 1];
         for (node, (&first, &last)) in stage_of.iter().zip(&last_stage).enumerate() {
             self.stages[first].made.push(node);
             (first + 1..=last).for_each(|stage| self.stages[stage].carried.push(node));
@@ -169,12 +169,12 @@ impl Sawtooth {
         self.error = error(safe);
     }
 
-    fn products<'a>(&'a self, stage: &'a Stage) -> impl Iterator<Item = usize> + 'a {
+    fn products<'a>(&'a self, stage: &'a ProductStage) -> impl Iterator<Item = usize> + 'a {
         stage.made.iter().copied().filter(|&node| self.neurons[node].gate.is_some())
     }
 
     /// The neurons of the layer that makes this tooth, counted from 1.
-    fn width(&self, stage: &Stage, tooth: usize) -> usize {
+    fn width(&self, stage: &ProductStage, tooth: usize) -> usize {
         let of_product = |node| {
             let squares = if self.is_square(node) { 1 } else { 2 };
             if tooth == 1 { 4 * squares } else { 2 * squares + 1 }
@@ -183,8 +183,9 @@ impl Sawtooth {
     }
 
     pub fn neurons(&self) -> usize {
-        let of_stage =
-            |stage: &Stage| (1..=stage.teeth).map(|tooth| self.width(stage, tooth)).sum::<usize>();
+        let of_stage = |stage: &ProductStage| {
+            (1..=stage.teeth).map(|tooth| self.width(stage, tooth)).sum::<usize>()
+        };
         self.stages.iter().map(of_stage).sum()
     }
 

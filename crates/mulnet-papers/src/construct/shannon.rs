@@ -1,16 +1,20 @@
 //! Example 1: Shannon's sinc series through samples on a grid, with each sinc a polynomial.
 
-use std::{f64::consts::PI, path::PathBuf};
+use std::{borrow::Cow, f64::consts::PI, path::PathBuf};
 
 use mulnet_fit::{
-    numerics::{chebyshev, tensor::Tensor},
+    numerics::{
+        chebyshev::{self, UNIT},
+        tensor::Tensor,
+        threads::parallel_map,
+    },
     table::TableOptions,
 };
 use mulnet_runtime::{
     base::{
         error::{Error, Result, did_you_mean},
         float::{Exact, largest},
-        parallel, samples,
+        samples,
     },
     geometry::{
         domain::{Domain, check_names},
@@ -21,14 +25,13 @@ use mulnet_runtime::{
 };
 
 use super::{
-    job::{Draft, Job, Subject},
-    layout::{Term, lay_out, warn_of_powers},
+    job::{BuildJob, DraftNetwork, Subject},
+    layout::{PolyRidge, lay_out, warn_of_powers},
     polynomial::{CHECKS, probe_each_wave},
-    series::{UNIT, shorten},
-    size::{Size, check_degree},
+    size::{NetworkSize, check_degree},
 };
 
-pub enum Input {
+pub enum SampleTable {
     File(PathBuf),
     Rows(Vec<String>, Vec<f64>),
 }
@@ -39,25 +42,29 @@ const MAX_SAMPLES: usize = 300_000;
 const MAX_SIDE: usize = 2048;
 /// How far from its place on the grid a sample may lie, in steps. Tables round their numbers.
 const SLACK: f64 = 0.01;
+/// Without a tolerance, the polynomials go on to rounding level: this share of the peak.
+const ROUNDING: f64 = 1e-13;
+/// With one, they aim this factor below it, which leaves room for the judge's margin.
+const SAFETY: f64 = 3.0;
 
-struct Grid {
+struct SampleGrid {
     domain: Domain,
     output: String,
     values: Tensor,
 }
 
 pub(super) fn build(
-    job: &mut Job,
-    input: Input,
+    job: &mut BuildJob,
+    input: SampleTable,
     file: &TableOptions,
     target: Option<&str>,
 ) -> Result<Model> {
     let mut losses = Vec::new();
-    let Grid { domain, output, values } = match input {
-        Input::Rows(columns, rows) => {
-            file.refuse().and_then(|()| Grid::new(columns, &rows, target))?
+    let SampleGrid { domain, output, values } = match input {
+        SampleTable::Rows(columns, rows) => {
+            file.refuse().and_then(|()| SampleGrid::new(columns, &rows, target))?
         }
-        Input::File(path) => {
+        SampleTable::File(path) => {
             let (mut table, mut rows) = (file.open(&path)?, Vec::new());
             table.prefer_heading_with(&Vec::from_iter(target.map(String::from)));
             let count = table.read(MAX_SAMPLES + 1, &mut rows)?;
@@ -66,7 +73,7 @@ pub(super) fn build(
             let unnamed =
                 || (1..width).map(|axis| format!("x{axis}")).chain(["f".into()]).collect();
             let columns = table.header().map_or_else(unnamed, <[String]>::to_vec);
-            Grid::new(columns, &rows, target).map_err(|error| error.within(path.display()))?
+            SampleGrid::new(columns, &rows, target).map_err(|error| error.within(path.display()))?
         }
     };
     let (spans, sides, threads) = (domain.spans().to_vec(), values.shape.clone(), job.threads);
@@ -80,35 +87,27 @@ pub(super) fn build(
     let function = |points: &[f64]| Ok(sinc_series(&values, &spans, points, threads));
     let mut subject = Subject { output, ..job.subject(domain, function, CHECKS)? };
     if let [span] = spans[..] {
-        probe_each_wave(&mut subject.witness, span, node_count(longest))?;
+        probe_each_wave(&mut subject.test_set, span, node_count(longest))?;
     }
     let grid: Vec<String> = sides.iter().map(usize::to_string).collect();
     let peak = largest(values.data.iter().copied());
-    job.finish(subject, |job, witness, share| {
-        // Without a tolerance, the polynomials go on to rounding level.
-        let budget = share * witness.allowed().map_or(1e-13 * peak, |allowed| allowed / 3.0);
+    job.finish(subject, |job, test_set, share| {
+        let budget = share * test_set.allowed().map_or(ROUNDING * peak, |allowed| allowed / SAFETY);
         let rounding = 16.0 * f64::EPSILON * peak * (longest * longest) as f64;
-        let (network, degree, mut warnings) =
-            match job.wiring.of_series().filter(|_| spans.len() > 1) {
-                Some(wiring) => {
-                    let (network, degree) = contraction(&values, &spans, wiring, budget / peak)?;
-                    (network, degree, Vec::new())
-                }
-                None => {
-                    let nodes = chebyshev::nodes(UNIT, node_count(longest));
-                    let at_nodes = Tensor::new(
-                        vec![nodes.len()],
-                        sinc_series(&values, &[UNIT], &nodes, threads),
-                    );
-                    let mut series = chebyshev::interpolate(&at_nodes, 0, UNIT, &nodes).data;
-                    shorten(&mut series, budget);
-                    let term = Term::new(vec![1.0], series, job.wiring)?;
-                    let warnings =
-                        warn_of_powers(job, term.rounding(job.wiring), peak, witness.allowed());
-                    let degree = term.degree();
-                    (lay_out(job, vec![spans[0].frame()], &[term], 0.0)?.0, degree, warnings)
-                }
-            };
+        let mut warnings = Vec::new();
+        let (network, degree) = match job.wiring.of_series().filter(|_| spans.len() > 1) {
+            Some(wiring) => contraction(&values, &spans, wiring, budget / peak)?,
+            None => {
+                let nodes = chebyshev::nodes(UNIT, node_count(longest));
+                let at_nodes = sinc_series(&values, &[UNIT], &nodes, threads);
+                let mut series = chebyshev::coefficients(at_nodes, UNIT, &nodes);
+                chebyshev::chop(&mut series, budget);
+                let term = PolyRidge::new(vec![1.0], series, job.wiring)?;
+                warnings = warn_of_powers(job, term.rounding(job.wiring), peak, test_set.allowed());
+                let degree = term.degree();
+                (lay_out(job, vec![spans[0].frame()], &[term], 0.0)?.0, degree)
+            }
+        };
         warnings.extend(losses.iter().cloned());
         warnings.push(
             "the error is against the sinc series of these samples, which is the sampled function \
@@ -120,7 +119,7 @@ pub(super) fn build(
             grid.join(" × "),
             job.wiring
         );
-        Ok(Draft { warnings, ..Draft::new(network, reason, rounding) })
+        Ok(DraftNetwork { warnings, ..DraftNetwork::new(network, reason, rounding) })
     })
 }
 
@@ -147,30 +146,19 @@ fn sincs(side: usize, t: f64) -> impl Iterator<Item = f64> {
 
 fn sinc_series(samples: &Tensor, spans: &[Span], points: &[f64], threads: usize) -> Vec<f64> {
     const JOB: usize = 64;
-    let mut values = vec![0.0; points.len() / spans.len()];
-    let jobs = points.chunks(JOB * spans.len()).zip(values.chunks_mut(JOB));
-    parallel::for_each(
-        threads,
-        jobs,
-        || (),
-        |(), (points, values)| {
-            for (point, value) in points.chunks(spans.len()).zip(values) {
-                let mut rest: Option<Vec<f64>> = None;
-                for ((&side, span), &x) in samples.shape.iter().zip(spans).zip(point) {
-                    let slices = rest.as_deref().unwrap_or(&samples.data);
-                    let mut sum = vec![0.0; slices.len() / side];
-                    for (slice, sinc) in
-                        slices.chunks(sum.len()).zip(sincs(side, span.frame().apply(x)))
-                    {
-                        sum.iter_mut().zip(slice).for_each(|(sum, sample)| *sum += sinc * sample);
-                    }
-                    rest = Some(sum);
-                }
-                *value = rest.map_or(0.0, |rest| rest[0]);
+    let value = |point: &[f64]| {
+        let mut rest = Cow::from(&samples.data);
+        for ((&side, span), &x) in samples.shape.iter().zip(spans).zip(point) {
+            let mut sum = vec![0.0; rest.len() / side];
+            for (slice, sinc) in rest.chunks(sum.len()).zip(sincs(side, span.frame().apply(x))) {
+                sum.iter_mut().zip(slice).for_each(|(sum, sample)| *sum += sinc * sample);
             }
-        },
-    );
-    values
+            rest = sum.into();
+        }
+        rest[0]
+    };
+    let of_job = |points: &[f64]| Vec::from_iter(points.chunks(spans.len()).map(value));
+    parallel_map(threads, points.chunks(JOB * spans.len()), of_job).concat()
 }
 
 /// The series summed along one input after another, off by at most `budget` times the largest
@@ -183,7 +171,7 @@ fn contraction(
 ) -> Result<(Network, usize)> {
     let weights = samples.shape.iter().map(|&side| side * node_count(side)).sum::<usize>()
         + samples.data.len();
-    Size { neurons: samples.data.len() as f64, weights: weights as f64 }
+    NetworkSize { neurons: samples.data.len() as f64, weights: weights as f64 }
         .check("this table", "use a part of it")?;
     // The sincs of a side sum to at most about this in magnitude, and so magnify the others' errors.
     let gain: f64 = samples.shape.iter().map(|&side| 1.0 + (side as f64).ln() * 2.0 / PI).product();
@@ -198,7 +186,7 @@ fn contraction(
         let series = chebyshev::interpolate(&at_nodes, 0, UNIT, &nodes).data;
         let mut sizes: Vec<f64> =
             series.chunks(side).map(|row| row.iter().map(|c| c.abs()).sum()).collect();
-        shorten(&mut sizes, budget / (gain * spans.len() as f64));
+        chebyshev::chop(&mut sizes, budget / (gain * spans.len() as f64));
         let degree = sizes.len().max(2) - 1;
         highest = highest.max(degree);
         let inputs = builder.push(Layer::Basis { input: input as Value, degree, wiring }).collect();
@@ -222,7 +210,7 @@ fn contraction(
     Ok((builder.finish(sums), highest))
 }
 
-impl Grid {
+impl SampleGrid {
     /// The rows may come in any order.
     fn new(mut columns: Vec<String>, rows: &[f64], target: Option<&str>) -> Result<Self> {
         let width = columns.len();

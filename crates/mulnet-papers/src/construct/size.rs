@@ -13,12 +13,12 @@ pub(super) const MAX_DEGREE: usize = 10_000;
 
 /// The predicted size of a network. It is in doubles, since a request may be absurdly large.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Size {
+pub(super) struct NetworkSize {
     pub neurons: f64,
     pub weights: f64,
 }
 
-impl Size {
+impl NetworkSize {
     pub fn times(self, factor: f64) -> Self {
         Self { neurons: factor * self.neurons, weights: factor * self.weights }
     }

@@ -13,33 +13,44 @@ use mulnet_runtime::{
 use super::{
     Refine, Units,
     analytic::FIRST_NODES,
-    ellipse::Surveyor,
-    job::{Job, Subject, figure, parse_single, values_of},
-    recipe::{Recipe, check_count},
-    ridge::{Depth, Profile, Ridge, Sum},
-    series::Series,
+    ellipse::EllipseSearch,
+    job::{BuildJob, Subject, figure, parse_single, values_of},
+    ridge::{Depth, Profile, Ridge, RidgeSum},
+    scheme::{RidgeScheme, check_count},
+    series::Interpolant,
 };
-use crate::spectrum::{Draw, Kernel, Sampler, Shape, Spectrum, Tails, Transform};
+use crate::spectrum::{Draw, KernelSeries, Sampler, Spectrum, SpectrumFormula, Tails, Transform};
 
 /// Beyond this order, the powers of the highest frequencies that are looked at overflow.
 const MAX_ORDER: usize = 30;
+/// Below this band, every wave is constant on the cube to nine digits.
+const MIN_BAND: f64 = 1e-9;
+/// The mass left out is the error over these: for the band of the terms, and of the function that
+/// they are judged against. Where no absolute error is given, it is rounding.
+const TERMS_BAND_MARGIN: f64 = 10.0;
+const TRUTH_BAND_MARGIN: f64 = 1000.0;
+const ROUNDING: f64 = 1e-13;
+/// A spectrum that was normalised to 1 may come out this much above.
+const NORM_SLACK: f64 = 1e-9;
+/// A tolerance within this factor of the function's own error leaves a network no room.
+const MIN_ROOM: f64 = 1.01;
 
 pub(super) fn bandlimited(
-    job: &mut Job,
-    shape: &Shape,
+    job: &mut BuildJob,
+    shape: &SpectrumFormula,
     band: f64,
     kernel: Option<&str>,
 ) -> Result<Model> {
     let widest = shape.widest_band();
-    if !(1e-9..=widest).contains(&band) {
+    if !(MIN_BAND..=widest).contains(&band) {
         return Err(Error::argument(format!(
-            "the band of this spectrum must be a number from 1e-9 to {widest}, not {band}"
+            "the band of this spectrum must be a number from {MIN_BAND:e} to {widest}, not {band}"
         )));
     }
     let (profile, kernel) = match kernel {
         Some(text) => real_kernel(job, text, band * shape.dimension as f64)
             .map_err(|error| error.within("the kernel"))?,
-        None => (Profile::of(Units::Cosine), Kernel::fourier()),
+        None => (Profile::of(Units::Cosine), KernelSeries::fourier()),
     };
     let spectrum = Spectrum::new(shape, band, kernel.reach())?;
     let subject = subject(job, shape, &spectrum, &kernel, 0.0, Depth::Deep)?;
@@ -52,7 +63,7 @@ pub(super) fn bandlimited(
     maurey(job, subject, &spectrum, profile, band, &promise, notes)
 }
 
-pub(super) fn sobolev(job: &mut Job, shape: &Shape, order: usize) -> Result<Model> {
+pub(super) fn sobolev(job: &mut BuildJob, shape: &SpectrumFormula, order: usize) -> Result<Model> {
     if !(1..=MAX_ORDER).contains(&order) {
         return Err(Error::argument(format!(
             "the order must be from 1 to {MAX_ORDER}, not {order}"
@@ -69,18 +80,17 @@ pub(super) fn sobolev(job: &mut Job, shape: &Shape, order: usize) -> Result<Mode
 
     // The paper's band leaves out half the error. One that leaves out far less may be narrower.
     let sampling_error = job.terms.map(|terms| tails.mass / (terms as f64).sqrt());
-    let error = subject.witness.allowed().or(sampling_error).unwrap_or(0.0);
+    let error = subject.test_set.allowed().or(sampling_error).unwrap_or(0.0);
     let papers =
         if is_mean { (2.0 * smoothness / error).powf(1.0 / order as f64) } else { f64::INFINITY };
     let band = papers
         .max(tails.band_for(tails.mass / 2.0))
-        .min(tails.band_for(error.min(tails.mass) / 10.0))
+        .min(tails.band_for(error.min(tails.mass) / TERMS_BAND_MARGIN))
         .min(whole.band);
     let spectrum = Spectrum::new(shape, band, 1.0)?;
 
     let scale = tails.mass.max(smoothness);
-    // A spectrum that was normalised to 1 may come out a little above.
-    let is_inside = scale <= 1.0 + 1e-9;
+    let is_inside = scale <= 1.0 + NORM_SLACK;
     let constants = format!(
         "; the norms are {} (L1) and {} (order {order}), so f lies {} the ball; band {}",
         figure(tails.mass),
@@ -96,71 +106,65 @@ pub(super) fn sobolev(job: &mut Job, shape: &Shape, order: usize) -> Result<Mode
     let promise = |terms: usize| Some(spectrum.mass / (terms as f64).sqrt() + left_out(band));
     // Fitting does better if it may leave the band.
     let clip = if job.refine == Refine::Frequencies { whole.band } else { band };
-    maurey(
-        job,
-        subject,
-        &spectrum,
-        Profile::of(Units::Cosine),
-        clip,
-        &promise,
-        (constants, warnings),
-    )
+    let notes = (constants, warnings);
+    maurey(job, subject, &spectrum, Profile::of(Units::Cosine), clip, &promise, notes)
 }
 
 /// A spectrum without a band, on one so wide that the rest does not matter, and its function.
 /// `left_out` bounds the error of cutting it to a band.
 pub(super) fn unbanded<'a>(
-    job: &mut Job,
-    shape: &'a Shape,
+    job: &mut BuildJob,
+    shape: &'a SpectrumFormula,
     tails: &Tails,
     depth: Depth,
     left_out: &dyn Fn(f64) -> f64,
 ) -> Result<(Spectrum<'a>, Subject<'static>)> {
     let negligible = match job.tolerance {
         Some(tolerance) if matches!(job.measure, Measure::Absolute | Measure::L2) => {
-            tolerance.tol.min(tails.mass) / 1000.0
+            tolerance.tol.min(tails.mass) / TRUTH_BAND_MARGIN
         }
-        _ => 1e-13 * tails.mass,
+        _ => ROUNDING * tails.mass,
     };
     let band = tails.band_for(negligible).min(shape.widest_band());
     let spectrum = Spectrum::new(shape, band, 1.0)?;
-    let subject = subject(job, shape, &spectrum, &Kernel::fourier(), left_out(band), depth)?;
+    let subject = subject(job, shape, &spectrum, &KernelSeries::fourier(), left_out(band), depth)?;
     Ok((spectrum, subject))
 }
 
 /// The function of `spectrum` on the unit cube, which may be off by `doubt` before any quadrature.
 fn subject(
-    job: &mut Job,
-    shape: &Shape,
+    job: &mut BuildJob,
+    shape: &SpectrumFormula,
     spectrum: &Spectrum,
-    kernel: &Kernel,
+    kernel: &KernelSeries,
     doubt: f64,
     depth: Depth,
 ) -> Result<Subject<'static>> {
     job.stage("integrating", 0.0)?;
     let transform = Transform::new(spectrum, kernel, &mut job.watch)?;
-    let doubt = doubt + transform.doubt;
+    let doubt = doubt + transform.error;
     let domain = Domain::new((1..=shape.dimension).map(|axis| (format!("x{axis}"), 0.0, 1.0)))?;
     let subject =
         job.subject(domain, move |points| Ok(transform.values(points)), check_count(job, depth))?;
-    if subject.witness.allowed().is_some_and(|allowed| allowed <= 1.01 * doubt) {
+    if subject.test_set.allowed().is_some_and(|allowed| allowed <= MIN_ROOM * doubt) {
         return Err(Error::argument(format!(
             "the function of this spectrum can itself be computed only to {}, so no network can \
              be shown to meet the tolerance; raise it",
             shown(doubt)
         )));
     }
-    Ok(Subject { witness: subject.witness.with_doubt(doubt), ..subject })
+    Ok(Subject { test_set: subject.test_set.with_doubt(doubt), ..subject })
 }
 
 /// The formula of a kernel that is analytic on [-range, range], and its waves.
-fn real_kernel(job: &mut Job, text: &str, range: f64) -> Result<(Profile, Kernel)> {
+fn real_kernel(job: &mut BuildJob, text: &str, range: f64) -> Result<(Profile, KernelSeries)> {
     let (domain, span) = (Domain::new([("t", -range, range)])?, Span { low: -range, high: range });
     let formula = parse_single(text, domain.names())?;
-    let series = Series::new(values_of(&formula, &domain, None, job.threads), span, FIRST_NODES)?;
-    Surveyor::new(&formula, span, &series)?.best(f64::EPSILON, &mut job.watch)?;
+    let series =
+        Interpolant::new(values_of(&formula, &domain, None, job.threads), span, FIRST_NODES)?;
+    EllipseSearch::new(&formula, span, &series)?.best(f64::EPSILON, &mut job.watch)?;
     let profile = Profile::Kernel(formula);
-    let kernel = Kernel::real(&|points| profile.values(points), range)?;
+    let kernel = KernelSeries::real(&|points| profile.values(points), range)?;
     Ok((profile, kernel))
 }
 
@@ -177,7 +181,7 @@ pub(super) fn ridge(profile: &Profile, draw: &Draw, weight: f64) -> Ridge {
 
 /// Draws from the density |F|/C_F. Fitted frequencies stay within `band`.
 fn maurey(
-    job: &mut Job,
+    job: &mut BuildJob,
     subject: Subject,
     spectrum: &Spectrum,
     profile: Profile,
@@ -187,9 +191,11 @@ fn maurey(
 ) -> Result<Model> {
     let sampler = Sampler::new(spectrum);
     let candidate = |random: &mut Random, _| ridge(&profile, &sampler.draw(random), spectrum.mass);
-    let sample =
-        |random: &mut Random, index| Sum { ridges: vec![candidate(random, index)], constant: 0.0 };
-    let recipe = Recipe {
+    let sample = |random: &mut Random, index| RidgeSum {
+        ridges: vec![candidate(random, index)],
+        constant: 0.0,
+    };
+    let scheme = RidgeScheme {
         profile: profile.clone(),
         depth: Depth::Deep,
         sample: Some(&sample),
@@ -199,5 +205,5 @@ fn maurey(
         constants,
         warnings,
     };
-    recipe.build(job, subject)
+    scheme.build(job, subject)
 }

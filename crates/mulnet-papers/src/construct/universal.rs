@@ -13,17 +13,17 @@ use mulnet_runtime::{
 
 use super::{
     Units,
-    job::Job,
+    job::BuildJob,
     knots,
-    recipe::Recipe,
     ridge::{Depth, Profile, Ridge},
+    scheme::RidgeScheme,
 };
 
 /// A continuous function may have narrow features, and a formula is cheap.
 const CHECKS: usize = 65_536;
 const MAX_INPUTS: usize = 100;
 
-pub(super) fn build(job: &mut Job, text: &str, domain: Domain) -> Result<Model> {
+pub(super) fn build(job: &mut BuildJob, text: &str, domain: Domain) -> Result<Model> {
     let inputs = domain.dimension();
     if inputs > MAX_INPUTS {
         return Err(Error::argument(format!(
@@ -46,7 +46,7 @@ pub(super) fn build(job: &mut Job, text: &str, domain: Domain) -> Result<Model> 
         let norm = direction.iter().map(|x| x * x).sum::<f64>().sqrt().max(f64::MIN_POSITIVE);
         through_the_cube(direction.iter().map(|x| length * (x / norm)).collect(), random)
     };
-    let recipe = Recipe {
+    let scheme = RidgeScheme {
         profile: Profile::of(job.units),
         depth: Depth::Shallow,
         sample: None,
@@ -56,7 +56,7 @@ pub(super) fn build(job: &mut Job, text: &str, domain: Domain) -> Result<Model> 
         constants: String::new(),
         warnings: Vec::new(),
     };
-    recipe.build(job, subject)
+    scheme.build(job, subject)
 }
 
 /// A ridge whose argument is 0 at a random point of the domain.

@@ -1,19 +1,15 @@
 //! The error of one hidden layer against its units, beside Barron's bound, and the many nearly
 //! orthogonal directions that make a bound without the dimension surprising.
 
-use mulnet_export::plot::figure::{Axis, Figure, Mark, Panel, Series};
+use mulnet_export::plot::figure::{Figure, Mark, Panel, Scale, Series};
 use mulnet_runtime::base::{
     error::Result,
     float::{Exact, rms},
     random::Random,
 };
 
-use super::{
-    Lab,
-    findings::{Findings, Table},
-    rates::log_slope,
-};
-use crate::construct::{Construction, Options, Refine, Units};
+use super::{Lab, lab::Files, rates::log_slope};
+use crate::construct::{BuildOptions, Construction, Refine, Units};
 
 const DRAWN_UNITS: &[usize] = &[8, 32, 128, 512, 2048];
 const FITTED_UNITS: &[usize] = &[2, 4, 8, 16, 32];
@@ -22,15 +18,15 @@ const DRAWS: u64 = 6;
 const DIRECTION_TRIALS: usize = 15;
 
 /// The errors of one kind of network, and the bound on them.
-struct Curve {
+struct ErrorCurve {
     errors: Vec<(f64, f64)>,
     bounds: Vec<(f64, f64)>,
 }
 
-impl Curve {
+impl ErrorCurve {
     fn measure(
         lab: &mut Lab,
-        table: &mut Table,
+        table: &mut String,
         dim: usize,
         units: Units,
         refine: Refine,
@@ -42,19 +38,23 @@ impl Curve {
         let mut curve = Self { errors: Vec::new(), bounds: Vec::new() };
         for &count in counts {
             let build = || Construction::Barron { spectrum: spectrum.clone(), dim };
-            let options = || Options {
+            let options = || BuildOptions {
                 phase: Some("-w/2".into()),
                 units: Some(units),
                 refine: Some(refine),
                 terms: Some(count),
-                ..Options::default()
+                ..BuildOptions::default()
             };
             let reports: Vec<_> = (0..draws)
                 .map(|draw| lab.build(build(), options(), draw))
                 .collect::<Result<_>>()?;
             let error = rms(reports.iter().map(|report| report.per_output[0].rmse));
             let bound = reports[0].bound.unwrap_or(f64::NAN);
-            table.push(&[&dim, &units, &refine, &count, &draws, &Exact(error), &Exact(bound)]);
+            *table += &format!(
+                "{dim},{units},{refine},{count},{draws},{},{}\n",
+                Exact(error),
+                Exact(bound)
+            );
             curve.errors.push((count as f64, error));
             curve.bounds.push((count as f64, bound));
             lab.watch.progress.fraction += 0.9 / 50.0;
@@ -68,24 +68,19 @@ impl Curve {
     }
 
     fn bound(&self, label: &str, colour: usize) -> Series {
-        Series { label: label.into(), mark: Mark::Dashes, colour, points: self.bounds.clone() }
+        Series::new(label, Mark::Dashes, colour, self.bounds.clone())
     }
 }
 
-pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
+pub(super) fn run(lab: &mut Lab) -> Result<Files> {
     lab.watch.progress.stage = "building";
-    let mut errors =
-        Table::new(&["dimension", "units", "refine", "neurons", "draws", "rmse", "bound"]);
+    let mut errors = "dimension,units,refine,neurons,draws,rmse,bound\n".to_string();
     let titles =
         ["drawn units, 8 inputs", "drawn cosines, with their bounds", "fitted units, 8 inputs"];
-    let [mut drawn, mut by_dimension, mut fitted] = titles.map(|title| Panel {
-        title: title.into(),
-        x: Axis::log("units"),
-        y: Axis::log("RMS error"),
-        ..Panel::default()
-    });
+    let [mut drawn, mut by_dimension, mut fitted] =
+        titles.map(|title| Panel::new(title, Scale::log("units"), Scale::log("RMS error"), vec![]));
     for (colour, dim) in [2, 8, 64].into_iter().enumerate() {
-        let curve = Curve::measure(lab, &mut errors, dim, Units::Cosine, Refine::None)?;
+        let curve = ErrorCurve::measure(lab, &mut errors, dim, Units::Cosine, Refine::None)?;
         by_dimension
             .series
             .extend([curve.line(format!("{dim} inputs"), colour), curve.bound("", colour)]);
@@ -94,29 +89,27 @@ pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
         }
     }
     for (units, colour) in [Units::Step, Units::Sigmoid, Units::Relu].into_iter().zip(1..) {
-        let curve = Curve::measure(lab, &mut errors, 8, units, Refine::None)?;
+        let curve = ErrorCurve::measure(lab, &mut errors, 8, units, Refine::None)?;
         drawn.series.push(curve.line(units, colour));
         drawn.series.extend((units == Units::Relu).then(|| curve.bound("2rC/√N", 6)));
     }
     for (colour, units) in
         [Units::Cosine, Units::Step, Units::Sigmoid, Units::Relu].into_iter().enumerate()
     {
-        let curve = Curve::measure(lab, &mut errors, 8, units, Refine::Frequencies)?;
+        let curve = ErrorCurve::measure(lab, &mut errors, 8, units, Refine::Frequencies)?;
         fitted.series.push(curve.line(units, colour));
     }
     let (directions, panel) = directions(lab)?;
     let title = "Barron's theorem on a Gaussian bump".into();
     let panels =
         vec![drawn.with_room_for_legend(), by_dimension.with_room_for_legend(), fitted, panel];
-    Ok(Findings {
-        tables: vec![("barron", errors), ("barron-directions", directions)],
-        figures: vec![("barron", Figure { title, columns: 2, panels })],
-    })
+    let figure = Figure { title, columns: 2, panels }.to_svg();
+    Ok(vec![("barron.csv", errors), ("barron-directions.csv", directions), ("barron.svg", figure)])
 }
 
-fn directions(lab: &mut Lab) -> Result<(Table, Panel)> {
+fn directions(lab: &mut Lab) -> Result<(String, Panel)> {
     lab.watch.progress.stage = "drawing directions";
-    let (mut table, mut points) = (Table::new(&["dimension", "directions", "bound"]), Vec::new());
+    let (mut table, mut points) = ("dimension,directions,bound\n".to_string(), Vec::new());
     let promised = |dim: f64| (dim / 12.0).exp2();
     for dim in (12..=84).step_by(12) {
         let mut random = Random::new(lab.seed, dim as u64);
@@ -127,30 +120,16 @@ fn directions(lab: &mut Lab) -> Result<(Table, Panel)> {
         }
         counts.sort_unstable();
         let median = counts[DIRECTION_TRIALS / 2];
-        table.push(&[&dim, &median, &promised(dim as f64)]);
+        table += &format!("{dim},{median},{}\n", promised(dim as f64));
         points.push((dim as f64, median as f64));
     }
     let bounds = points.iter().map(|&(dim, _)| (dim, promised(dim))).collect();
     let series = vec![
-        Series { label: "median of 15 trials".into(), mark: Mark::Line, colour: 0, points },
-        Series {
-            label: "2^(d/12), by the union bound".into(),
-            mark: Mark::Dashes,
-            colour: 6,
-            points: bounds,
-        },
+        Series::new("median of 15 trials", Mark::Line, 0, points),
+        Series::new("2^(d/12), by the union bound", Mark::Dashes, 6, bounds),
     ];
-    let title = "random directions, all over 60° apart".into();
-    Ok((
-        table,
-        Panel {
-            title,
-            x: Axis::linear("dimension"),
-            y: Axis::log("directions"),
-            series,
-            map: None,
-        },
-    ))
+    let title = "random directions, all over 60° apart";
+    Ok((table, Panel::new(title, Scale::linear("dimension"), Scale::log("directions"), series)))
 }
 
 /// How many random directions come before the first that is within 60° of an earlier one.

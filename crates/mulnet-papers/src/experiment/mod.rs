@@ -4,9 +4,9 @@
 
 mod barron;
 mod capacity;
-mod contest;
 mod degrees;
-mod findings;
+mod runs;
+
 mod lab;
 mod rates;
 
@@ -18,10 +18,11 @@ use std::{
 
 use mulnet_runtime::base::{
     error::{Error, Result, named_choice},
+    files,
     progress::{Callback, Progress, Watch},
 };
 
-use self::{findings::Findings, lab::Lab};
+use self::lab::Lab;
 
 named_choice! {
     /// What an [`Experiment`] looks into.
@@ -41,7 +42,7 @@ named_choice! {
 ///
 /// ```no_run
 /// # use mulnet_papers::experiment::{Experiment, Study};
-/// let files = Experiment::new(Study::Capacity).seed(1).run("results")?;
+/// let files = Experiment::new(Study::Rates).seed(1).run("results")?;
 /// assert!(files.iter().any(|file| file.ends_with("rates.svg")));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -82,12 +83,16 @@ impl<'a> Experiment<'a> {
         fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, cause))?;
         let mut lab =
             Lab { seed: self.seed, threads: self.threads, watch: Watch::new(self.progress) };
-        let findings: Findings = match self.study {
+        let results = match self.study {
             Study::Capacity => capacity::run(&mut lab)?,
             Study::Degrees => degrees::run(&mut lab)?,
             Study::Rates => rates::run(&mut lab)?,
             Study::Barron => barron::run(&mut lab)?,
         };
-        findings.write(folder)
+        let write = |(name, text): (&str, String)| {
+            let path = folder.join(name);
+            files::replace(&path, |file| file.write_all(text.as_bytes())).map(|()| path)
+        };
+        results.into_iter().map(write).collect()
     }
 }

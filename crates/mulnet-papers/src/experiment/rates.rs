@@ -3,17 +3,14 @@
 //! Every point is a network that was built and measured. Spectra are sampled as in the proofs, with
 //! as many terms as Maurey's bound asks for.
 
-use mulnet_export::plot::figure::{Axis, Figure, Mark, Panel, Series};
+use mulnet_export::plot::figure::{Figure, Mark, Panel, Scale, Series};
 use mulnet_runtime::{
     base::{error::Result, float::Exact},
     geometry::domain::Domain,
 };
 
-use super::{
-    Lab,
-    findings::{Findings, Table},
-};
-use crate::construct::{Construction, Options, Refine, Units, Wiring};
+use super::{Lab, lab::Files};
+use crate::construct::{BuildOptions, Construction, Refine, Units, Wiring};
 
 /// The paper's networks are chains.
 const NETWORKS: [(Units, Wiring); 4] = [
@@ -45,7 +42,7 @@ impl Variable {
     }
 }
 
-struct Sweep {
+struct RateSweep {
     name: &'static str,
     title: &'static str,
     tolerances: &'static [f64],
@@ -56,8 +53,8 @@ struct Sweep {
     rates: [(Variable, [f64; 2]); 2],
 }
 
-const SWEEPS: [Sweep; 4] = [
-    Sweep {
+const SWEEPS: [RateSweep; 4] = [
+    RateSweep {
         name: "analytic",
         title: "1/(1 + 4x²)",
         tolerances: &[1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-10, 1e-12],
@@ -68,7 +65,7 @@ const SWEEPS: [Sweep; 4] = [
         },
         rates: [(Variable::LogTolerance, [1.0, 2.0]); 2],
     },
-    Sweep {
+    RateSweep {
         name: "bandlimited",
         title: "band 3, 2 inputs",
         tolerances: TOLERANCES,
@@ -76,7 +73,7 @@ const SWEEPS: [Sweep; 4] = [
         build: |dim| Ok(Construction::Bandlimited { spectrum: FLAT.into(), dim, band: 3.0 }),
         rates: [(Variable::LogTolerance, [1.0, 2.0]), (Variable::Tolerance, [2.0, 2.0])],
     },
-    Sweep {
+    RateSweep {
         name: "sobolev",
         title: "order 2, 2 inputs",
         tolerances: TOLERANCES,
@@ -84,7 +81,7 @@ const SWEEPS: [Sweep; 4] = [
         build: |dim| Ok(Construction::Sobolev { spectrum: HEAVY_TAILED.into(), dim, order: 2 }),
         rates: [(Variable::Tolerance, [0.5, 1.0]), (Variable::Tolerance, [2.5, 3.0])],
     },
-    Sweep {
+    RateSweep {
         name: "sobolev",
         title: "order 2, tol 0.1",
         tolerances: &[0.1],
@@ -94,100 +91,54 @@ const SWEEPS: [Sweep; 4] = [
     },
 ];
 
-pub(super) fn run(lab: &mut Lab) -> Result<Findings> {
-    let mut sizes = Table::new(&[
-        "construction",
-        "units",
-        "wiring",
-        "dimension",
-        "tol",
-        "error",
-        "depth",
-        "neurons",
-    ]);
-    let mut slopes = Table::new(&[
-        "construction",
-        "units",
-        "wiring",
-        "quantity",
-        "against",
-        "slope",
-        "paper_slope",
-    ]);
+pub(super) fn run(lab: &mut Lab) -> Result<Files> {
+    let mut sizes = "construction,units,wiring,dimension,tol,error,depth,neurons\n".to_string();
+    let mut slopes = "construction,units,wiring,quantity,against,slope,paper_slope\n".to_string();
     let mut panels = Vec::new();
     for (index, sweep) in SWEEPS.iter().enumerate() {
-        let mut pair = [0, 1].map(|side| Panel {
-            title: format!("{}: {}", sweep.name, sweep.title),
-            x: Axis::log(sweep.rates[side].0.name()),
-            y: Axis::log(["depth", "neurons"][side]),
-            ..Panel::default()
+        let RateSweep { name, title, tolerances, dimensions, build, rates } = *sweep;
+        let mut pair = [0, 1].map(|side| {
+            let [x, y] = [rates[side].0.name(), ["depth", "neurons"][side]].map(Scale::log);
+            Panel::new(format!("{name}: {title}"), x, y, Vec::new())
         });
+        let cases = tolerances.iter().flat_map(|tol| dimensions.iter().map(move |dim| (tol, dim)));
         for (colour, (units, wiring)) in NETWORKS.into_iter().enumerate() {
             let fraction =
                 (index * NETWORKS.len() + colour) as f64 / (SWEEPS.len() * NETWORKS.len()) as f64;
-            (lab.watch.progress.stage, lab.watch.progress.fraction) = (sweep.name, fraction);
-            let mut curves = [Vec::new(), Vec::new()];
-            for (&tol, &dim) in sweep
-                .tolerances
-                .iter()
-                .flat_map(|tol| sweep.dimensions.iter().map(move |dim| (tol, dim)))
-            {
-                let mut options = Options { tol: Some(tol), ..Options::default() };
+            (lab.watch.progress.stage, lab.watch.progress.fraction) = (name, fraction);
+            let (start, mut curves) = (format!("{name},{units},{wiring}"), [vec![], vec![]]);
+            for (&tol, &dim) in cases.clone() {
+                let mut options = BuildOptions { tol: Some(tol), ..BuildOptions::default() };
                 (options.units, options.wiring) = (Some(units), Some(wiring));
-                if sweep.name != "analytic" {
+                if name != "analytic" {
                     options.refine = Some(Refine::None);
                     options.terms = Some(tol.powi(-2).round() as usize);
                 }
-                let report = lab.build((sweep.build)(dim)?, options, 0)?;
+                let report = lab.build(build(dim)?, options, 0)?;
                 let counts = [report.depth, report.neurons].map(Option::unwrap_or_default);
                 let (error, [depth, neurons]) = (Exact(report.error), counts);
-                sizes.push(&[
-                    &sweep.name,
-                    &units,
-                    &wiring,
-                    &dim,
-                    &Exact(tol),
-                    &error,
-                    &depth,
-                    &neurons,
-                ]);
-                for ((curve, count), (variable, _)) in
-                    curves.iter_mut().zip(counts).zip(sweep.rates)
-                {
+                sizes += &format!("{start},{dim},{},{error},{depth},{neurons}\n", Exact(tol));
+                for ((curve, count), (variable, _)) in curves.iter_mut().zip(counts).zip(rates) {
                     curve.push((variable.of(tol, dim), count as f64));
                 }
             }
-            for ((panel, points), (variable, powers)) in
-                pair.iter_mut().zip(curves).zip(sweep.rates)
-            {
-                let (slope, paper) = (
-                    format!("{:.2}", log_slope(&points)),
-                    powers[usize::from(units == Units::Relu)],
-                );
-                slopes.push(&[
-                    &sweep.name,
-                    &units,
-                    &wiring,
-                    &panel.y.label,
-                    &variable.name(),
-                    &slope,
-                    &paper,
-                ]);
+            for ((panel, points), (_, powers)) in pair.iter_mut().zip(curves).zip(rates) {
+                let slope = format!("{:.2}", log_slope(&points));
+                let paper = powers[usize::from(units == Units::Relu)];
+                slopes += &format!("{start},{},{},{slope},{paper}\n", panel.y.label, panel.x.label);
                 let (mark, beside) = match wiring {
                     Wiring::Chain => (Mark::Line, format!(" (paper {paper})")),
                     _ => (Mark::Dashes, String::new()),
                 };
                 let label = format!("{units} {wiring}: {slope}{beside}");
-                panel.series.push(Series { label, mark, colour: colour % 2, points });
+                panel.series.push(Series::new(label, mark, colour % 2, points));
             }
         }
         panels.extend(pair.map(Panel::with_room_for_legend));
     }
     let title = "Sizes of product and ReLU networks, with their log-log slopes".into();
-    Ok(Findings {
-        tables: vec![("rates", sizes), ("rates-slopes", slopes)],
-        figures: vec![("rates", Figure { title, columns: 2, panels })],
-    })
+    let figure = Figure { title, columns: 2, panels }.to_svg();
+    Ok(vec![("rates.csv", sizes), ("rates-slopes.csv", slopes), ("rates.svg", figure)])
 }
 
 /// The slope of the least-squares line through the logarithms of `points`.

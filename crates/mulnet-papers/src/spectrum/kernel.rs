@@ -9,32 +9,42 @@ use mulnet_runtime::base::{
 use num_complex::Complex64 as Complex;
 
 /// K(t) = Re Σ amplitude·exp(i·rate·t) on some range.
-pub(crate) struct Kernel {
+pub(crate) struct KernelSeries {
     /// Rates, ascending from 0 or above, and their amplitudes.
     pub(super) waves: Vec<(f64, Complex)>,
     /// The error of that sum.
-    pub(super) doubt: f64,
+    pub(super) error: f64,
     /// Whether it is the real part of exp(it) alone, and not the whole of it.
     pub(super) is_real: bool,
     /// The largest |K| on the range, the paper's D_K.
     pub peak: f64,
 }
 
-type Values<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
+type KernelValues<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
 
 /// The room beyond the range in which K is faded out, as a share of the range. Less room takes
 /// more waves, but keeps clear of a singularity or of fast growth.
 const MARGINS: [f64; 3] = [0.5, 0.12, 0.03];
 const MAX_SAMPLES: usize = 1 << 15;
+/// A narrower margin must divide the error by this to be worth its further waves.
+const MARGIN_GAIN: f64 = 4.0;
+/// A sum of waves within this share of the peak is near rounding, so no other margin is tried.
+const ACCURATE: f64 = 1e-12;
+/// A constant kernel has no rate, but its table needs some width.
+const MIN_REACH: f64 = 1e-3;
+/// In units of rounding: a series has converged if it ends below the first, and waves below the
+/// second are dropped.
+const CONVERGED: f64 = 16.0;
+const NEGLIGIBLE: f64 = 4.0;
 
-impl Kernel {
+impl KernelSeries {
     /// exp(it)
     pub fn fourier() -> Self {
-        Self { waves: vec![(1.0, 1.0.into())], doubt: 0.0, is_real: false, peak: 1.0 }
+        Self { waves: vec![(1.0, 1.0.into())], error: 0.0, is_real: false, peak: 1.0 }
     }
 
     /// The kernel with these `values` on [-range, range].
-    pub fn real(values: Values, range: f64) -> Result<Self> {
+    pub fn real(values: KernelValues, range: f64) -> Result<Self> {
         let points: Vec<f64> = (0..=1001).map(|k| range * (f64::from(k) / 500.5 - 1.0)).collect();
         let truths = values(&points);
         let peak = largest(truths.iter().copied().chain(values(&[0.0])));
@@ -44,11 +54,11 @@ impl Kernel {
             let sum = |t: f64| -> f64 {
                 waves.iter().map(|(rate, amplitude)| (amplitude * Complex::cis(rate * t)).re).sum()
             };
-            let doubt = 2.0 * largest(points.iter().zip(&truths).map(|(&t, truth)| sum(t) - truth));
-            if best.as_ref().is_none_or(|best| doubt < best.doubt / 4.0) {
-                best = Some(Self { waves, doubt, is_real: true, peak });
+            let error = 2.0 * largest(points.iter().zip(&truths).map(|(&t, truth)| sum(t) - truth));
+            if best.as_ref().is_none_or(|best| error < best.error / MARGIN_GAIN) {
+                best = Some(Self { waves, error, is_real: true, peak });
             }
-            if doubt <= 1e-12 * peak {
+            if error <= ACCURATE * peak {
                 break;
             }
         }
@@ -61,12 +71,12 @@ impl Kernel {
 
     /// The rate of its fastest wave.
     pub fn reach(&self) -> f64 {
-        self.waves.last().map_or(1.0, |wave| wave.0.max(1e-3))
+        self.waves.last().map_or(1.0, |wave| wave.0.max(MIN_REACH))
     }
 }
 
 /// The Fourier series of K times a window that is 1 on the range and 0 beyond the margin.
-fn faded_waves(values: Values, range: f64, margin: f64) -> Option<Vec<(f64, Complex)>> {
+fn faded_waves(values: KernelValues, range: f64, margin: f64) -> Option<Vec<(f64, Complex)>> {
     let period = 2.0 * (range + margin);
     // erfc(6) is 2e-17.
     let window = |t: f64| libm::erfc(12.0 * (t.abs() - range) / margin - 6.0) / 2.0;
@@ -89,9 +99,12 @@ fn faded_waves(values: Values, range: f64, margin: f64) -> Option<Vec<(f64, Comp
             let sum: Complex = faded.iter().enumerate().map(|(j, value)| turn(j) * value).sum();
             (TAU * k as f64 / period, sum * if k == 0 { 1.0 } else { 2.0 } / count as f64)
         };
-        if (count / 2 - 16..count / 2).all(|k| wave(k).1.norm() <= 16.0 * floor) {
+        if (count / 2 - 16..count / 2).all(|k| wave(k).1.norm() <= CONVERGED * floor) {
             return Some(
-                (0..count / 2).map(wave).filter(|wave| wave.1.norm() > 4.0 * floor).collect(),
+                (0..count / 2)
+                    .map(wave)
+                    .filter(|wave| wave.1.norm() > NEGLIGIBLE * floor)
+                    .collect(),
             );
         }
         count *= 2;

@@ -22,9 +22,9 @@ use mulnet_runtime::{
 };
 use num_complex::Complex64 as Complex;
 
-use self::quadrature::{Fault, PANEL_NODES, Rule, parts, refine};
+use self::quadrature::{Fault, PANEL_NODES, Quadrature, parts, refine};
 pub(crate) use self::{
-    kernel::Kernel,
+    kernel::KernelSeries,
     norms::Tails,
     sampler::{Draw, Sampler},
     transform::Transform,
@@ -38,11 +38,19 @@ const JOINT_RULES: [(f64, usize, usize); 5] =
 /// A spectrum that factors starts from this many panels, which show a peak 1e-4 of the band wide.
 const FIRST_PANELS: usize = 256;
 const MAX_PANELS: usize = 20_000;
+/// Squares of a mass beyond this many decades from 1 come near overflow or underflow.
+const MAX_DECADES: f64 = 140.0;
+/// The sixteen nodes of a panel follow a wave through this many radians to the last digit.
+const PANEL_RADIANS: f64 = 10.0;
+/// Two grids agree on the mass of a smooth spectrum to the first share. A pole at a point adds mass
+/// with every node, 5% or more between them, and so exceeds the second.
+const SMOOTH_GAP: f64 = 1e-12;
+const POLE_GAP: f64 = 0.03;
 
 /// F as the user wrote it.
-pub(crate) struct Shape {
-    amplitude: Part,
-    phase: Option<Part>,
+pub(crate) struct SpectrumFormula {
+    amplitude: Component,
+    phase: Option<Component>,
     pub dimension: usize,
     /// 1 if F is a product of one factor for each axis, otherwise `dimension`.
     variables: usize,
@@ -50,13 +58,13 @@ pub(crate) struct Shape {
 }
 
 /// The amplitude or the phase.
-struct Part {
+struct Component {
     formula: Formula,
     /// Whether it is in `w`, and so stands for every axis, and not in `w1`, `w2`, …
     is_per_axis: bool,
 }
 
-impl Part {
+impl Component {
     fn parse(noun: &str, text: &str, dimension: usize) -> Result<Self> {
         let names: Vec<String> = (1..=dimension).map(|axis| format!("w{axis}")).collect();
         let is_numbered =
@@ -89,7 +97,7 @@ impl Part {
     }
 }
 
-impl Shape {
+impl SpectrumFormula {
     pub fn parse(
         amplitude: &str,
         phase: Option<&str>,
@@ -101,8 +109,8 @@ impl Shape {
                 "the dimension must be from 1 to {MAX_DIMENSION}, not {dimension}"
             )));
         }
-        let amplitude = Part::parse("spectrum", amplitude, dimension)?;
-        let phase = phase.map(|text| Part::parse("phase", text, dimension)).transpose()?;
+        let amplitude = Component::parse("spectrum", amplitude, dimension)?;
+        let phase = phase.map(|text| Component::parse("phase", text, dimension)).transpose()?;
         let factors = amplitude.is_per_axis && phase.iter().all(|phase| phase.is_per_axis);
         let variables = if factors { 1 } else { dimension };
         if variables > JOINT_RULES.len() {
@@ -135,7 +143,7 @@ impl Shape {
     }
 
     /// F times the weights at the points of the grid that has `rule` along each axis.
-    fn masses(&self, rule: &Rule) -> Result<Vec<Complex>> {
+    fn masses(&self, rule: &Quadrature) -> Result<Vec<Complex>> {
         let mut masses = Vec::with_capacity(rule.nodes.len().pow(self.variables as u32));
         // The whole grid of four variables would take 80 MB, so it is made a slab at a time.
         let slab = if self.variables == 1 { rule.nodes.len() } else { 1 };
@@ -171,13 +179,13 @@ impl From<Fault> for Error {
 }
 
 /// One factor of F as point masses on a grid, the last variable changing fastest.
-struct Grid {
+struct MassGrid {
     nodes: Vec<f64>,
     masses: Vec<Complex>,
 }
 
-impl Grid {
-    fn new(shape: &Shape, rule: Rule) -> Result<Self> {
+impl MassGrid {
+    fn new(shape: &SpectrumFormula, rule: Quadrature) -> Result<Self> {
         Ok(Self { masses: shape.masses(&rule)?, nodes: rule.nodes })
     }
 
@@ -193,11 +201,11 @@ impl Grid {
 
 /// F on the cube [-band, band]^d.
 pub(crate) struct Spectrum<'a> {
-    shape: &'a Shape,
+    shape: &'a SpectrumFormula,
     pub band: f64,
     /// ∫|F|, the paper's C_F.
     pub mass: f64,
-    grid: Grid,
+    grid: MassGrid,
     check: Check,
 }
 
@@ -206,12 +214,12 @@ enum Check {
     /// The error that an adaptive rule left, as a share of the mass.
     Share(f64),
     /// A grid with fewer nodes, to compare results with.
-    Coarse(Grid),
+    Coarse(MassGrid),
 }
 
 impl<'a> Spectrum<'a> {
     /// The grid integrates F·exp(i·ω·y) for each coordinate of y up to `reach`.
-    pub fn new(shape: &'a Shape, band: f64, reach: f64) -> Result<Self> {
+    pub fn new(shape: &'a SpectrumFormula, band: f64, reach: f64) -> Result<Self> {
         let (grid, check) = match shape.variables {
             1 => adaptive_grid(shape, band, reach)?,
             _ => joint_grid(shape, band)?,
@@ -228,7 +236,7 @@ impl<'a> Spectrum<'a> {
 /// The mass of a product of like factors, if squares of its size neither overflow nor vanish.
 fn checked_mass(of_one: f64, factors: usize) -> Result<f64> {
     let decades = of_one.log10() * factors as f64;
-    if decades.abs() <= 140.0 {
+    if decades.abs() <= MAX_DECADES {
         return Ok(of_one.powi(factors as i32));
     }
     Err(singular(format!(
@@ -240,23 +248,22 @@ fn band_panels(band: f64) -> Vec<Span> {
     parts(Span { low: -band, high: band }, FIRST_PANELS)
 }
 
-fn adaptive_grid(shape: &Shape, band: f64, reach: f64) -> Result<(Grid, Check)> {
+fn adaptive_grid(shape: &SpectrumFormula, band: f64, reach: f64) -> Result<(MassGrid, Check)> {
     let panels = refine(&|nodes| shape.at(nodes), band_panels(band), MAX_PANELS)?;
-    // Sixteen nodes follow a wave through ten radians to the last digit.
-    let cut = |&panel: &Span| parts(panel, (panel.width() * reach / 10.0) as usize + 1);
+    let cut = |&panel: &Span| parts(panel, (panel.width() * reach / PANEL_RADIANS) as usize + 1);
     let spans: Vec<Span> = panels.spans.iter().flat_map(cut).collect();
-    let grid = Grid::new(shape, Rule::gauss(PANEL_NODES).on(&spans))?;
-    Ok((grid, Check::Share(panels.doubt / panels.mass)))
+    let grid = MassGrid::new(shape, Quadrature::gauss(PANEL_NODES).on(&spans))?;
+    Ok((grid, Check::Share(panels.error / panels.mass)))
 }
 
-fn joint_grid(shape: &Shape, band: f64) -> Result<(Grid, Check)> {
+fn joint_grid(shape: &SpectrumFormula, band: f64) -> Result<(MassGrid, Check)> {
     let (_, least, most) = JOINT_RULES[shape.variables - 1];
     let mut side = ((5.0 * band) as usize).clamp(least, most);
     // Two panels meet at 0, where spectra tend to have their peak and their kinks.
     let halves = parts(Span { low: -band, high: band }, 2);
-    let grid = |side: usize| Grid::new(shape, Rule::gauss(side / 2).on(&halves));
+    let grid = |side: usize| MassGrid::new(shape, Quadrature::gauss(side / 2).on(&halves));
     let (mut fine, mut coarse) = (grid(side)?, grid(side * 4 / 5)?);
-    if side < most && (fine.mass() - coarse.mass()).abs() > 1e-12 * fine.mass() {
+    if side < most && (fine.mass() - coarse.mass()).abs() > SMOOTH_GAP * fine.mass() {
         // It has kinks or sharp peaks, and needs all the nodes that it can get.
         (side, fine, coarse) = (most, grid(most)?, grid(most * 4 / 5)?);
     }
@@ -273,8 +280,7 @@ fn joint_grid(shape: &Shape, band: f64) -> Result<(Grid, Check)> {
         };
         refine(&along, band_panels(band), MAX_PANELS)?;
     }
-    // A pole at a point adds mass with every node: 5% or more between these grids.
-    if (fine.mass() - coarse.mass()).abs() > 0.03 * fine.mass() {
+    if (fine.mass() - coarse.mass()).abs() > POLE_GAP * fine.mass() {
         return Err(singular(format!(
             "is not integrable, or too sharp for a grid of {side} nodes across the band"
         )));

@@ -11,18 +11,23 @@ use mulnet_runtime::{
 };
 
 use super::{
-    MAX_PANELS, Shape, checked_mass,
-    quadrature::{Rule, parts, refine},
+    MAX_PANELS, SpectrumFormula, checked_mass,
+    quadrature::{Quadrature, parts, refine},
     singular,
 };
 
 /// The half-width of the innermost cube. Each later one is √2 times as wide, up to 1e9.
 const CORE: f64 = 1.0 / 1024.0;
 const SHELLS: usize = 80;
-/// An integral diverges unless this many last shells hold clearly less than as many before them.
+/// An integral diverges unless this many last shells hold less than the second share of
+/// as many before them.
 const TREND_SHELLS: usize = 8;
+const MAX_TREND: f64 = 0.9;
 /// The nodes along each half of an edge of a cube, for 2 to 5 variables.
 const FACE_NODES: [usize; 4] = [32, 12, 6, 4];
+/// A spectrum has died out if a shell beyond this radius is lost in the rounding of the sum.
+const FAR: f64 = 16.0;
+const LOST: f64 = 1e-17;
 
 /// What is integrated, given |F| and ‖ω‖.
 type Integrand<'a> = &'a dyn Fn(f64, f64) -> f64;
@@ -31,7 +36,7 @@ fn edge(shell: usize) -> f64 {
     CORE * 2f64.powi(shell as i32 / 2) * if shell % 2 == 1 { SQRT_2 } else { 1.0 }
 }
 
-impl Shape {
+impl SpectrumFormula {
     /// The integral for one factor over each shell, and last over all that lies beyond them.
     /// `None` if it diverges.
     fn shells(&self, integrand: Integrand) -> Result<Option<Vec<f64>>> {
@@ -40,18 +45,18 @@ impl Shape {
             let low = index.checked_sub(1).map_or(0.0, edge);
             let radii = Span { low, high: edge(index) };
             let sum: f64 = shells.iter().sum();
-            let has_died_out = sum > 0.0 && shells.last().is_some_and(|&last| last < 1e-17 * sum);
+            let has_died_out = sum > 0.0 && shells.last().is_some_and(|&last| last < LOST * sum);
             shells.push(match self.shell(radii, integrand) {
                 Ok(part) => part,
                 // A formula such as exp(w)/(1 + exp(w))^2 overflows long after it has vanished.
-                Err(_) if has_died_out && radii.low > 16.0 => 0.0,
+                Err(_) if has_died_out && radii.low > FAR => 0.0,
                 Err(error) => return Err(error),
             });
         }
         let sum_from_end =
             |skip: usize| -> f64 { shells.iter().rev().skip(skip).take(TREND_SHELLS).sum() };
         let (last, before) = (sum_from_end(0), sum_from_end(TREND_SHELLS));
-        if last > 0.9 * before {
+        if last > MAX_TREND * before {
             return Ok(None);
         }
         shells.push(if last > 0.0 { last * (last / (before - last)) } else { 0.0 });
@@ -70,11 +75,11 @@ impl Shape {
             let complex = |nodes: &[f64]| values(nodes).into_iter().map(Into::into).collect();
             return Ok(refine(&complex, panels, MAX_PANELS / 20)?.mass);
         }
-        let (radial, mut sum) = (Rule::gauss(4).on(&[radii]), 0.0);
+        let (radial, mut sum) = (Quadrature::gauss(4).on(&[radii]), 0.0);
         for (&radius, thickness) in radial.nodes.iter().zip(&radial.weights) {
             // Far out, a spectrum tends to cling to the axes, so the nodes crowd towards them.
             let halves = parts(Span { low: -radius.asinh(), high: radius.asinh() }, 2);
-            let rule = Rule::gauss(FACE_NODES[self.variables - 2]).on(&halves);
+            let rule = Quadrature::gauss(FACE_NODES[self.variables - 2]).on(&halves);
             let stretched = rule.nodes.iter().zip(&rule.weights);
             let (nodes, weights): (Vec<f64>, Vec<f64>) =
                 stretched.map(|(u, weight)| (u.sinh(), weight * u.cosh())).unzip();
@@ -149,7 +154,7 @@ pub(crate) struct Tails {
 }
 
 impl Tails {
-    pub fn new(shape: &Shape) -> Result<Self> {
+    pub fn new(shape: &SpectrumFormula) -> Result<Self> {
         let shells = (shape.shells(&|size, _| size)?).ok_or_else(|| {
             singular("is not integrable: it falls too slowly at high frequencies")
         })?;

@@ -7,7 +7,7 @@ use num_complex::Complex64 as Complex;
 
 /// Nodes and their weights.
 #[derive(Clone, Default)]
-pub(super) struct Rule {
+pub(super) struct Quadrature {
     pub nodes: Vec<f64>,
     pub weights: Vec<f64>,
 }
@@ -15,7 +15,7 @@ pub(super) struct Rule {
 /// The Gauss nodes of each panel of an adaptive rule.
 pub(super) const PANEL_NODES: usize = 16;
 
-impl Rule {
+impl Quadrature {
     /// Gauss and Legendre's rule on [-1, 1].
     pub fn gauss(count: usize) -> Self {
         let n = count as f64;
@@ -85,13 +85,17 @@ pub(super) struct Panels {
     /// The integral of the function's modulus.
     pub mass: f64,
     /// The error of the panels that could not be split further.
-    pub doubt: f64,
+    pub error: f64,
 }
 
 /// A panel is done when two rules agree on it to this share of the whole mass.
 const AGREEMENT: f64 = 1e-14;
 /// A point with this share of the mass is a pole: 1/|w| has 2% or more, and 1/√|w| below 1e-6.
 const POLE_SHARE: f64 = 1e-3;
+/// A panel is a point at this share of its distance from 0, where its nodes would round onto its
+/// ends. At 0 itself, it is one at the second share of the first panels.
+const POINT_WIDTH: f64 = 1e-12;
+const FINEST: f64 = 1e-60;
 
 /// Halves the panels of `pending` until two rules agree on each, or about `most` have been tried.
 pub(super) fn refine(
@@ -99,8 +103,8 @@ pub(super) fn refine(
     mut pending: Vec<Span>,
     most: usize,
 ) -> Result<Panels, Fault> {
-    let rules = [Rule::gauss(PANEL_NODES), Rule::end_to_end()];
-    let finest = 1e-60 * pending[0].width();
+    let rules = [Quadrature::gauss(PANEL_NODES), Quadrature::end_to_end()];
+    let finest = FINEST * pending[0].width();
     let (mut done, mut tried, mut heaviest_point) = (Panels::default(), 0, (0.0, 0.0));
     while !pending.is_empty() {
         tried += pending.len();
@@ -117,8 +121,7 @@ pub(super) fn refine(
         let whole = done.mass + finite.sum::<f64>();
         for (index, panel) in std::mem::take(&mut pending).into_iter().enumerate() {
             let ((sum, mass), middle) = (gauss[index], panel.point(0.0));
-            // Any narrower, and the nodes would round onto the ends.
-            let is_point = panel.width() <= finest.max(1e-12 * middle.abs());
+            let is_point = panel.width() <= finest.max(POINT_WIDTH * middle.abs());
             if !mass.is_finite() {
                 return Err(Fault::NotFinite(middle));
             }
@@ -129,7 +132,7 @@ pub(super) fn refine(
                     pending.extend(parts(panel, 2));
                     continue;
                 }
-                done.doubt += gap.min(2.0 * mass + AGREEMENT * whole);
+                done.error += gap.min(2.0 * mass + AGREEMENT * whole);
                 if is_point && mass > heaviest_point.0 {
                     heaviest_point = (mass, middle);
                 }

@@ -2,32 +2,34 @@
 
 use std::mem::take;
 
-use mulnet_fit::numerics::{chebyshev, polynomial::Polynomial, tensor::Tensor};
+use mulnet_fit::numerics::{
+    chebyshev, polynomial::Polynomial, tensor::Tensor, threads::parallel_map,
+};
 use mulnet_linalg::{Mat, MatRef, product};
 use mulnet_runtime::{
-    base::{error::Result, float::largest, parallel, progress::Watch},
+    base::{error::Result, float::largest, progress::Watch},
     geometry::region::Span,
 };
 use num_complex::Complex64 as Complex;
 
-use super::{Check, Grid, Kernel, Spectrum};
+use super::{Check, KernelSeries, MassGrid, Spectrum};
 
 const UNIT: Span = Span { low: 0.0, high: 1.0 };
 
 /// f on the unit cube.
 pub(crate) struct Transform {
-    form: Form,
+    form: Representation,
     dimension: usize,
     threads: usize,
     /// How far its values may be off.
-    pub doubt: f64,
+    pub error: f64,
 }
 
-enum Form {
+enum Representation {
     /// Re Σ amplitude·Π_i g(rate·x_i), where g is the transform of one axis's factor.
     Product {
         waves: Vec<(f64, Complex)>,
-        factor: Table,
+        factor: FactorTable,
         negligible: f64,
     },
     Series(Polynomial),
@@ -35,9 +37,9 @@ enum Form {
 
 impl Transform {
     /// The grid of `spectrum` must have the reach of `kernel`.
-    pub fn new(spectrum: &Spectrum, kernel: &Kernel, watch: &mut Watch) -> Result<Self> {
+    pub fn new(spectrum: &Spectrum, kernel: &KernelSeries, watch: &mut Watch) -> Result<Self> {
         let Spectrum { shape, grid, mass, band, .. } = spectrum;
-        let (form, doubt) = match &spectrum.check {
+        let (form, error) = match &spectrum.check {
             Check::Share(share) => {
                 let scaled = kernel.waves.iter().map(|&(rate, amplitude)| (rate, amplitude * mass));
                 let mut waves: Vec<(f64, Complex)> = scaled.collect();
@@ -48,54 +50,48 @@ impl Transform {
                     waves = waves.iter().flat_map(halves).collect();
                 }
                 let low = waves.iter().fold(0.0, |low, wave| wave.0.min(low));
-                let factor = Table::new(grid, *band, Span { low, high: kernel.reach() }, watch)?;
+                let factor =
+                    FactorTable::new(grid, *band, Span { low, high: kernel.reach() }, watch)?;
                 let rounding = f64::EPSILON * (16.0 + band);
-                let doubt = mass * kernel.peak * shape.dimension as f64 * (share + rounding);
-                let negligible = 1e-16 * mass * kernel.peak / waves.len() as f64;
-                (Form::Product { waves, factor, negligible }, doubt)
+                let error = mass * kernel.peak * shape.dimension as f64 * (share + rounding);
+                let negligible = NEGLIGIBLE * mass * kernel.peak / waves.len() as f64;
+                (Representation::Product { waves, factor, negligible }, error)
             }
             Check::Coarse(coarse) => {
-                let (series, doubt) = joint_series(spectrum, coarse, kernel, watch)?;
-                (Form::Series(series), doubt)
+                let (series, error) = joint_series(spectrum, coarse, kernel, watch)?;
+                (Representation::Series(series), error)
             }
         };
-        let doubt = doubt + mass * kernel.doubt;
-        Ok(Self { form, dimension: shape.dimension, threads: shape.threads, doubt })
+        let error = error + mass * kernel.error;
+        Ok(Self { form, dimension: shape.dimension, threads: shape.threads, error })
     }
 
     /// f at `points`, which are given row by row.
     pub fn values(&self, points: &[f64]) -> Vec<f64> {
         const JOB: usize = 64;
-        let mut values = vec![0.0; points.len() / self.dimension];
-        let jobs = points.chunks(JOB * self.dimension).zip(values.chunks_mut(JOB));
-        parallel::for_each(
-            self.threads,
-            jobs,
-            || (),
-            |(), (points, values)| match &self.form {
-                Form::Series(series) => values.copy_from_slice(&series.evaluate(points)),
-                Form::Product { waves, factor, negligible } => {
-                    for (point, value) in points.chunks(self.dimension).zip(values) {
-                        for &(rate, mut term) in waves {
-                            // |g| is at most 1, so a term that has become negligible stays so.
-                            for x in point {
-                                term *= factor.at(rate * x);
-                                if term.l1_norm() < *negligible {
-                                    break;
-                                }
-                            }
-                            *value += term.re;
+        let of_job = |points: &[f64]| match &self.form {
+            Representation::Series(series) => series.evaluate(points),
+            Representation::Product { waves, factor, negligible } => {
+                let wave_at = |point: &[f64], &(rate, mut term): &(f64, Complex)| {
+                    // |g| is at most 1, so a term that has become negligible stays so.
+                    for x in point {
+                        term *= factor.at(rate * x);
+                        if term.l1_norm() < *negligible {
+                            break;
                         }
                     }
-                }
-            },
-        );
-        values
+                    term.re
+                };
+                let value = |point| waves.iter().fold(0.0, |sum, wave| sum + wave_at(point, wave));
+                points.chunks(self.dimension).map(value).collect()
+            }
+        };
+        parallel_map(self.threads, points.chunks(JOB * self.dimension), of_job).concat()
     }
 }
 
 /// g(y) = ∫ F(w)·exp(iwy) dw / ∫|F|, as a polynomial on each of many equal cells.
-struct Table {
+struct FactorTable {
     span: Span,
     cells: usize,
     /// For each cell, the coefficients of the real part and then of the imaginary part.
@@ -104,11 +100,11 @@ struct Table {
 
 /// No wave turns by more than a radian across a cell, so this many coefficients give every digit.
 const CELL_LENGTH: usize = 12;
-/// One running sum over thousands of like masses would round by more than the doubt allows.
+/// One running sum over thousands of like masses would round by more than its error bound allows.
 const NODES_PER_SUM: usize = 64;
 
-impl Table {
-    fn new(grid: &Grid, band: f64, span: Span, watch: &mut Watch) -> Result<Self> {
+impl FactorTable {
+    fn new(grid: &MassGrid, band: f64, span: Span, watch: &mut Watch) -> Result<Self> {
         let cells = (span.width() * band) as usize + 1;
         let (width, whole) = (span.width() / cells as f64, grid.mass());
         let first = Span { low: span.low, high: span.low + width };
@@ -149,12 +145,19 @@ impl Table {
 
 /// The series of a joint spectrum's function has at most this many coefficients.
 const MAX_COEFFICIENTS: f64 = 2e5;
+/// Shares of the largest value that f can have: waves below the first are lost in its rounding, and
+/// coefficients below the second are the noise of the sums.
+const NEGLIGIBLE: f64 = 1e-16;
+const NOISE: f64 = 1e-13;
+/// Where F has a kink or a jump, the finer grid is not much better than the coarser one. So its
+/// error is taken to be this multiple of their difference.
+const GRID_SAFETY: f64 = 4.0;
 
 /// f as a Chebyshev series, and the error of that.
 fn joint_series(
     spectrum: &Spectrum,
-    coarse: &Grid,
-    kernel: &Kernel,
+    coarse: &MassGrid,
+    kernel: &KernelSeries,
     watch: &mut Watch,
 ) -> Result<(Polynomial, f64)> {
     let Spectrum { shape, band, .. } = spectrum;
@@ -163,7 +166,7 @@ fn joint_series(
     let most = MAX_COEFFICIENTS.powf(1.0 / shape.dimension as f64);
     let nodes = chebyshev::nodes(UNIT, (radius + 9.0 * radius.cbrt() + 6.0).min(most) as usize);
 
-    let mut on_grid = |grid: &Grid| -> Result<Vec<f64>> {
+    let mut on_grid = |grid: &MassGrid| -> Result<Vec<f64>> {
         let mut sum = vec![0.0; nodes.len().pow(shape.dimension as u32)];
         let re: Vec<f64> = grid.masses.iter().map(|mass| mass.re).collect();
         // A real kernel meets only the real part of F.
@@ -186,8 +189,7 @@ fn joint_series(
         Ok(sum)
     };
     let (values, rough) = (on_grid(&spectrum.grid)?, on_grid(coarse)?);
-    // Where F has a kink or a jump, the finer grid is not much better than the coarser one.
-    let mut doubt = 4.0 * largest(values.iter().zip(&rough).map(|(a, b)| a - b));
+    let mut error = GRID_SAFETY * largest(values.iter().zip(&rough).map(|(a, b)| a - b));
 
     let lengths = [vec![nodes.len(); shape.dimension], vec![1]].concat();
     let mut coefficients = Tensor::new(lengths, values);
@@ -197,12 +199,12 @@ fn joint_series(
     for axis in 0..shape.dimension {
         // The last two slices stand for all those that were never computed.
         let slices = coefficients.profile(axis, |a, b| a + b);
-        let is_needed = |&slice: &f64| slice > 1e-13 * spectrum.mass * kernel.peak;
+        let is_needed = |&slice: &f64| slice > NOISE * spectrum.mass * kernel.peak;
         let length = slices.iter().rposition(is_needed).map_or(1, |last| last + 1);
-        doubt += 2.0 * slices[length.min(slices.len() - 2)..].iter().sum::<f64>();
+        error += 2.0 * slices[length.min(slices.len() - 2)..].iter().sum::<f64>();
         coefficients.truncate(axis, length);
     }
-    Ok((Polynomial { region: vec![UNIT; shape.dimension], coefficients }, doubt))
+    Ok((Polynomial { region: vec![UNIT; shape.dimension], coefficients }, error))
 }
 
 /// Sums a complex array along its last axis against `waves`, whose columns are real and imaginary

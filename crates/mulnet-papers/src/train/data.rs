@@ -1,9 +1,8 @@
 //! The points of a training run, and the units in which the network sees them.
 
-use mulnet_fit::numerics::chebyshev::extrema;
+use mulnet_fit::numerics::{chebyshev::extrema, statistics::moments};
 use mulnet_runtime::{
     base::{
-        float::rms,
         random::Random,
         samples::{Samples, column},
     },
@@ -12,6 +11,12 @@ use mulnet_runtime::{
 };
 
 use super::{Sampling, stack::Stack};
+
+/// The first weights give outputs whose deviation lies between these.
+const MIN_PLAIN: f64 = 0.25;
+const MAX_PLAIN: f64 = 2.0;
+/// A constant has no deviation but the rounding of its mean, which stays below this share.
+const MIN_DEVIATION: f64 = 1e-12;
 
 /// `count` points of the box, row by row.
 pub(super) fn points(
@@ -38,13 +43,6 @@ pub(super) fn points(
     points
 }
 
-/// The mean and the standard deviation.
-pub(super) fn moments(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
-    let count = values.clone().count() as f64;
-    let mean: f64 = values.clone().map(|value| value / count).sum();
-    (mean, rms(values.map(|value| value - mean)))
-}
-
 /// An output is `mean` + `size` times what the network learns.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Unit {
@@ -56,23 +54,22 @@ impl Unit {
     /// An output of about the size that the first weights give is learned as it is, as in the paper.
     fn of(values: impl Iterator<Item = f64> + Clone) -> Self {
         let (mean, deviation) = moments(values);
-        if mean.abs() <= 1.0 && (0.25..=2.0).contains(&deviation) {
+        if mean.abs() <= 1.0 && (MIN_PLAIN..=MAX_PLAIN).contains(&deviation) {
             return Self { mean: 0.0, size: 1.0 };
         }
-        // A constant has no deviation but the rounding of its mean.
-        Self { mean, size: deviation.max(1e-12 * mean.abs()).max(f64::MIN_POSITIVE) }
+        Self { mean, size: deviation.max(MIN_DEVIATION * mean.abs()).max(f64::MIN_POSITIVE) }
     }
 }
 
 /// The training and test samples in the network's units.
-pub(super) struct Data {
+pub(super) struct Dataset {
     pub train: Samples,
     pub test: Samples,
     pub units: Vec<Unit>,
     frames: Vec<Frame>,
 }
 
-impl Data {
+impl Dataset {
     /// Inputs are mapped to [-1, 1] if `is_centred`, and otherwise to the paper's [0, 1].
     pub fn new(train: &Samples, test: &Samples, spans: &[Span], is_centred: bool) -> Self {
         let frame = |span: &Span| match is_centred {

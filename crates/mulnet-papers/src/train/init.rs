@@ -1,5 +1,6 @@
 //! The weights that training starts from.
 
+use mulnet_fit::numerics::statistics::moments;
 use mulnet_linalg::{Mat, MatRef, least_squares, product};
 use mulnet_runtime::{
     base::{random::Random, samples::Samples},
@@ -8,7 +9,6 @@ use mulnet_runtime::{
 
 use super::{
     Init, LayerKind,
-    data::moments,
     passes::activate,
     stack::{Stack, Stage},
 };
@@ -27,6 +27,8 @@ const GATE_SIZE: f64 = 3.0;
 const OUTPUT_SIZE: f64 = 0.1;
 /// A single gate cannot be normalised by its own layer, so it starts small.
 const SINGLE_GATE_SIZE: f64 = 0.1;
+/// A neuron that varies less than this, as after a dead ReLU, is not scaled up.
+const MIN_DEVIATION: f64 = 1e-6;
 
 pub(super) fn parameters(
     stack: &Stack,
@@ -128,10 +130,10 @@ fn standardise(stage: &Stage, inputs: &Mat<f64>, parameters: &mut [f64]) {
     }
 }
 
-/// The mean and deviation of a column. One that hardly varies, as after a dead ReLU, has the unit 1.
+/// The mean and deviation of a column. One that hardly varies has the unit 1.
 fn mean_and_unit(values: &Mat<f64>, column: usize) -> (f64, f64) {
     let (mean, deviation) = moments(values.col_as_slice(column).iter().copied());
-    (mean, if deviation > 1e-6 { deviation } else { 1.0 })
+    (mean, if deviation > MIN_DEVIATION { deviation } else { 1.0 })
 }
 
 /// The layer's neurons before their activation, a row for each point.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mulnet_fit::numerics::levenberg::{Algebra, Levenberg, Options, Problem};
+use mulnet_fit::numerics::levenberg::{Algebra, LeastSquares, Levenberg, SolverOptions};
 use mulnet_linalg::Mat;
 use mulnet_runtime::base::{error::Result, progress::Watch, samples::Samples};
 
@@ -15,12 +15,12 @@ const STREAMED_ROWS: usize = 1024;
 /// Targets are of order 1, so a mean squared error of this size is their rounding.
 const ROUNDING_LOSS: f64 = 1e-30;
 
-struct Errors<'a> {
+struct TrainingErrors<'a> {
     passes: &'a mut Passes,
     samples: &'a Samples,
 }
 
-impl Problem for Errors<'_> {
+impl LeastSquares for TrainingErrors<'_> {
     fn residuals(&mut self, parameters: &[f64]) -> Vec<f64> {
         let (mut residuals, count) = (vec![0.0; self.samples.values.len()], self.samples.len());
         self.passes.errors(parameters, self.samples, |output, first, errors| {
@@ -62,9 +62,12 @@ pub(super) fn run(
     history: &mut History,
     watch: &mut Watch,
 ) -> Result<()> {
-    let mut problem = Errors { passes, samples: &history.data.train };
+    let mut problem = TrainingErrors { passes, samples: &history.data.train };
     let residuals = problem.samples.values.len() as f64;
-    let options = Options { algebra: algebra(residuals, start.len() as f64), ..Options::default() };
+    let options = SolverOptions {
+        algebra: algebra(residuals, start.len() as f64),
+        ..SolverOptions::default()
+    };
     let mut solver = Levenberg::new(&mut problem, start, options);
     while history.record(problem.passes, solver.parameters(), watch)?
         && solver.squared_error() > ROUNDING_LOSS * residuals

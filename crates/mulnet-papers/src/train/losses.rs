@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mulnet_export::plot::figure::{Axis, Figure, Mark, Panel, Series};
+use mulnet_export::plot::figure::{Figure, Mark, Panel, Scale, Series};
 use mulnet_runtime::base::{
     error::{Error, Result},
     files,
@@ -11,7 +11,7 @@ use mulnet_runtime::base::{
     samples::Samples,
 };
 
-use super::{data::Data, passes::Passes};
+use super::{data::Dataset, passes::Passes};
 
 /// A run has diverged if it ends with this many times the loss that it started with,
 const ABOVE_START: f64 = 2.0;
@@ -30,7 +30,7 @@ pub struct Loss {
 }
 
 pub(super) struct History<'a> {
-    pub data: &'a Data,
+    pub data: &'a Dataset,
     /// Before the first epoch, and after each.
     pub losses: Vec<Loss>,
     epochs: usize,
@@ -43,7 +43,7 @@ pub(super) struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn new(data: &'a Data, epochs: usize) -> Self {
+    pub fn new(data: &'a Dataset, epochs: usize) -> Self {
         let (losses, [first, last, best]) = (Vec::with_capacity(epochs + 1), [f64::INFINITY; 3]);
         Self { data, losses, epochs, first, last, best, best_epoch: 0, best_parameters: Vec::new() }
     }
@@ -146,17 +146,12 @@ fn figure(losses: &[Loss], title: &str) -> Figure {
     let curve = |label: &str, mark, colour, pick: fn(&Loss) -> f64| {
         let drawn = losses.iter().enumerate().step_by(losses.len().div_ceil(MAX_DRAWN));
         let points = drawn.map(|(epoch, loss)| (epoch as f64, pick(loss))).collect();
-        Series { label: label.into(), mark, colour, points }
+        Series::new(label, mark, colour, points)
     };
-    let panel = Panel {
-        title: title.into(),
-        x: Axis::linear("epoch"),
-        y: Axis::log("mean squared error"),
-        series: vec![
-            curve("training", Mark::Line, 0, |loss| loss.train),
-            curve("test", Mark::Dashes, 1, |loss| loss.test),
-        ],
-        ..Panel::default()
-    };
+    let series = vec![
+        curve("training", Mark::Line, 0, |loss| loss.train),
+        curve("test", Mark::Dashes, 1, |loss| loss.test),
+    ];
+    let panel = Panel::new(title, Scale::linear("epoch"), Scale::log("mean squared error"), series);
     Figure { title: "Loss".into(), columns: 1, panels: vec![panel] }
 }

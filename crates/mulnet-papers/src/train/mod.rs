@@ -21,6 +21,6 @@ mod tests;
 
 pub use self::{
     losses::Loss,
-    options::{Init, LayerKind, Nonlinearity, Optimizer, Options, Sampling},
+    options::{Init, LayerKind, Nonlinearity, Optimizer, Sampling, TrainOptions},
     plan::{on_formula, on_function, on_table},
 };

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mulnet_fit::table::{TableOptions, columns::Wanted};
+use mulnet_fit::table::TableOptions;
 use mulnet_runtime::{
     base::{
         error::{Error, Result, named_choice},
@@ -77,7 +77,7 @@ named_choice! {
 }
 
 /// `mulnet::Train` describes each of these.
-pub struct Options<'a> {
+pub struct TrainOptions<'a> {
     pub domain: Option<Domain>,
     pub kind: LayerKind,
     pub activation: Option<Nonlinearity>,
@@ -100,7 +100,7 @@ pub struct Options<'a> {
     pub progress: Option<Callback<'a>>,
 }
 
-impl Default for Options<'_> {
+impl Default for TrainOptions<'_> {
     fn default() -> Self {
         Self {
             domain: None,
@@ -127,22 +127,9 @@ impl Default for Options<'_> {
     }
 }
 
-impl Options<'_> {
+impl TrainOptions<'_> {
     pub(super) fn function_domain(&self) -> Result<&Domain> {
         self.file.refuse()?;
         self.domain.as_ref().ok_or_else(|| Error::argument("training on a function needs a domain"))
     }
-
-    pub fn wanted(&self, target: &[impl AsRef<str>]) -> Result<Wanted> {
-        match (self.domain.as_ref().map(Domain::names), self.inputs.as_deref()) {
-            (Some(ranged), Some(named)) if ranged != named => Err(Error::argument(
-                "the inputs differ from those of the domain; the domain alone is enough",
-            )),
-            (ranged, named) => Wanted::new(ranged.or(named).map(Vec::from), owned(target)),
-        }
-    }
-}
-
-fn owned(names: &[impl AsRef<str>]) -> Vec<String> {
-    names.iter().map(|name| name.as_ref().to_owned()).collect()
 }

@@ -2,7 +2,7 @@
 
 use mulnet_fit::{
     formula::Formula,
-    numerics::sensitivity,
+    numerics::{sensitivity, statistics::rms_error},
     source::{Function, Source},
     table::columns::Columns,
     verify::Comparison,
@@ -25,9 +25,9 @@ use mulnet_runtime::{
 };
 
 use super::{
-    Init, LayerKind, Loss, Nonlinearity, Optimizer, Options, Sampling,
+    Init, LayerKind, Loss, Nonlinearity, Optimizer, Sampling, TrainOptions,
     adam::Adam,
-    data::{self, Data},
+    data::{self, Dataset},
     init, lm,
     losses::{self, History},
     passes::Passes,
@@ -43,15 +43,15 @@ const MAX_BYTES: f64 = 2e9;
 
 /// Each use of the seed has a stream of its own, so that runs of one seed share their points and
 /// batches whatever their networks.
-enum Stream {
+enum RandomStream {
     TrainingPoints,
     TestPoints,
     Weights,
     Batches,
 }
 
-impl Options<'_> {
-    fn random(&self, stream: Stream) -> Random {
+impl TrainOptions<'_> {
+    fn random(&self, stream: RandomStream) -> Random {
         Random::new(self.seed, stream as u64)
     }
 
@@ -115,13 +115,13 @@ impl Options<'_> {
     }
 }
 
-pub fn on_formula(options: Options, formula: &str) -> Result<(Model, Vec<Loss>)> {
+pub fn on_formula(options: TrainOptions, formula: &str) -> Result<(Model, Vec<Loss>)> {
     let parsed = Formula::parse(formula, options.function_domain()?.names())?;
     on_function(options, Function::Formula(parsed), Some(formula))
 }
 
 pub fn on_function<'a>(
-    mut options: Options<'a>,
+    mut options: TrainOptions<'a>,
     function: Function<'a>,
     formula: Option<&str>,
 ) -> Result<(Model, Vec<Loss>)> {
@@ -150,10 +150,10 @@ pub fn on_function<'a>(
         let values = source.sample(&points)?;
         Ok(Samples { inputs, outputs: source.outputs(), points, values })
     };
-    let test = sample(TEST_POINTS, Sampling::Uniform, Stream::TestPoints)?;
+    let test = sample(TEST_POINTS, Sampling::Uniform, RandomStream::TestPoints)?;
     // Only now is the number of a closure's outputs known.
     options.check_memory(inputs, test.outputs, options.points)?;
-    let train = sample(options.points, options.sampling, Stream::TrainingPoints)?;
+    let train = sample(options.points, options.sampling, RandomStream::TrainingPoints)?;
 
     let names = options.outputs.take().unwrap_or_else(|| default_output_names(test.outputs));
     let split = Split { domain, train, test, warnings: source.warning().into_iter().collect() };
@@ -161,8 +161,8 @@ pub fn on_function<'a>(
     run(&options, split, &names, formula, Some(calls), source.watch())
 }
 
-pub fn on_table(mut options: Options, columns: Columns) -> Result<Model> {
-    let random = options.random(Stream::TestPoints);
+pub fn on_table(mut options: TrainOptions, columns: Columns) -> Result<Model> {
+    let random = options.random(RandomStream::TestPoints);
     let names: Vec<String> = columns.targets.iter().map(|column| column.name.clone()).collect();
     let split = Split::new(columns, options.domain.take(), &options.missing, random)?;
     options.check_memory(split.train.inputs, split.train.outputs, split.train.len())?;
@@ -171,7 +171,7 @@ pub fn on_table(mut options: Options, columns: Columns) -> Result<Model> {
 }
 
 fn run(
-    options: &Options,
+    options: &TrainOptions,
     Split { domain, train, test, mut warnings }: Split,
     names: &[String],
     formula: Option<&str>,
@@ -181,14 +181,15 @@ fn run(
     let (stack, is_lm) =
         (options.stack(train.inputs, train.outputs), options.optimizer == Optimizer::Lm);
     let init = options.init.unwrap_or(if is_lm { Init::Normalised } else { Init::Paper });
-    let data = Data::new(&train, &test, domain.spans(), is_lm || init == Init::Normalised);
-    let start = init::parameters(&stack, init, &data.train, options.random(Stream::Weights));
+    let data = Dataset::new(&train, &test, domain.spans(), is_lm || init == Init::Normalised);
+    let start = init::parameters(&stack, init, &data.train, options.random(RandomStream::Weights));
     let (mut passes, mut history) =
         (Passes::new(&stack, Isa::chosen()), History::new(&data, options.epochs));
     watch.progress.stage = "training";
     match options.optimizer {
         Optimizer::Adam => {
-            let (adam, random) = (Adam::new(start, options.rate), options.random(Stream::Batches));
+            let (adam, random) =
+                (Adam::new(start, options.rate), options.random(RandomStream::Batches));
             adam.run(&mut passes, &mut history, options.batch, random, watch)?
         }
         Optimizer::Lm => lm::run(start, &mut passes, &mut history, watch)?,
@@ -203,9 +204,6 @@ fn run(
     let evaluator = Evaluator::new(network, domain.spans());
     let [on_train, on_test] =
         [&train, &test].map(|at| evaluator.values(&at.points, options.threads));
-    let mse = |found: &[f64], samples: &Samples| {
-        rms(found.iter().zip(&samples.values).map(|(found, truth)| found - truth)).powi(2)
-    };
     let comparison = Comparison { samples: &test, found: &on_test, uniform: 0..test.len() };
     let judge = |(output, name): (usize, &String)| {
         let truths = column(&test.values, output, test.outputs);
@@ -222,11 +220,8 @@ fn run(
             format!("`{}` is no better than a constant at the test points", output.name)
         }));
     }
-    let shape = format!(
-        "{} of width {}",
-        counted(stack.blocks, &format!("{} block", stack.kind)),
-        stack.width
-    );
+    let blocks = counted(stack.blocks, &format!("{} block", stack.kind));
+    let shape = format!("{blocks} of width {}", stack.width);
     let epochs = counted(history.losses.len() - 1, if is_lm { "step" } else { "epoch" });
     let kept = match history.best_epoch {
         best if best + 1 == history.losses.len() => String::new(),
@@ -244,8 +239,8 @@ fn run(
             stack.activation,
             counted(train.len(), "point")
         )),
-        train_mse: Some(mse(&on_train, &train)),
-        test_mse: Some(mse(&on_test, &test)),
+        train_mse: Some(rms_error(&on_train, &train.values).powi(2)),
+        test_mse: Some(rms_error(&on_test, &test.values).powi(2)),
         warnings,
         ..Report::default()
     });
@@ -254,8 +249,6 @@ fn run(
     let sample_count = if formula.is_some() { 0 } else { KEPT_SAMPLES.min(test.len()) };
     let samples = (0..sample_count).map(|index| test.get(index)).collect();
     let truth = Truth { formula: formula.map(Into::into), samples, ..Truth::default() };
-    Ok((
-        sensitivity::added_to(Model::new(domain, evaluator.network().clone(), report, truth)),
-        history.losses,
-    ))
+    let model = Model::new(domain, evaluator.network().clone(), report, truth);
+    Ok((sensitivity::added_to(model), history.losses))
 }

@@ -1,13 +1,16 @@
 //! From the columns of a table to a domain, training samples and test samples.
 
-use mulnet_fit::table::columns::{Column, Columns, WIDENING};
+use mulnet_fit::{
+    numerics::statistics::range,
+    table::columns::{Column, Columns, WIDENING},
+};
 use mulnet_runtime::{
     base::{
         error::{Error, Result},
         random::Random,
         samples::Samples,
     },
-    geometry::domain::Domain,
+    geometry::{domain::Domain, region::Span},
     model::report::counted,
 };
 
@@ -16,7 +19,6 @@ const TEST_SHARE: usize = 5;
 
 pub(super) struct Split {
     pub domain: Domain,
-
     pub train: Samples,
     pub test: Samples,
     pub warnings: Vec<String>,
@@ -43,34 +45,27 @@ impl Split {
             inputs.iter().chain(&targets).all(|column| column.cells[row].is_finite())
                 && !targets.iter().any(|column| missing.contains(&column.cells[row]))
         });
-        if let Some(domain) = &domain {
-            keep("outside the domain", &|row| {
-                domain
-                    .spans()
-                    .iter()
-                    .zip(&inputs)
-                    .all(|(span, column)| span.contains(column.cells[row]))
-            });
-        }
+        let spans = domain.as_ref().map_or(&[][..], Domain::spans);
+        keep("outside the domain", &|row| {
+            spans.iter().zip(&inputs).all(|(span, column)| span.contains(column.cells[row]))
+        });
         if rows.len() < TEST_SHARE {
             let found = counted(rows.len(), "usable row");
             let notes: String = warnings.iter().map(|warning| format!("; {warning}")).collect();
             let message = format!("the table has {found}, but training needs {TEST_SHARE}{notes}");
             return Err(Error::format(message));
         }
-        let range = |column: &Column| {
-            let cells = || rows.iter().map(|&row| column.cells[row]);
-            let (low, high) = (cells().fold(f64::MAX, f64::min), cells().fold(f64::MIN, f64::max));
+        let widened = |column: &Column| {
+            let Span { low, high } = range(rows.iter().map(|&row| column.cells[row]));
             let room = WIDENING * (high - low);
             (column.name.clone(), low - room, high + room)
         };
-        let domain = domain.map_or_else(|| Domain::new(inputs.iter().map(range)), Ok)?;
+        let domain = domain.map_or_else(|| Domain::new(inputs.iter().map(widened)), Ok)?;
         random.shuffle(&mut rows);
         let (test, train) = rows.split_at(rows.len() / TEST_SHARE);
         let cells = |rows: &[usize], columns: &[Column]| {
-            rows.iter()
-                .flat_map(|&row| columns.iter().map(move |column| column.cells[row]))
-                .collect()
+            let of_row = |&row: &usize| columns.iter().map(move |column| column.cells[row]);
+            rows.iter().flat_map(of_row).collect()
         };
         let [train, test] = [train, test].map(|rows| Samples {
             points: cells(rows, &inputs),

@@ -4,17 +4,17 @@ use mulnet_runtime::base::random::Random;
 
 use super::{
     Units,
-    job::Job,
-    ridge::{Depth, Profile, Ridge, Sum},
+    job::BuildJob,
+    ridge::{Depth, Profile, Ridge, RidgeSum},
 };
 
-pub(super) type Sample<'a> = &'a dyn Fn(&mut Random, usize) -> Sum;
+pub(super) type DrawRidges<'a> = &'a dyn Fn(&mut Random, usize) -> RidgeSum;
 
-pub(super) struct Recipe<'a> {
+pub(super) struct RidgeScheme<'a> {
     pub profile: Profile,
     pub depth: Depth,
     /// Draw number k, from 0, of a few ridges whose mean is the function.
-    pub sample: Option<Sample<'a>>,
+    pub sample: Option<DrawRidges<'a>>,
     /// A ridge that may be worth a place in a fitted sum of this many.
     pub candidate: &'a dyn Fn(&mut Random, usize) -> Ridge,
     /// The largest magnitude of a fitted slope.
@@ -28,7 +28,7 @@ pub(super) struct Recipe<'a> {
 
 /// A sum, and what is known of it before it becomes a network.
 pub(super) struct Found {
-    pub sum: Sum,
+    pub sum: RidgeSum,
     /// In the measure of the job.
     pub error: f64,
     /// Why it misses the tolerance.
@@ -45,7 +45,7 @@ pub(super) const SMALLER: &str = "ask for less, or let `refine` fit the frequenc
 
 /// Fitted sums err most in the corners, so their mean error takes many points to pin down. Drawn
 /// ones get the same points, so that their errors can be compared.
-pub(super) fn check_count(job: &Job, depth: Depth) -> usize {
+pub(super) fn check_count(job: &BuildJob, depth: Depth) -> usize {
     let neurons_each = if (depth, job.units) == (Depth::Deep, Units::Relu) { 200 } else { 1 };
     match job.terms {
         // Checking takes time as the product of the two.

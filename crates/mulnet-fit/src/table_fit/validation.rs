@@ -8,16 +8,12 @@ use std::ops::Range;
 
 use mulnet_linalg::Mat;
 use mulnet_runtime::{
-    base::{
-        error::Result,
-        parallel::{for_each, thread_count},
-        progress::Watch,
-    },
+    base::{error::Result, parallel::thread_count, progress::Watch},
     geometry::region::grid_points,
 };
 
 use super::{
-    candidate::{Kind, Learner, Shape},
+    candidate::{Regression, Regressor, Stagewise},
     changes::{Changes, may_bend},
     diagnose::spread,
     folds::Fold,
@@ -25,7 +21,11 @@ use super::{
 };
 use crate::{
     chart::change::OutputChange,
-    regress::{Family, Grid, Observations, add_scaled, by_columns, dot},
+    numerics::{
+        threads::parallel_map,
+        vectors::{add_scaled, dot},
+    },
+    regress::{Family, GridFit, Observations, by_columns},
 };
 
 /// All kinds run on this many folds first, or on as many as hold [`PILOT_ROWS`].
@@ -57,11 +57,11 @@ const PARTS: usize = 4;
 /// Each further member of a blend must lower the squared error by this share.
 const MEMBER_PRICE: f64 = 0.003;
 
-pub(super) struct Contest<'a> {
+pub(super) struct Validation<'a> {
     pub rows: &'a Rows,
     pub values: &'a [f64],
     pub folds: &'a [Fold],
-    pub kinds: &'a [Kind],
+    pub kinds: &'a [Regressor],
     /// A mean squared error that is as good as none.
     pub enough: f64,
     pub seed: u64,
@@ -70,20 +70,20 @@ pub(super) struct Contest<'a> {
 
 /// One part of the final model.
 pub(super) struct Member {
-    pub kind: Kind,
+    pub kind: Regressor,
     pub changes: Changes,
-    pub shape: Shape,
+    pub shape: Regression,
     pub weight: f64,
 }
 
-pub(super) struct Outcome {
+pub(super) struct Ensemble {
     pub members: Vec<Member>,
     /// Rows, each with a prediction that owes nothing to it.
     pub held_out: Vec<(usize, f64)>,
 }
 
-struct Stage {
-    shape: Shape,
+struct PathPoint {
+    shape: Regression,
     /// Prediction minus truth, at the held-out rows.
     errors: Vec<f64>,
     squared_error: f64,
@@ -92,11 +92,11 @@ struct Stage {
 }
 
 /// The stages of one kind, for each fold so far.
-struct Entry {
-    kind: Kind,
+struct ModelPath {
+    kind: Regressor,
     /// For every fold.
     changes: Vec<Changes>,
-    paths: Vec<Vec<Stage>>,
+    paths: Vec<Vec<PathPoint>>,
 }
 
 /// What an entry gives to a blend.
@@ -129,16 +129,17 @@ impl Member {
             (0..rows.inputs.len()).map(|input| self.changes.ends(rows, input)).collect();
         let corners = by_columns(&grid_points(&axes), axes.len());
         let values = self.changes.undo(self.shape.predict(&corners));
-        let grid = Grid::new(&Observations::new(corners, values)).expect("the corners are a grid");
-        let (setting, output) = (Grid::SETTINGS - 1, OutputChange::Plain);
-        let shape = Shape::Grid(grid.expansion(setting), setting);
+        let grid =
+            GridFit::new(&Observations::new(corners, values)).expect("the corners are a grid");
+        let (setting, output) = (GridFit::SETTINGS - 1, OutputChange::Plain);
+        let shape = Regression::Grid(grid.expansion(setting), setting);
         Self { shape, changes: Changes { output, ..self.changes }, ..self }
     }
 }
 
-impl Entry {
+impl ModelPath {
     /// A path that ended early stays at its last stage.
-    fn stage(&self, fold: usize, stage: usize) -> &Stage {
+    fn stage(&self, fold: usize, stage: usize) -> &PathPoint {
         &self.paths[fold][stage.min(self.paths[fold].len() - 1)]
     }
 
@@ -163,10 +164,10 @@ impl Entry {
         let sure = self.least(folds, enough, doubted).0;
         if error <= EXACT.powi(2) * size {
             // An exact polynomial takes no more terms, and one fold may have needed a round more.
-            for path in self.paths.iter_mut().filter(|_| self.kind == Kind::Sparse) {
+            for path in self.paths.iter_mut().filter(|_| self.kind == Regressor::Sparse) {
                 path.drain(..path.len() - 1);
             }
-        } else if sure < best && self.kind != Kind::Grid {
+        } else if sure < best && self.kind != Regressor::Grid {
             self.paths.iter_mut().for_each(|path| path.truncate(sure + 1));
         }
     }
@@ -176,7 +177,8 @@ impl Entry {
         let stages = folds.iter().map(|&fold| self.paths[fold].len()).max().unwrap_or(0);
         let mut best = (0, f64::INFINITY);
         for stage in 0..stages {
-            let sum = |of: fn(&Stage) -> f64| folds.iter().map(|&f| of(self.stage(f, stage))).sum();
+            let sum =
+                |of: fn(&PathPoint) -> f64| folds.iter().map(|&f| of(self.stage(f, stage))).sum();
             let error = cost(sum(|stage| stage.squared_error), sum(|stage| stage.own_error));
             if error.max(enough) < (1.0 - GAIN) * best.1 {
                 best = (stage, error.max(enough));
@@ -186,17 +188,9 @@ impl Entry {
     }
 }
 
-/// `work` on each of `items`, in their order.
-fn mapped<T: Send, R: Send>(threads: usize, items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
-    let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
-    let jobs = items.into_iter().zip(&mut results);
-    for_each(threads, jobs, || (), |(), (item, result)| *result = Some(work(item)));
-    results.into_iter().flatten().collect()
-}
-
-impl Contest<'_> {
+impl Validation<'_> {
     /// Moves the progress on by `share`.
-    pub fn run(&self, watch: &mut Watch, share: f64) -> Result<Outcome> {
+    pub fn run(&self, watch: &mut Watch, share: f64) -> Result<Ensemble> {
         let (all, origin): (Vec<usize>, _) =
             ((0..self.folds.len()).collect(), watch.progress.fraction);
         watch.progress.stage = "trying changes of variable";
@@ -212,7 +206,7 @@ impl Contest<'_> {
         entries.retain(|entry| entry.paths.len() == all.len());
         // The leaders may have failed on a later fold. Those behind then get their turn.
         let rate =
-            |entry: &Entry, folds: &[usize]| entry.best(folds, 0.0).1 / self.held(folds) as f64;
+            |entry: &ModelPath, folds: &[usize]| entry.best(folds, 0.0).1 / self.held(folds) as f64;
         for mut entry in behind {
             if entries.iter().all(|leader| rate(leader, &all) > rate(&entry, &all[..pilot])) {
                 self.trace(&mut entry, pilot..all.len(), watch)?;
@@ -238,16 +232,17 @@ impl Contest<'_> {
         watch.progress.stage = "fitting all rows";
         watch.tick()?;
         let winners = entries.iter().zip(self.blend(&entries, &all));
-        let winners = winners.filter(|(_, share)| share.weight > 0.0).collect();
-        let members = mapped(self.threads, winners, |(entry, share)| self.finish(entry, share));
+        let winners = winners.filter(|(_, share)| share.weight > 0.0);
+        let members =
+            parallel_map(self.threads, winners, |(entry, share)| self.finish(entry, share));
         watch.progress.fraction = origin + share;
-        Ok(Outcome { members, held_out })
+        Ok(Ensemble { members, held_out })
     }
 
     /// The changes of variable of each fold.
     ///
     /// A logarithm that only a few folds want is dropped. Those are typically the folds that hold out
-    /// the rows in its tail, where it then fails, and one such row would decide the whole contest.
+    /// the rows in its tail, where it then fails, and one such row would decide the whole choice.
     fn changes(&self, watch: &mut Watch) -> Result<Vec<Changes>> {
         let choose = |fold: &Fold, plain: &[usize]| {
             Changes::choose(self.rows, self.values, &fold.train, plain).1
@@ -255,12 +250,12 @@ impl Contest<'_> {
         let mut wishes = Vec::new();
         for folds in self.folds.chunks(thread_count(self.threads)) {
             watch.tick()?;
-            wishes.extend(mapped(self.threads, folds.iter().collect(), |fold| choose(fold, &[])));
+            wishes.extend(parallel_map(self.threads, folds, |fold| choose(fold, &[])));
         }
         let votes = |input: usize| wishes.iter().filter(|wish| wish.inputs[input].is_log).count();
         let outvoted: Vec<usize> =
             (0..self.rows.inputs.len()).filter(|&input| 2 * votes(input) < wishes.len()).collect();
-        Ok(mapped(self.threads, self.folds.iter().zip(wishes).collect(), |(fold, wish)| {
+        Ok(parallel_map(self.threads, self.folds.iter().zip(wishes), |(fold, wish)| {
             let is_outvoted = outvoted.iter().any(|&input| wish.inputs[input].is_log);
             if is_outvoted { choose(fold, &outvoted) } else { wish }
         }))
@@ -273,7 +268,7 @@ impl Contest<'_> {
         count: usize,
         watch: &mut Watch,
         share: f64,
-    ) -> Result<[Vec<Entry>; 2]> {
+    ) -> Result<[Vec<ModelPath>; 2]> {
         let folds: Vec<usize> = (0..count).collect();
         let mean_square = dot(self.values, self.values) / self.values.len() as f64;
         let [enough, unbeatable, poor] =
@@ -281,7 +276,7 @@ impl Contest<'_> {
                 .map(|square| square * self.held(&folds) as f64);
         let (mut rated, mut leader) = (Vec::new(), f64::INFINITY);
         let mut enter = |kind, changes: &[Changes], watch: &mut Watch| -> Result<f64> {
-            let mut entry = Entry { kind, changes: changes.into(), paths: Vec::new() };
+            let mut entry = ModelPath { kind, changes: changes.into(), paths: Vec::new() };
             self.trace(&mut entry, 0..count, watch)?;
             if entry.paths.is_empty() {
                 return Ok(f64::INFINITY);
@@ -292,10 +287,10 @@ impl Contest<'_> {
         };
         for &kind in self.kinds {
             // A polynomial applies to every fold, so there is always a result.
-            if leader <= enough.max(unbeatable) && kind != Kind::Sparse {
+            if leader <= enough.max(unbeatable) && kind != Regressor::Sparse {
                 break;
             }
-            if kind == Kind::Spline {
+            if kind == Regressor::Spline {
                 let choose = |fold: &Fold| Changes::for_spline(self.rows, self.values, &fold.train);
                 enter(kind, &self.folds.iter().map(choose).collect::<Vec<_>>(), watch)?;
                 continue;
@@ -307,7 +302,7 @@ impl Contest<'_> {
                 .into_iter()
                 .find(|output| matches!(output, OutputChange::Square { .. }))
                 .filter(|&square| changes[0].output != square && may_bend(self.rows));
-            if let Some(output) = square.filter(|_| kind == Kind::Sparse && error > poor) {
+            if let Some(output) = square.filter(|_| kind == Regressor::Sparse && error > poor) {
                 let squared: Vec<_> =
                     changes.iter().map(|c| Changes { output, ..c.clone() }).collect();
                 let rival = enter(kind, &squared, watch)?;
@@ -319,11 +314,11 @@ impl Contest<'_> {
             leader = leader.min(error);
             watch.progress.fraction += share / self.kinds.len() as f64;
         }
-        let has_chance = |(error, entry): &(f64, Entry)| {
+        let has_chance = |(error, entry): &(f64, ModelPath)| {
             // A spline is cheap, and the leader's best stage may yet be dropped as doubtful.
             *error <= HOPELESS * leader
-                || entry.kind == Kind::Spline
-                || (entry.kind == Kind::Sparse && self.kinds[0] == Kind::Grid)
+                || entry.kind == Regressor::Spline
+                || (entry.kind == Regressor::Sparse && self.kinds[0] == Regressor::Grid)
         };
         let parts: [Vec<_>; 2] = rated.into_iter().partition(has_chance).into();
         Ok(parts.map(|part| part.into_iter().map(|pair| pair.1).collect()))
@@ -334,22 +329,22 @@ impl Contest<'_> {
     }
 
     /// Runs an entry on more folds side by side, until its stages stop gaining.
-    fn trace(&self, entry: &mut Entry, folds: Range<usize>, watch: &mut Watch) -> Result<()> {
+    fn trace(&self, entry: &mut ModelPath, folds: Range<usize>, watch: &mut Watch) -> Result<()> {
         let (kind, changes) = (entry.kind, entry.changes.clone());
         watch.progress.stage = match kind {
-            Kind::Sparse | Kind::Grid => "trying polynomials",
-            Kind::Units(Family::Grown) => "trying grown networks",
-            Kind::Units(Family::Ridge) => "trying ridge sums",
-            Kind::Spline => "trying a spline",
+            Regressor::Sparse | Regressor::Grid => "trying polynomials",
+            Regressor::Units(Family::Grown) => "trying grown networks",
+            Regressor::Units(Family::Ridge) => "trying ridge sums",
+            Regressor::Spline => "trying a spline",
         };
-        let start = |fold: usize| -> Option<(usize, Learner, [Mat<f64>; 2])> {
+        let start = |fold: usize| -> Option<(usize, Stagewise, [Mat<f64>; 2])> {
             let (Fold { train, test }, changes) = (&self.folds[fold], &changes[fold]);
             let seed = self.seed.wrapping_mul(1000).wrapping_add(fold as u64);
             let learner = kind.start(changes, self.rows, self.values, train, seed)?;
             let own = &train[..train.len().min(OWN_ROWS)];
             Some((fold, learner, [test, own].map(|at| changes.points(self.rows, at))))
         };
-        let started = mapped(self.threads, folds.clone().collect(), start);
+        let started = parallel_map(self.threads, folds.clone(), start);
         let Some(mut running) = started.into_iter().collect::<Option<Vec<_>>>() else {
             return Ok(());
         };
@@ -360,7 +355,7 @@ impl Contest<'_> {
         let least = entry.best(&all[..folds.start], 0.0).0;
         for stage in 0.. {
             watch.tick()?;
-            let advanced = mapped(self.threads, running, |(fold, mut learner, points)| {
+            let advanced = parallel_map(self.threads, running, |(fold, mut learner, points)| {
                 let shape = (stage == 0 || learner.advance()).then(|| learner.shape())?;
                 let Fold { train, test } = &self.folds[fold];
                 let [errors, own] =
@@ -370,7 +365,10 @@ impl Contest<'_> {
                     });
                 let squared_error = dot(&errors, &errors);
                 let own_error = dot(&own, &own) / own.len() as f64 * errors.len() as f64;
-                Some((Stage { shape, errors, squared_error, own_error }, (fold, learner, points)))
+                Some((
+                    PathPoint { shape, errors, squared_error, own_error },
+                    (fold, learner, points),
+                ))
             });
             running = Vec::new();
             for (stage, runner) in advanced.into_iter().flatten() {
@@ -380,7 +378,8 @@ impl Contest<'_> {
             let (best, error) = entry.best(&all, enough);
             let is_done = stage >= best && error <= enough;
             let patience = if folds.start > 0 && best <= least { 2 } else { kind.patience() };
-            if running.is_empty() || is_done || stage >= best + patience && kind != Kind::Grid {
+            if running.is_empty() || is_done || stage >= best + patience && kind != Regressor::Grid
+            {
                 break;
             }
         }
@@ -388,7 +387,7 @@ impl Contest<'_> {
     }
 
     /// Each entry's best stage on `folds`, and the weights whose blend errs least there.
-    fn blend(&self, entries: &[Entry], folds: &[usize]) -> Vec<Share> {
+    fn blend(&self, entries: &[ModelPath], folds: &[usize]) -> Vec<Share> {
         let enough = self.enough * self.held(folds) as f64;
         let stages: Vec<usize> = entries.iter().map(|entry| entry.best(folds, enough).0).collect();
         let overlap = Mat::from_fn(entries.len(), entries.len(), |a, b| {
@@ -406,7 +405,7 @@ impl Contest<'_> {
             let sum: f64 = pairs.map(|(a, b)| (parts[a] * parts[b]) as f64 * overlap[(a, b)]).sum();
             let members = parts.iter().filter(|&&part| part > 0).count();
             let error = (sum / (PARTS * PARTS) as f64).max(enough).max(f64::MIN_POSITIVE);
-            let spline = entries.iter().zip(parts).find(|pair| pair.0.kind == Kind::Spline);
+            let spline = entries.iter().zip(parts).find(|pair| pair.0.kind == Regressor::Spline);
             let price = match spline.map_or(0, |pair| *pair.1) {
                 0 => 1.0,
                 PARTS => SPLINE_GAIN,
@@ -423,7 +422,7 @@ impl Contest<'_> {
 
     /// Fits the median fold's model to all rows. A fresh start could end in another local minimum, about
     /// which the held-out errors would say nothing.
-    fn finish(&self, entry: &Entry, Share { stage, weight }: Share) -> Member {
+    fn finish(&self, entry: &ModelPath, Share { stage, weight }: Share) -> Member {
         let changes = &entry.changes;
         let all: Vec<usize> = (0..self.rows.len()).collect();
         let plain = Changes::none(self.rows, self.values, &all);
@@ -436,21 +435,17 @@ impl Contest<'_> {
         folds.rotate_left((self.folds.len() - 1) / 2);
         // A held-out row may rule out a fold's change of the target.
         let usable = folds.iter().find(|&&fold| possible.contains(&changes[fold].output));
-        let (changes, shape) = match usable {
-            _ if entry.kind == Kind::Spline => {
-                let (changes, shape) =
-                    (Changes::for_spline(self.rows, self.values, &all), &entry.stage(0, 0).shape);
-                (changes.clone(), shape.refitted(&changes, self.rows, self.values, self.seed))
+        let fold = *usable.unwrap_or(&folds[0]);
+        let shape = &entry.stage(fold, stage).shape;
+        let refitted = |changes: Changes| {
+            (shape.refitted(&changes, self.rows, self.values, self.seed), changes)
+        };
+        let (shape, changes) = match usable {
+            _ if entry.kind == Regressor::Spline => {
+                refitted(Changes::for_spline(self.rows, self.values, &all))
             }
-            Some(&fold) => {
-                let changes = Changes { range: plain.range, ..changes[fold].clone() };
-                let shape = &entry.stage(fold, stage).shape;
-                (changes.clone(), shape.refitted(&changes, self.rows, self.values, self.seed))
-            }
-            None => {
-                let (changes, shape) = (&changes[folds[0]], &entry.stage(folds[0], stage).shape);
-                (changes.clone(), shape.clone())
-            }
+            Some(_) => refitted(Changes { range: plain.range, ..changes[fold].clone() }),
+            None => (shape.clone(), changes[fold].clone()),
         };
         Member { kind: entry.kind, changes, shape, weight }.expanded(self.rows)
     }

@@ -1,14 +1,12 @@
-//! What the two training experiments share: the contenders, and ten runs of one on a polynomial.
+//! What the two training experiments share: the architectures, and ten runs of one on a polynomial.
 
 use mulnet_export::plot::figure::{Mark, Series};
-use mulnet_fit::formula::Formula;
+use mulnet_fit::{
+    formula::Formula,
+    numerics::{statistics::rms_error, threads::parallel_map},
+};
 use mulnet_runtime::{
-    base::{
-        error::Result,
-        float::{Exact, rms},
-        parallel,
-        random::Random,
-    },
+    base::{error::Result, float::Exact, random::Random},
     eval::Evaluator,
     geometry::{
         domain::Domain,
@@ -17,8 +15,8 @@ use mulnet_runtime::{
     network::{Builder, Layer, Network, Wiring},
 };
 
-use super::{Lab, findings::Table};
-use crate::train::{self, Init, LayerKind, Loss, Nonlinearity, Optimizer, Options, Sampling};
+use super::Lab;
+use crate::train::{self, Init, LayerKind, Loss, Nonlinearity, Optimizer, Sampling, TrainOptions};
 
 pub(super) const SEEDS: usize = 10;
 /// The paper trains and tests here.
@@ -28,7 +26,7 @@ pub(super) const LOWEST_SHOWN: f64 = 1e-40;
 const TEST_POINTS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Contender {
+pub(super) enum Architecture {
     Product,
     Mlp,
     SingleGate,
@@ -39,16 +37,16 @@ pub(super) enum Contender {
     Exact,
 }
 
-/// Those that follow the paper's protocol, which is the default of [`Options`].
-pub(super) const BY_ADAM: [Contender; 5] = [
-    Contender::Mlp,
-    Contender::MlpIdentity,
-    Contender::SingleGateRelu,
-    Contender::SingleGate,
-    Contender::Product,
+/// Those that follow the paper's protocol, which is the default of [`TrainOptions`].
+pub(super) const BY_ADAM: [Architecture; 5] = [
+    Architecture::Mlp,
+    Architecture::MlpIdentity,
+    Architecture::SingleGateRelu,
+    Architecture::SingleGate,
+    Architecture::Product,
 ];
 
-impl Contender {
+impl Architecture {
     pub fn name(self) -> &'static str {
         match self {
             Self::Product => "product",
@@ -61,17 +59,17 @@ impl Contender {
         }
     }
 
-    fn configure(self, train: Options) -> Options {
+    fn configure(self, train: TrainOptions) -> TrainOptions {
         let (mlp, gate) = (LayerKind::Mlp, LayerKind::SingleGate);
         match self {
             Self::Product | Self::Exact => train,
-            Self::Mlp => Options { kind: mlp, ..train },
-            Self::SingleGate => Options { kind: gate, ..train },
+            Self::Mlp => TrainOptions { kind: mlp, ..train },
+            Self::SingleGate => TrainOptions { kind: gate, ..train },
             Self::SingleGateRelu => {
-                Options { kind: gate, activation: Some(Nonlinearity::Relu), ..train }
+                TrainOptions { kind: gate, activation: Some(Nonlinearity::Relu), ..train }
             }
-            Self::MlpIdentity => Options { kind: mlp, init: Some(Init::Identity), ..train },
-            Self::ProductLm => Options {
+            Self::MlpIdentity => TrainOptions { kind: mlp, init: Some(Init::Identity), ..train },
+            Self::ProductLm => TrainOptions {
                 optimizer: Optimizer::Lm,
                 points: 64,
                 sampling: Sampling::Chebyshev,
@@ -83,11 +81,11 @@ impl Contender {
     /// A curve in its own colour. Only a solid one enters the legend, and only if `is_labelled`.
     pub fn series(self, mark: Mark, is_labelled: bool, points: Vec<(f64, f64)>) -> Series {
         let label = if is_labelled && mark == Mark::Line { self.name() } else { "" };
-        Series { label: label.into(), mark, colour: self as usize, points }
+        Series::new(label, mark, self as usize, points)
     }
 }
 
-pub(super) struct Run {
+pub(super) struct TrainingRun {
     pub seed: u64,
     pub test_mse: f64,
     pub has_diverged: bool,
@@ -95,21 +93,21 @@ pub(super) struct Run {
     pub losses: Vec<Loss>,
 }
 
-impl Run {
+impl TrainingRun {
     /// The error after the last epoch, whether or not its weights were the ones kept.
     fn last_test_mse(&self) -> f64 {
         self.losses.last().map_or(self.test_mse, |loss| loss.test)
     }
 }
 
-/// The runs of one contender on T_degree.
-pub(super) struct Entry {
-    pub contender: Contender,
+/// The runs of one architecture on T_degree.
+pub(super) struct RunSet {
+    pub architecture: Architecture,
     pub degree: usize,
     pub blocks: usize,
     pub width: usize,
     /// From the lowest test error to the highest.
-    pub runs: Vec<Run>,
+    pub runs: Vec<TrainingRun>,
 }
 
 fn formula(degree: usize) -> String {
@@ -121,40 +119,44 @@ pub(super) fn polynomial(degree: usize, points: &[f64]) -> Result<Vec<f64>> {
     Ok(Formula::parse(&formula(degree), &["x".into()])?.evaluate(points, 1))
 }
 
-impl Entry {
+impl RunSet {
     /// Trains from ten seeds in parallel.
     pub fn train(
         lab: &mut Lab,
-        contender: Contender,
+        architecture: Architecture,
         degree: usize,
         [blocks, width]: [usize; 2],
     ) -> Result<Self> {
         let first = lab.seed.wrapping_mul(SEEDS as u64);
         let run = |seed: u64| {
             let domain = Some(Domain::new([("x", SPAN.low, SPAN.high)])?);
-            let train = Options { domain, blocks, width, seed, threads: 1, ..Options::default() };
-            let train = contender.configure(train);
+            let train =
+                TrainOptions { domain, blocks, width, seed, threads: 1, ..TrainOptions::default() };
+            let train = architecture.configure(train);
             let (model, losses) = train::on_formula(train, &formula(degree))?;
             let (report, network) = (model.report(), model.network().clone());
             let test_mse = report.test_mse.unwrap_or(f64::INFINITY);
-            Ok(Run { seed, test_mse, has_diverged: report.limit.is_some(), network, losses })
+            Ok(TrainingRun {
+                seed,
+                test_mse,
+                has_diverged: report.limit.is_some(),
+                network,
+                losses,
+            })
         };
-        let mut slots: [Option<Result<Run>>; SEEDS] = Default::default();
-        let work = |_: &mut (), (index, slot): (usize, &mut Option<_>)| {
-            *slot = Some(run(first.wrapping_add(index as u64)));
-        };
-        parallel::for_each(lab.threads, slots.iter_mut().enumerate(), || (), work);
+        let seeds = (0..SEEDS as u64).map(|index| first.wrapping_add(index));
+        let runs = parallel_map(lab.threads, seeds, run);
         lab.watch.tick()?;
-        let mut runs = slots.into_iter().flatten().collect::<Result<Vec<_>>>()?;
+        let mut runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
         runs.sort_by(|a, b| a.test_mse.total_cmp(&b.test_mse));
-        Ok(Self { contender, degree, blocks, width, runs })
+        Ok(Self { architecture, degree, blocks, width, runs })
     }
 
     /// Levenberg-Marquardt and the exact construction. Neither follows the size of the others.
-    pub fn yardsticks(lab: &mut Lab, degree: usize) -> Result<[Self; 2]> {
+    pub fn baselines(lab: &mut Lab, degree: usize) -> Result<[Self; 2]> {
         // Four blocks reach degree 16, which is enough for every polynomial here.
         Ok([
-            Self::train(lab, Contender::ProductLm, degree, [4, 10])?,
+            Self::train(lab, Architecture::ProductLm, degree, [4, 10])?,
             Self::exact(lab.seed, degree)?,
         ])
     }
@@ -167,11 +169,11 @@ impl Entry {
         let (network, mut random) = (builder.finish(outputs), Random::new(seed, 0));
         let points: Vec<f64> =
             (0..TEST_POINTS).map(|_| random.between(SPAN.low, SPAN.high)).collect();
-        let (found, truths) = (values(&network, &points), polynomial(degree, &points)?);
-        let test_mse = rms(found.iter().zip(&truths).map(|(found, truth)| found - truth)).powi(2);
-        let runs = vec![Run { seed, test_mse, has_diverged: false, network, losses: Vec::new() }];
+        let test_mse = rms_error(&values(&network, &points), &polynomial(degree, &points)?).powi(2);
+        let runs =
+            vec![TrainingRun { seed, test_mse, has_diverged: false, network, losses: Vec::new() }];
         // The chain has `degree` layers, its first and last included.
-        Ok(Self { contender: Contender::Exact, degree, blocks: degree - 2, width: 3, runs })
+        Ok(Self { architecture: Architecture::Exact, degree, blocks: degree - 2, width: 3, runs })
     }
 
     /// The test error that this share of the runs stays below.
@@ -193,39 +195,20 @@ pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 }
 
 /// A row for each entry, and a row for each run.
-pub(super) fn tables(entries: &[Entry]) -> [Table; 2] {
-    let mut summary = Table::new(&[
-        "degree",
-        "model",
-        "blocks",
-        "width",
-        "min",
-        "q1",
-        "median",
-        "q3",
-        "max",
-        "last_epoch_median",
-        "diverged",
-    ]);
-    let mut all = Table::new(&[
-        "degree",
-        "model",
-        "blocks",
-        "width",
-        "seed",
-        "test_mse",
-        "last_epoch_test_mse",
-    ]);
-    for entry @ Entry { contender, degree, blocks, width, runs } in entries {
-        let name = &contender.name();
+pub(super) fn tables(entries: &[RunSet]) -> [String; 2] {
+    let mut summary =
+        "degree,model,blocks,width,min,q1,median,q3,max,last_epoch_median,diverged\n".to_string();
+    let mut all = "degree,model,blocks,width,seed,test_mse,last_epoch_test_mse\n".to_string();
+    for entry @ RunSet { architecture, degree, blocks, width, runs } in entries {
+        let start = format!("{degree},{},{blocks},{width}", architecture.name());
         let [min, q1, median, q3, max] =
-            &[0.0, 0.25, 0.5, 0.75, 1.0].map(|share| Exact(entry.test_mse(share)));
-        let diverged = &runs.iter().filter(|run| run.has_diverged).count();
-        let last = &Exact(quantile(runs.iter().map(Run::last_test_mse).collect(), 0.5));
-        summary.push(&[degree, name, blocks, width, min, q1, median, q3, max, last, diverged]);
+            [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| Exact(entry.test_mse(share)));
+        let diverged = runs.iter().filter(|run| run.has_diverged).count();
+        let last = Exact(quantile(runs.iter().map(TrainingRun::last_test_mse).collect(), 0.5));
+        summary += &format!("{start},{min},{q1},{median},{q3},{max},{last},{diverged}\n");
         for run in runs {
-            let [kept, last] = &[run.test_mse, run.last_test_mse()].map(Exact);
-            all.push(&[degree, name, blocks, width, &run.seed, kept, last]);
+            let [kept, last] = [run.test_mse, run.last_test_mse()].map(Exact);
+            all += &format!("{start},{},{kept},{last}\n", run.seed);
         }
     }
     [summary, all]

@@ -6,15 +6,15 @@ use mulnet_runtime::geometry::region::Frame;
 
 /// The exact sum of a double and a far smaller one.
 #[derive(Clone, Copy, Default)]
-struct Wide(f64, f64);
+struct DoubleDouble(f64, f64);
 
-impl From<f64> for Wide {
+impl From<f64> for DoubleDouble {
     fn from(value: f64) -> Self {
         Self(value, 0.0)
     }
 }
 
-impl Wide {
+impl DoubleDouble {
     fn sum(a: f64, b: f64) -> Self {
         let sum = a + b;
         let part = sum - a;
@@ -27,7 +27,7 @@ impl Wide {
     }
 }
 
-impl Add for Wide {
+impl Add for DoubleDouble {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -36,7 +36,7 @@ impl Add for Wide {
     }
 }
 
-impl Sub for Wide {
+impl Sub for DoubleDouble {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -44,7 +44,7 @@ impl Sub for Wide {
     }
 }
 
-impl Mul for Wide {
+impl Mul for DoubleDouble {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
@@ -55,25 +55,26 @@ impl Mul for Wide {
 
 /// Σ c_k·x^k
 pub(super) fn power_value(coefficients: &[f64], x: f64) -> f64 {
-    coefficients.iter().rfold(Wide::default(), |sum, &c| sum * x.into() + c.into()).0
+    coefficients.iter().rfold(DoubleDouble::default(), |sum, &c| sum * x.into() + c.into()).0
 }
 
 /// Σ c_k·T_k(t), where t is `x` mapped exactly from `[low, high]` to [-1, 1].
 pub(super) fn chebyshev_value(coefficients: &[f64], [low, high]: [f64; 2], x: f64) -> f64 {
-    let t = (Wide::sum(x, -low) + Wide::sum(x, -high)) * Wide::sum(high, -low).reciprocal();
-    let (twice, zero) = (t + t, Wide::default());
+    let t = (DoubleDouble::sum(x, -low) + DoubleDouble::sum(x, -high))
+        * DoubleDouble::sum(high, -low).reciprocal();
+    let (twice, zero) = (t + t, DoubleDouble::default());
     let (b1, b2) = (coefficients[1..].iter())
-        .rfold((zero, zero), |(b1, b2), &c| (twice * b1 + (Wide::from(c) - b2), b1));
+        .rfold((zero, zero), |(b1, b2), &c| (twice * b1 + (DoubleDouble::from(c) - b2), b1));
     (t * b1 - b2 + coefficients[0].into()).0
 }
 
 /// From the coefficients of x^k to those of T_k(t), where `frame` maps x to t.
 pub(super) fn to_chebyshev(powers: &[f64], frame: Frame) -> Vec<f64> {
-    let quarter_width = Wide::from(2.0 * frame.scale).reciprocal();
-    let mut series = vec![Wide::default(); powers.len() + 1];
+    let quarter_width = DoubleDouble::from(2.0 * frame.scale).reciprocal();
+    let mut series = vec![DoubleDouble::default(); powers.len() + 1];
     for (done, &c) in powers.iter().rev().enumerate() {
         // Horner's rule, by 2t·T_j = T_(j+1) + T_|j−1|.
-        let mut below = Wide::default();
+        let mut below = DoubleDouble::default();
         for j in 0..=done {
             let same = series[j];
             series[j] = same * frame.centre.into() + (below + series[j + 1]) * quarter_width;
@@ -86,11 +87,11 @@ pub(super) fn to_chebyshev(powers: &[f64], frame: Frame) -> Vec<f64> {
 
 /// From the coefficients of T_k(t) to those of t^k, by Clenshaw's recurrence on polynomials.
 pub(super) fn to_powers(series: &[f64]) -> Vec<f64> {
-    let mut b1 = vec![Wide::default(); series.len()];
+    let mut b1 = vec![DoubleDouble::default(); series.len()];
     let mut b2 = b1.clone();
     for (k, &c) in series.iter().enumerate().rev() {
-        let factor = Wide::from(if k == 0 { 1.0 } else { 2.0 });
-        b2[0] = Wide::from(c) - b2[0];
+        let factor = DoubleDouble::from(if k == 0 { 1.0 } else { 2.0 });
+        b2[0] = DoubleDouble::from(c) - b2[0];
         for j in 1..series.len() - k {
             b2[j] = factor * b1[j - 1] - b2[j];
         }

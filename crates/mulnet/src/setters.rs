@@ -1,0 +1,50 @@
+//! The methods by which a builder, whose first field holds its options, takes one of them.
+
+pub(crate) fn strings<N: Into<String>>(names: impl IntoIterator<Item = N>) -> Vec<String> {
+    names.into_iter().map(Into::into).collect()
+}
+
+/// A method for each `name: Type`, which sets the option of that name to its argument, or to what
+/// follows `=>`.
+macro_rules! setters {
+    ($($(#[$doc:meta])+ $name:ident: $type:ty $(=> $value:expr)?,)+) => {$(
+        $(#[$doc])+
+        pub fn $name(mut self, $name: $type) -> Self {
+            $(let $name = $value;)?
+            self.0.$name = $name.into();
+            self
+        }
+    )+};
+}
+
+/// The methods for reading a table's file.
+macro_rules! file_setters {
+    () => {
+        /// The sheet of a workbook, as for [`TableOptions::sheet`](crate::TableOptions::sheet).
+        pub fn sheet(mut self, name: &str) -> Self {
+            self.0.file = self.0.file.sheet(name);
+            self
+        }
+
+        /// The encoding of a text file, as for
+        /// [`TableOptions::encoding`](crate::TableOptions::encoding).
+        pub fn encoding(mut self, label: &str) -> Self {
+            self.0.file = self.0.file.encoding(label);
+            self
+        }
+    };
+}
+
+/// The method `progress`, for a builder of this lifetime.
+macro_rules! progress_setter {
+    ($life:lifetime) => {
+        /// Calls `callback` up to 20 times a second. If it breaks, the work ends with an error.
+        pub fn progress(
+            mut self,
+            callback: impl FnMut(&$crate::Progress) -> std::ops::ControlFlow<()> + $life,
+        ) -> Self {
+            self.0.progress = Some(Box::new(callback));
+            self
+        }
+    };
+}
