@@ -1,53 +1,9 @@
 """Seeded functions of 4 to 10 inputs whose difficulty lies in a corner or along an edge."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
-from true_error import Array, true_error, weighted_points
+from case import MEASURES, Case
 
-import mulnet
-
-MEASURES = ("scaled", "rms", "relative", "absolute", "l2")
 KINDS = ("corner peak", "layer", "bump", "peak on an edge", "near a pole", "power of a sum")
-
-
-@dataclass
-class Case:
-    """`formula` is also Python once `^` is `**`, so NumPy gives a truth of its own."""
-
-    kind: str
-    formula: str
-    domain: dict[str, tuple[float, float]]
-    # For each input, the end at which the function is hard, or NaN.
-    focus: Array
-    is_smooth: bool
-    is_callable: bool
-    options: dict = field(default_factory=dict)
-
-    def function(self, *columns: Array) -> Array:
-        names = vars(np) | dict(zip(self.domain, columns, strict=True))
-        return eval(self.formula.replace("^", "**"), names)
-
-    def fit(self) -> mulnet.Model:
-        """The model, whether or not it meets the tolerance."""
-        function = self.function if self.is_callable else self.formula
-        try:
-            return mulnet.fit(function, self.domain, threads=1, **self.options)
-        except mulnet.ToleranceError as missed:
-            return missed.model
-
-    def error(self, model: mulnet.Model) -> float:
-        low, high = np.array(list(self.domain.values()), float).T
-
-        def place(points: Array) -> Array:
-            return np.clip(low + (high - low) * points, low, high)
-
-        return true_error(
-            lambda points: model.eval(place(points), threads=1),
-            lambda points: self.function(*place(points).T),
-            model.report.measure,
-            *weighted_points(len(low), self.focus, each=2**12),
-        )
 
 
 def corner_case(seed: int) -> Case:

@@ -1,7 +1,9 @@
 """How often `met` is false, over seeded functions that are made to hide their errors.
 
-With no arguments, it rewrites the table of docs/checking.md. With `FIRST:LAST` it prints the table
-for those seeds.
+    scripts/benchmark honesty [FIRST:LAST] [KIND...]
+
+Every seed gives one case of each kind, "corner" included. With no arguments, it rewrites the table
+of docs/checking.md. It fails on a false claim, and on any exception that is not a refusal.
 """
 
 import os
@@ -9,56 +11,122 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import sys
+import time
+import traceback
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from typing import NamedTuple
 
+import corner_cases
+from case import Case
 from common import publish, table
-from corner_cases import corner_case
+from random_cases import KINDS, random_case
 
-# The checks were tuned on lower ones.
+import mulnet
+
+# Tests and tuning use lower ones.
 SEEDS = range(10_000, 11_000)
+CORNER = "corner"
+REFUSALS = (mulnet.ArgumentError, mulnet.BudgetError, mulnet.SingularityError)
+HEADER = [
+    "Kind",
+    "Fits",
+    "Refused",
+    "Met",
+    "Of the smooth",
+    "Falsely met",
+    "Worst error over `tol`",
+]
 
 
 class Trial(NamedTuple):
     kind: str
     is_smooth: bool
-    is_met: bool
+    # "met", "missed", "refused" or "crashed".
+    outcome: str
     # The true error over the tolerance, or 0 if it was not claimed.
-    excess: float
+    excess: float = 0.0
+
+    @property
+    def is_false(self) -> bool:
+        return not self.excess <= 1
 
 
-def trial(seed: int) -> Trial:
-    case = corner_case(seed)
-    model = case.fit()
-    excess = case.error(model) / model.report.tol if model.report.met else 0.0
-    if not excess <= 1:
-        print(f"seed {seed} is falsely met by a factor of {excess:.3g}: {case}", flush=True)
-    return Trial(case.kind, case.is_smooth, model.report.met, excess)
+def make_case(kind: str, seed: int) -> Case:
+    return corner_cases.corner_case(seed) if kind == CORNER else random_case(kind, seed)
+
+
+def judge(case: Case) -> Trial:
+    try:
+        model = case.fit()
+    except mulnet.FormulaError:
+        raise
+    except REFUSALS:
+        return Trial(case.kind, case.is_smooth, "refused")
+    if not model.report.met:
+        return Trial(case.kind, case.is_smooth, "missed")
+    return Trial(case.kind, case.is_smooth, "met", case.error(model) / case.options["tol"])
+
+
+def trial(key: tuple[int, str]) -> Trial:
+    """A failure is printed and counted, so that the rest of a long run is not lost."""
+    seed, kind = key
+    case = make_case(kind, seed)
+    try:
+        result = judge(case)
+    except KeyboardInterrupt:
+        raise
+    # A panic in Rust is no `Exception`.
+    except BaseException:
+        print(f"{kind} {seed} crashed: {case}\n{traceback.format_exc()}", flush=True)
+        return Trial(case.kind, case.is_smooth, "crashed")
+    if result.is_false:
+        print(f"{kind} {seed} is falsely met, by {result.excess:.3g} times: {case}", flush=True)
+    return result
 
 
 def row(name: str, trials: list[Trial]) -> list[object]:
-    smooth = [trial.is_met for trial in trials if trial.is_smooth]
+    def share_met(among: list[Trial]) -> str:
+        return f"{sum(trial.outcome == 'met' for trial in among) / len(among):.1%}" if among else ""
+
     return [
         name,
         f"{len(trials):,}",
-        f"{sum(trial.is_met for trial in trials):,}",
-        f"{sum(smooth) / len(smooth):.1%}" if smooth else "",
-        sum(not trial.excess <= 1 for trial in trials),
+        sum(trial.outcome == "refused" for trial in trials),
+        share_met(trials),
+        share_met([trial for trial in trials if trial.is_smooth]),
+        sum(trial.is_false for trial in trials),
         f"{max(trial.excess for trial in trials):.2f}",
     ]
 
 
+def summary(trials: list[Trial]) -> str:
+    groups = [(kind, [kind]) for kind in corner_cases.KINDS]
+    groups += [("**all in corners**", corner_cases.KINDS), *((kind, [kind]) for kind in KINDS)]
+    members = {name: [trial for trial in trials if trial.kind in kinds] for name, kinds in groups}
+    members["**all**"] = trials
+    return table(HEADER, [row(name, among) for name, among in members.items() if among])
+
+
 def main(arguments: list[str]) -> None:
-    seeds = range(*map(int, arguments[0].split(":"))) if arguments else SEEDS
+    ranges = [range(*map(int, word.split(":"))) for word in arguments if ":" in word]
+    kinds = [word for word in arguments if ":" not in word] or [CORNER, *KINDS]
+    if unknown := set(kinds) - {CORNER, *KINDS}:
+        sys.exit(f"no kind is called {unknown.pop()!r}; there are {[CORNER, *KINDS]}")
+    keys, trials, start = list(product(ranges[0] if ranges else SEEDS, kinds)), [], time.monotonic()
     with ProcessPoolExecutor() as pool:
-        trials = list(pool.map(trial, seeds))
-    kinds = sorted({trial.kind for trial in trials})
-    rows = [row(kind, [trial for trial in trials if trial.kind == kind]) for kind in kinds]
-    header = ["Kind", "Fits", "Met", "Of the smooth", "Falsely met", "Worst error over tolerance"]
-    text = table(header, [*rows, row("all", trials)])
-    print(text)
+        for result in pool.map(trial, keys):
+            trials.append(result)
+            if len(trials) % 100 == 0:
+                seconds = time.monotonic() - start
+                print(f"{len(trials):,} of {len(keys):,} in {seconds:.0f} s", file=sys.stderr)
+    print(summary(trials))
+    if crashes := sum(trial.outcome == "crashed" for trial in trials):
+        sys.exit(f"{crashes} fits crashed")
     if not arguments:
-        publish("checking.md", "honesty", text)
+        publish("checking.md", "honesty", summary(trials))
+    if false := sum(trial.is_false for trial in trials):
+        sys.exit(f"{false} fits were falsely met")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`met` holds where the error hides: in corners and along edges, with many inputs."""
+"""`met` holds where the error hides: in corners, along edges, and at kinks, jumps and fronts."""
 
 import sys
 from pathlib import Path
@@ -9,8 +9,18 @@ import pytest
 import mulnet
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "benchmarks"))
-from corner_cases import Case, corner_case  # noqa: E402
-from true_error import root_mean_square, weighted_points  # noqa: E402
+from case import MEASURES, Case  # noqa: E402
+from corner_cases import corner_case  # noqa: E402
+from honesty import judge  # noqa: E402
+from random_cases import KINDS, random_case  # noqa: E402
+from true_error import Seam, root_mean_square, weighted_points  # noqa: E402
+
+RANDOM_SEEDS = range(35)
+# False claims that are not mended yet. Each has a test that fails once it is, and then leaves here.
+FALSELY_MET = {
+    ("jump", 11): "a mean error in f32 leaves out that rounding the input moves a jump",
+    ("jump", 13): "a formula that divides is bridged across a jump, as if that were rounding",
+}
 
 
 def at_origin(formula, names, hard, is_callable, **options):
@@ -29,6 +39,53 @@ def test_the_quadrature_of_the_truth_finds_a_peak_in_a_corner():
     found = root_mean_square(np.exp(-40 * points.sum(axis=1)), weights)
     assert found == pytest.approx(80.0**-4, rel=0.05)
     assert weights.mean() == pytest.approx(1, rel=0.02)
+
+
+@pytest.mark.parametrize("precision", ["f64", "f32"])
+@pytest.mark.parametrize(
+    "measure, expected",
+    [("absolute", 1), ("scaled", 1 / 3), ("relative", 1 / 3), ("l2", (np.pi / 2e8) ** 0.5)],
+)
+def test_the_truth_finds_a_narrow_peak_that_one_output_lacks(measure, expected, precision):
+    domain, options = dict.fromkeys("xyz", (0, 1)), {"measure": measure, "precision": precision}
+    model = mulnet.fit("1 + x, 2 + 0*y", domain, tol=1e-5, **options)
+    formula = "1 + x, 2 + exp(-1e8*((x - 0.3)^2 + (y - 0.2 - 0.5*z)^2))"
+    seams = [Seam(0, 0.3, (0, 0, 0)), Seam(1, 0.2, (0, 0, 0.5))]
+    case = Case("", formula, domain, None, True, True, options, [seams])
+    assert case.error(model) == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_random_function_is_never_falsely_met(kind):
+    seeds = [seed for seed in RANDOM_SEEDS if (kind, seed) not in FALSELY_MET]
+    trials = {seed: judge(random_case(kind, seed)) for seed in seeds}
+    assert not {seed: trial for seed, trial in trials.items() if trial.is_false}
+    # Claiming nothing would be honest too.
+    met = [trial for trial in trials.values() if trial.outcome == "met"]
+    smooth = [trial for trial in trials.values() if trial.is_smooth]
+    assert len(met) >= 0.5 * len(trials)
+    assert sum(trial.is_smooth for trial in met) >= 0.85 * len(smooth)
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError)
+@pytest.mark.parametrize("kind, seed", FALSELY_MET)
+def test_a_known_false_claim_is_mended(kind, seed):
+    assert not judge(random_case(kind, seed)).is_false, FALSELY_MET[kind, seed]
+
+
+def test_the_random_functions_cover_every_option():
+    cases = [random_case(kind, seed) for kind in KINDS for seed in RANDOM_SEEDS]
+    assert {len(case.domain) for case in cases} == set(range(1, 11))
+    for among in ([c for c in cases if (len(c.domain) > 3) == many] for many in (False, True)):
+        assert {case.is_callable for case in among} == {False, True}
+        for option, values in [
+            ("measure", MEASURES),
+            ("goal", ["speed", "size", "depth"]),
+            ("precision", ["f64", "f32"]),
+            ("smooth", [False, True]),
+            ("checks", [None, 256]),
+        ]:
+            assert {case.options.get(option) for case in among} == set(values)
 
 
 @pytest.mark.parametrize("seed", range(10))
