@@ -1,30 +1,38 @@
-"""Exported C beside the library: the time to compile it, and its time per point."""
+"""Exported C beside the library: the time to compile it, and its time per point.
+
+`export.py speed` or `export.py compiling` rewrites one table of docs/export-c.md, and `export.py`
+both. With the names of workloads, it only prints their speeds.
+"""
 
 import ctypes
 import resource
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import few_workloads
 import many_workloads
 import numpy as np
-from common import geometric_mean, least_seconds, publish, table
+from common import both_sets, chosen, geometric_mean, least_seconds, publish, table
 
 import mulnet
 
 POINTS = 2**18
-FEW = [
-    (name, workload, {"tol": tol})
-    for name, workload in few_workloads.WORKLOADS.items()
-    for tol in (1e-6, 1e-10)
-]
-MANY = [(name, workload, {"tol": 1e-4}) for name, workload in many_workloads.WORKLOADS.items()]
-SMOOTH = [
-    (name, few_workloads.WORKLOADS[name], {"smooth": True})
-    for name in ("j0", "franke", "gauss_cos")
-]
+FEW = few_workloads.WORKLOADS | few_workloads.HELD_OUT
+MANY = many_workloads.WORKLOADS | many_workloads.HELD_OUT
+# These are also fitted as one polynomial.
+SMOOTH = ("j0", "franke", "gauss_cos", "gramacy_lee", "peaks", "molecule")
+
+
+class Row(NamedTuple):
+    name: str
+    report: mulnet.Report
+    # Nanoseconds a point.
+    library: float
+    export: float
 
 
 def compile_seconds(source: Path, *flags: str) -> float:
@@ -58,20 +66,47 @@ def nanoseconds(model: mulnet.Model, source: Path) -> tuple[float, float]:
     return library, export
 
 
-def speed(folder: Path) -> str:
-    rows, ratios = [], []
-    for index, (name, workload, options) in enumerate(FEW + SMOOTH + MANY):
-        model = mulnet.fit(workload.function, workload.domain, **options)
-        library, export = nanoseconds(model, folder / f"model{index}.c")
-        ratios.append(export / library)
-        report = model.report
+def measure(name: str, folder: Path) -> list[Row]:
+    """A model that misses its tolerance is timed like any other."""
+    print(f"fitting {name}", file=sys.stderr)
+    workload, rows = (FEW | MANY)[name], []
+    settings = [{"tol": tol} for tol in ((1e-6, 1e-10) if name in FEW else (1e-4,))]
+    for index, options in enumerate(settings + [{"smooth": True}] * (name in SMOOTH)):
+        try:
+            model = mulnet.fit(workload.function, workload.domain, **options)
+        except mulnet.ToleranceError as missed:
+            model = missed.model
+        rows.append(Row(name, model.report, *nanoseconds(model, folder / f"{name}{index}.c")))
+    return rows
+
+
+def summary(rows: list[Row]) -> dict[str, str]:
+    ratios = [row.export / row.library for row in rows]
+    return {
+        "C's time over the library's, in the geometric mean": f"{geometric_mean(ratios):.2f}",
+        "At best and at worst": f"{min(ratios):.2f} and {max(ratios):.2f}",
+    }
+
+
+def details(rows: list[Row]) -> str:
+    def cells(row: Row) -> list[str]:
+        name, report, library, export = row
         kind = f"{report.method}, {report.pieces} pieces" if report.pieces else report.method
-        rows.append(
-            [name, f"{report.tol:g}", kind, f"{library:.1f}", f"{export:.1f}", f"{ratios[-1]:.2f}"]
-        )
-        print(*rows[-1], file=sys.stderr)
-    rows.append(["geometric mean", "", "", "", "", f"**{geometric_mean(ratios):.2f}**"])
-    return table(["Function", "Tolerance", "Model", "Library, ns", "C, ns", "Ratio"], rows)
+        tol = f"{report.tol:g}" + ("" if report.met else ", missed")
+        return [name, tol, kind, f"{library:.1f}", f"{export:.1f}", f"{export / library:.2f}"]
+
+    header = ["Function", "Tolerance", "Model", "Library, ns", "C, ns", "Ratio"]
+    return table(header, map(cells, rows))
+
+
+def speed(folder: Path, names: Sequence[str] = ()) -> str:
+    tuned = few_workloads.WORKLOADS | many_workloads.WORKLOADS
+    held_out = few_workloads.HELD_OUT | many_workloads.HELD_OUT
+    sets = {
+        title: [row for name in members for row in measure(name, folder)]
+        for title, members in chosen(names, tuned, held_out).items()
+    }
+    return both_sets(sets, summary, details)
 
 
 def compiling(folder: Path) -> str:
@@ -94,8 +129,15 @@ def compiling(folder: Path) -> str:
     return table(["Model", "Parameters", "`gcc -O2`, s", "With the gradient, s"], rows)
 
 
+def main(arguments: list[str]) -> None:
+    sections = {"speed": speed, "compiling": compiling}
+    with tempfile.TemporaryDirectory() as folder:
+        if names := [word for word in arguments if word not in sections]:
+            print(speed(Path(folder), names))
+            return
+        for section in arguments or sections:
+            publish("export-c.md", section, sections[section](Path(folder)))
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        for section in (speed, compiling):
-            if section.__name__ in (sys.argv[1:] or [section.__name__]):
-                publish("export-c.md", section.__name__, section(Path(name)))
+    main(sys.argv[1:])

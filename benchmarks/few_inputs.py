@@ -19,9 +19,18 @@ from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
-from common import DOCS, geometric_mean, least_seconds, publish, table
+from common import (
+    DOCS,
+    both_sets,
+    chosen,
+    geometric_mean,
+    least_seconds,
+    publish,
+    publish_headline,
+    table,
+)
 from few_peers import PEERS, Candidate, Task
-from few_workloads import WORKLOADS, Array, Workload
+from few_workloads import HELD_OUT, WORKLOADS, Array, Workload
 from scipy import special
 
 import mulnet
@@ -29,15 +38,13 @@ import mulnet
 TOLERANCES = (1e-6, 1e-10)
 TIMED_POINTS = 1_000_000
 # Tools that would take longer than this on all the points are timed on fewer.
-TIMED_SECONDS = 0.1
+TIMED_SECONDS = 0.05
 
 
 @dataclass
 class Cell:
     name: str
     task: Task
-    # mulnet's true error, as a share of the tolerance.
-    error: float = 0.0
     passing: dict[str, list[Candidate]] = field(default_factory=dict)
     nanoseconds: dict[str, float] = field(default_factory=dict)
 
@@ -65,32 +72,30 @@ def _mulnet(task: Task) -> Iterator[Candidate]:
         calls += len(columns[0])
         return task.workload.function(*columns)
 
-    model = mulnet.fit(function, task.workload.domain, tol=task.tol, checks=256)
-    yield Candidate(partial(model.eval, threads=1), np.copy, calls, model.nbytes)
+    try:
+        model = mulnet.fit(function, task.workload.domain, tol=task.tol, checks=256, threads=1)
+    except mulnet.ToleranceError as missed:
+        raise RuntimeError(missed) from None
+    candidate = Candidate(partial(model.eval, threads=1), np.copy, calls, model.nbytes)
+    if not task.passes(candidate):
+        raise AssertionError(f"mulnet claimed {task.tol:g}, and missed it")
+    yield candidate
 
 
 def build(name: str, tools: dict[str, list[Callable[[Task], Iterator[Candidate]]]]) -> list[Cell]:
-    workload = WORKLOADS[name]
+    workload = (WORKLOADS | HELD_OUT)[name]
     points = checking_points(workload)
     truth = workload.function(*points.T)
-    cells = [Cell(name, Task(workload, tol, float(np.abs(truth).max()))) for tol in TOLERANCES]
+    peak = float(np.abs(truth).max())
+    cells = [Cell(name, Task(workload, tol, peak, points, truth)) for tol in TOLERANCES]
     for cell, (tool, variants) in itertools.product(cells, tools.items()):
         print(f"fitting {name} to {cell.task.tol:g} with {tool}", file=sys.stderr)
-
-        def error(candidate: Candidate, count: int | None = None, cell: Cell = cell) -> float:
-            found = np.ravel(candidate.evaluate(candidate.prepare(points[:count])))
-            return float(np.abs(found - truth[:count]).max() / (cell.task.peak * cell.task.tol))
-
         for variant in variants:
-            passing = (c for c in variant(cell.task) if error(c, 2000) <= 1 and error(c) <= 1)
+            passing = filter(cell.task.passes, variant(cell.task))
             try:
                 cell.passing.setdefault(tool, []).extend(itertools.islice(passing, 1))
             except RuntimeError as failure:
                 print(f"  it failed: {failure}", file=sys.stderr)
-        if tool == "mulnet":
-            if not cell.passing[tool]:
-                raise AssertionError(f"mulnet claimed {cell.task.tol:g} on {name}, and missed it")
-            cell.error = error(cell.passing[tool][0])
     return cells
 
 
@@ -100,7 +105,8 @@ def measure_speed(cell: Cell) -> None:
         for candidate in candidates:
             trial = partial(candidate.evaluate, candidate.prepare(points[:10_000]))
             count = int(np.clip(TIMED_SECONDS / least_seconds(trial, 0) * 10_000, 10_000, 1e6))
-            seconds = least_seconds(partial(candidate.evaluate, candidate.prepare(points[:count])))
+            run = partial(candidate.evaluate, candidate.prepare(points[:count]))
+            seconds = least_seconds(run, 2 * TIMED_SECONDS)
             cell.nanoseconds[tool] = min(cell.nanoseconds.get(tool, np.inf), seconds / count * 1e9)
 
 
@@ -110,30 +116,49 @@ def scalar_call_ratio() -> float:
     return own / scipy
 
 
-def summary(cells: list[Cell]) -> str:
-    def over_mulnet(figure: Callable[[Cell, str], float], among: list[Cell]) -> str:
-        ratios = [figure(c, "treeweave") / figure(c, "mulnet") for c in among]
-        return f"{geometric_mean(ratios):.1f} (geometric mean of {len(ratios)} cells)"
-
-    shared = [cell for cell in cells if cell.passing["treeweave"]]
-    several = [cell for cell in shared if cell.task.inputs > 1]
-    closest, name, peer = min(
-        (time / cell.nanoseconds["mulnet"], f"{cell.name} at {cell.task.tol:g}", tool)
-        for cell in cells
-        for tool, time in cell.nanoseconds.items()
-        if tool != "mulnet"
+def over_mulnet(cells: list[Cell], figure: Callable[[Cell, str], float], inputs: int = 1) -> float:
+    """treeweave's figure over mulnet's, where both pass and there are at least so many inputs."""
+    shared = [c for c in cells if c.passing["treeweave"] and c.passing["mulnet"]]
+    return geometric_mean(
+        figure(c, "treeweave") / figure(c, "mulnet") for c in shared if c.task.inputs >= inputs
     )
-    rows = [
-        ("treeweave's time over mulnet's", over_mulnet(lambda c, t: c.nanoseconds[t], shared)),
-        ("The least ratio of any peer's time to mulnet's", f"{closest:.2f} ({peer}, {name})"),
-        ("treeweave's bytes over mulnet's", over_mulnet(Cell.nbytes, shared)),
-        ("mulnet's true error over the tolerance, at worst", f"{max(c.error for c in cells):.2f}"),
-        ("A call with one float, over `scipy.special.j0(2.5)`", f"{scalar_call_ratio():.2f}"),
-    ]
-    if several:
-        label = "treeweave's calls over mulnet's, with two or three inputs"
-        rows.insert(2, (label, over_mulnet(Cell.calls, several)))
-    return table(["Figure", "Measured"], rows)
+
+
+def speed_ratio(cells: list[Cell]) -> float:
+    return over_mulnet(cells, lambda cell, tool: cell.nanoseconds[tool])
+
+
+def summary(cells: list[Cell]) -> dict[str, str]:
+    met = [cell for cell in cells if cell.passing["mulnet"]]
+    closest, name, peer = min(
+        (
+            (time / cell.nanoseconds["mulnet"], f"{cell.name} at {cell.task.tol:g}", tool)
+            for cell in met
+            for tool, time in cell.nanoseconds.items()
+            if tool != "mulnet"
+        ),
+        default=(np.nan, "", ""),
+    )
+    worst = max((cell.task.errors(cell.passing["mulnet"][0]).max() for cell in met), default=np.nan)
+    theirs, calls = (
+        sum(bool(c.passing["treeweave"]) for c in cells),
+        over_mulnet(cells, Cell.calls, 2),
+    )
+    return {
+        "Cells that mulnet and treeweave pass": f"{len(met)} and {theirs} of {len(cells)}",
+        "treeweave's time over mulnet's": f"{speed_ratio(cells):.1f}",
+        "The least ratio of any peer's time to mulnet's": f"{closest:.2f} ({peer}, {name})",
+        "treeweave's calls over mulnet's, with two or three inputs": f"{calls:.1f}",
+        "treeweave's bytes over mulnet's": f"{over_mulnet(cells, Cell.nbytes):.1f}",
+        "mulnet's true error over the tolerance, at worst": f"{worst:.2f}",
+    }
+
+
+def headline(cells: list[Cell]) -> str:
+    calls = over_mulnet(cells, Cell.calls, 2)
+    return (
+        f"{speed_ratio(cells):.1f} times as fast; with 2 or 3 inputs, {calls:.0f} times fewer calls"
+    )
 
 
 def details(cells: list[Cell]) -> str:
@@ -155,7 +180,7 @@ def details(cells: list[Cell]) -> str:
 
 def draw(cells: list[Cell]) -> None:
     plt.rcParams.update({"svg.hashsalt": "mulnet", "svg.fonttype": "none"})
-    figure, (speed, calls) = plt.subplots(1, 2, figsize=(10, 7), sharey=True, layout="constrained")
+    figure, (speed, calls) = plt.subplots(1, 2, figsize=(10, 12), sharey=True, layout="constrained")
     colours = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#777777"]
     for tool, colour, marker in zip(("mulnet", *PEERS), colours, "osD^v", strict=True):
         rows = [row for row, cell in enumerate(cells) if cell.passing[tool]]
@@ -173,14 +198,22 @@ def draw(cells: list[Cell]) -> None:
 def main(names: list[str]) -> None:
     warnings.simplefilter("ignore")
     tools = {"mulnet": [_mulnet], **PEERS}
-    cells = [cell for name in names or WORKLOADS for cell in build(name, tools)]
-    for cell in cells:
+    sets = {
+        title: [cell for name in members for cell in build(name, tools)]
+        for title, members in chosen(names, WORKLOADS, HELD_OUT).items()
+    }
+    every = list(itertools.chain(*sets.values()))
+    for cell in every:
         measure_speed(cell)
-    text = f"{summary(cells)}\n\n{details(cells)}"
+    text = both_sets(sets, summary, details)
+    text += (
+        f"\n\nA call with one float takes {scalar_call_ratio():.2f} times `scipy.special.j0(2.5)`."
+    )
     print(text)
     if not names:
         publish("benchmarks.md", "few inputs", text)
-        draw(cells)
+        publish_headline("benchmarks.md", map(headline, sets.values()))
+        draw(every)
 
 
 if __name__ == "__main__":

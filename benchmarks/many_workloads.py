@@ -1,6 +1,7 @@
-"""Standard test functions of 3 to 50 inputs.
+"""Two sets of standard test functions of 3 to 50 inputs.
 
-The engineering models have the ranges of UQTestFuns 0.7.0. The last four are Genz's families.
+The engineering models have the ranges of UQTestFuns 0.7.0; an unbounded input runs between its
+0.001 and 0.999 quantiles. The oscillatory, peaked and Gaussian functions are Genz's families.
 """
 
 import numpy as np
@@ -54,6 +55,77 @@ def corner_peak(*x):
 
 def gaussian(*x):
     return np.exp(-np.sum((np.array(x) - 0.5) ** 2, axis=0))
+
+
+def dette_curved(x1, x2, x3):
+    valley = 4 * (x1 - 2 + 8 * x2 - 8 * x2**2) ** 2 + (3 - 4 * x2) ** 2
+    return valley + 16 * np.sqrt(x3 + 1) * (2 * x3 - 1) ** 2
+
+
+def dette_8(*x):
+    sums = np.cumsum(x[2:], axis=0)[1:]
+    return dette_curved(*x[:3]) + np.arange(4, 9) @ np.log1p(sums)
+
+
+def hartmann(*x):
+    rates = [
+        [10, 3, 17, 3.5, 1.7, 8],
+        [0.05, 10, 17, 0.1, 8, 14],
+        [3, 3.5, 1.7, 10, 17, 8],
+        [17, 8, 0.05, 10, 0.1, 14],
+    ]
+    centres = [
+        [0.1312, 0.1696, 0.5569, 0.0124, 0.8283, 0.5886],
+        [0.2329, 0.4135, 0.8307, 0.3736, 0.1004, 0.9991],
+        [0.2348, 0.1451, 0.3522, 0.2883, 0.3047, 0.6650],
+        [0.4047, 0.8828, 0.8732, 0.5743, 0.1091, 0.0381],
+    ]
+    wells = zip([1, 1.2, 3, 3.2], rates, centres, strict=True)
+    return -sum(depth * np.exp(-((np.transpose(x) - at) ** 2) @ rate) for depth, rate, at in wells)
+
+
+def undamped_oscillator(mass, c1, c2, limit, force, duration):
+    frequency = np.sqrt((c1 + c2) / mass)
+    return 3 * limit - np.abs(2 * force / (c1 + c2) * np.sin(frequency * duration / 2))
+
+
+def damped_oscillator(mp, ms, kp, ks, zp, zs, s0):
+    primary, secondary = np.sqrt(kp / mp), np.sqrt(ks / ms)
+    frequency, damping = (primary + secondary) / 2, (zp + zs) / 2
+    tuning = (primary - secondary) / frequency
+    coupling = damping * zs / (zp * zs * (4 * damping**2 + tuning**2) + ms / mp * damping**2)
+    response = (zp * primary**3 + zs * secondary**3) * primary / (4 * damping * frequency**4)
+    return np.sqrt(np.pi * s0 / (4 * zs * secondary**3) * coupling * response)
+
+
+def flood(flow, strickler, downstream, upstream, dyke, bank, length, width):
+    depth = (flow / (width * strickler * np.sqrt((upstream - downstream) / length))) ** 0.6
+    return dyke + bank - downstream - depth
+
+
+def sulfur(q, y, life, psi, beta, f_psi, t2, clear, albedo2):
+    return -0.5 * 1361 * clear * t2 * albedo2 * beta * psi * f_psi * 3 * q * y * life / 365 / 510
+
+
+def product_peak(*x):
+    return 1 / np.prod(5.0**-2 + (np.array(x) - 0.5) ** 2, axis=0)
+
+
+def ackley(*x):
+    cone = np.exp(-0.2 * np.sqrt(np.mean(np.square(x), axis=0)))
+    return 20 + np.e - 20 * cone - np.exp(np.mean(np.cos(2 * np.pi * np.array(x)), axis=0))
+
+
+def welch(*x):
+    slopes = [0, 0.05, 0.08, 0, 1, -0.03, 0.03, 0, -0.09, -0.01]
+    slopes += [-0.07, 0, 0, -0.04, 0.06, 0, -0.01, -0.03, -5, 0]
+    curved = 5 * x[11] / (1 + x[0]) + 5 * (x[3] - x[19]) ** 2 + 40 * x[18] ** 3 + 0.25 * x[12] ** 2
+    return curved + slopes @ np.array(x)
+
+
+def rosenbrock(*x):
+    x = np.array(x)
+    return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2, axis=0)
 
 
 def box(count: int, low: float = 0, high: float = 1, stem: str = "x") -> dict:
@@ -119,4 +191,63 @@ WORKLOADS = {
     "CornerPeak10": Workload(corner_peak, box(10)),
     "Gaussian20": Workload(gaussian, box(20)),
     "Oscillatory50": Workload(oscillatory, box(50)),
+}
+HELD_OUT = {
+    "DetteCurved": Workload(dette_curved, box(3)),
+    "Hartmann6": Workload(hartmann, box(6)),
+    "UndampedOscillator": Workload(
+        undamped_oscillator,
+        dict(
+            mass=(0.8455, 1.155),
+            c1=(0.691, 1.309),
+            c2=(0.0691, 0.1309),
+            limit=(0.3455, 0.6545),
+            force=(0.382, 1.618),
+            duration=(0.382, 1.618),
+        ),
+    ),
+    "DampedOscillator": Workload(
+        damped_oscillator,
+        dict(
+            mp=(1.097, 2.031),
+            ms=(0.007311, 0.01354),
+            kp=(0.5317, 1.808),
+            ks=(0.005317, 0.01808),
+            zp=(0.01412, 0.1527),
+            zs=(0.004155, 0.07701),
+            s0=(73.11, 135.4),
+        ),
+    ),
+    "Flood": Workload(
+        flood,
+        dict(
+            flow=(500, 3000),
+            strickler=(15, 54.8),
+            downstream=(49, 51),
+            upstream=(54, 56),
+            dyke=(7, 9),
+            bank=(55, 56),
+            length=(4990, 5010),
+            width=(295, 305),
+        ),
+    ),
+    "Dette8": Workload(dette_8, box(8)),
+    "Sulfur": Workload(
+        sulfur,
+        dict(
+            q=(46.1, 109.4),
+            y=(0.1428, 1.75),
+            life=(1.571, 19.25),
+            psi=(1.768, 14.14),
+            beta=(0.1334, 0.6749),
+            f_psi=(0.9677, 2.986),
+            t2=(0.205, 1.641),
+            clear=(0.2905, 0.5236),
+            albedo2=(0.4099, 1.265),
+        ),
+    ),
+    "ProductPeak10": Workload(product_peak, box(10)),
+    "Ackley10": Workload(ackley, box(10, -32.768, 32.768)),
+    "Welch20": Workload(welch, box(20, -0.5, 0.5)),
+    "Rosenbrock50": Workload(rosenbrock, box(50, -5, 10)),
 }

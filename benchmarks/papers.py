@@ -11,36 +11,78 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from common import DOCS, publish, table
+from common import DOCS, SETS, both_sets, publish, table
 from scipy import special
 
 from mulnet import build
 
 PAGE = "papers.md"
 MULNET = [sys.executable, "-m", "mulnet"]
+# The counterparts of the page's examples. Status 3 is a miss, whose model is saved too.
+HELD_OUT = """
+try() { "$@" || [ $? = 3 ]; }
+try mulnet build polynomial --coefficients 0,1.875,0,-8.75,0,7.875 --wiring powers -o legendre.json
+try mulnet build analytic 'exp(-x^2)' --on x=-4:4 --tol 1e-9 -o bell.json
+try mulnet build analytic 'exp(-x^2)' --on x=-4:4 --tol 1e-9 --units relu -o bell-relu.json
+try mulnet build analytic 'log(x)' --on x=0.1:10 -o log.json
+try mulnet build bandlimited --spectrum 'exp(-2*abs(w))' --dim 6 --band 4 --tol 1e-2 \\
+    --refine none -o laplace-drawn.json
+try mulnet build bandlimited --spectrum 'exp(-2*abs(w))' --dim 6 --band 4 --tol 1e-2 -o laplace.json
+try mulnet build bandlimited --spectrum '1/(1 + w1^2 + 2*w2^2)^2' --dim 2 --band 2 \\
+    --kernel 'exp(-t^2)' --terms 4 -o kernel.json
+try mulnet build sobolev --spectrum '1/cosh(pi*w)' --dim 4 --order 3 --tol 3e-2 \\
+    --refine none -o sech.json
+try mulnet build barron --spectrum '1/cosh(pi*w)' --dim 6 --terms 1000 --refine none \\
+    --units step -o sech-steps.json
+try mulnet build barron --spectrum '1/cosh(pi*w)' --dim 6 --terms 8 --units sigmoid \\
+    -o sech-sigmoids.json
+try mulnet build universal 'abs(sin(x))' --on x=0:8 --tol 1e-3 --measure absolute -o rectifier.json
+try mulnet build universal 'max(x*y, 0)' --on x=-1:1 y=-1:1 --tol 1e-2 -o saddle.json
+printf 't,volts\\n0,0\\n1,0.6\\n2,-0.8\\n3,0.5\\n4,-0.3\\n5,0.1\\n6,0\\n' > ring.csv
+try mulnet build shannon --table ring.csv -o ring.json
+"""
 
 
 def rms(values):
     return np.sqrt(np.mean(np.square(values)))
 
 
-def results():
-    """Every model that the page's own examples save."""
-    script = "\n".join(re.findall(r"^```sh\n(.*?)^```", (DOCS / PAGE).read_text(), re.M | re.S))
-    rows = []
+def reports(script):
+    """Of every model that a shell script builds, by the name of its file."""
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["bash", "-ec", script], cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        for name in re.findall(r"mulnet build [^#]*?-o (\S+)", script):
-            report = json.loads(Path(folder, name).read_text())["report"]
+        names = re.findall(r"mulnet build [^#]*?-o (\S+)", script)
+        return {name: json.loads(Path(folder, name).read_text())["report"] for name in names}
+
+
+def results():
+    """The page's own examples, and their counterparts."""
+
+    def summary(built):
+        asked = [report["met"] for report in built.values() if report["tol"] is not None]
+        kept = [report["error"] <= report["bound"] for report in built.values() if report["bound"]]
+        return {
+            "Tolerances met": f"{sum(asked)} of {len(asked)}",
+            "Errors within a `bound` above 0": f"{sum(kept)} of {len(kept)}",
+        }
+
+    def details(built):
+        rows = []
+        for name, report in built.items():
             numbers = [report[key] for key in ["tol", "bound", "error"]]
             shown = ["" if number is None else f"{number:.1e}" for number in numbers]
             sizes = [f"{report[key]:,}" for key in ["depth", "neurons"]]
             rows.append([f"`{name}`", report["method"], report["measure"], *shown, *sizes])
-    header = ["Example", "Construction", "Measure", "`tol`", "`bound`", "`error`", "Depth"]
-    return table([*header, "Neurons"], rows)
+        header = ["Example", "Construction", "Measure", "`tol`", "`bound`", "`error`", "Depth"]
+        return table([*header, "Neurons"], rows)
+
+    script = "\n".join(re.findall(r"^```sh\n(.*?)^```", (DOCS / PAGE).read_text(), re.M | re.S))
+    sets = dict(zip(SETS, map(reports, [script, HELD_OUT]), strict=True))
+    return both_sets(sets, summary, details)
 
 
 def wirings():
@@ -90,16 +132,34 @@ def cosine():
     return table(header + [f"{units} {wiring}" for units, wiring in kinds], rows)
 
 
+def normal(dim):
+    """One axis's factor of a spectrum within the band 3, and that of its function."""
+    deviation = 3 / np.sqrt(dim)
+
+    def factor(u):
+        cut = special.erf((3 / deviation + 1j * deviation * u) / np.sqrt(2)).real
+        return np.exp(-((deviation * u) ** 2) / 2) * cut
+
+    return f"exp(-{dim}*w^2/18)*sqrt({dim}/(18*pi))", factor
+
+
+def laplace(dim):
+    """The same for a spectrum of the same deviation, with a kink and heavier tails."""
+    rate = np.sqrt(2 * dim) / 3
+
+    def factor(u):
+        return (rate * -np.expm1(-3 * (rate - 1j * u)) / (rate - 1j * u)).real
+
+    return f"{rate / 2}*exp(-{rate}*abs(w))", factor
+
+
 def refinement():
     counts, rows = [16, 64, 400, 1600, 6400], []
-    for dim in [8, 32]:
-        x = np.random.default_rng(0).random((10000, dim))
-        deviation, u = 3 / np.sqrt(dim), x - 0.5
-        cut = special.erf((3 / deviation + 1j * deviation * u) / np.sqrt(2)).real
-        truth = np.prod(np.exp(-((deviation * u) ** 2) / 2) * cut, axis=1)
+    for (title, family), dim in product(zip(SETS, [normal, laplace], strict=True), [8, 32]):
+        x, (spectrum, factor) = np.random.default_rng(0).random((10000, dim)), family(dim)
+        truth = np.prod(factor(x - 0.5), axis=1)
 
-        def error(dim=dim, x=x, truth=truth, **options):
-            spectrum = f"exp(-{dim}*w^2/18)*sqrt({dim}/(18*pi))"
+        def error(spectrum=spectrum, dim=dim, x=x, truth=truth, **options):
             model = build.bandlimited(spectrum, dim, 3, phase="-w/2", **options)
             return rms(model.eval(x).ravel() - truth)
 
@@ -110,9 +170,14 @@ def refinement():
         seconds = time.perf_counter() - start
         errors = [drawn[1], drawn[-1], error(terms=64, refine="weights"), refined]
         worth = float(f"{6400 * (drawn[-1] / refined) ** 2:.2g}")
-        row = [dim, f"{slope:.2f}", *(f"{error:.1e}" for error in errors)]
+        row = [
+            f"{title}: {family.__name__}",
+            dim,
+            f"{slope:.2f}",
+            *(f"{error:.1e}" for error in errors),
+        ]
         rows.append([*row, f"{worth:,.0f}", f"{seconds:.0f} s"])
-    header = ["Inputs", "Slope, drawn", "64 drawn", "6,400 drawn", "64, `weights`"]
+    header = ["Spectrum", "Inputs", "Slope, drawn", "64 drawn", "6,400 drawn", "64, `weights`"]
     return table([*header, "64, `frequencies`", "Drawn terms to match", "Time"], rows)
 
 

@@ -1,7 +1,8 @@
 """Tables of runs, beside scikit-learn's Gaussian process and perceptron.
 
-`tables.py` runs the 20 cells and the large table, and rewrites both sections of docs/tables.md.
-`tables.py cells` or `tables.py large` runs one of them.
+`tables.py` runs the 40 cells and the large table, and rewrites both sections of docs/tables.md.
+`tables.py cells` or `tables.py large` runs one of them. With the names of workloads, it only prints
+their rows.
 """
 
 import resource
@@ -12,8 +13,16 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from common import geometric_mean, least_seconds, publish, table
-from many_workloads import WORKLOADS
+from common import (
+    both_sets,
+    chosen,
+    geometric_mean,
+    least_seconds,
+    publish,
+    publish_headline,
+    table,
+)
+from many_workloads import HELD_OUT, WORKLOADS
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.neural_network import MLPRegressor
@@ -22,6 +31,7 @@ from threadpoolctl import threadpool_limits
 import mulnet
 
 NAMES = ["Borehole", "Piston", "WingWeight", "Friedman", "RobotArm"]
+HELD_OUT_NAMES = ["DampedOscillator", "Flood", "Dette8", "Sulfur", "ProductPeak10"]
 # The rows, and the noise as a share of the output's standard deviation.
 SETTINGS = [(500, 0.0), (2000, 0.0), (500, 0.01), (2000, 0.01)]
 TEST_ROWS = 20_000
@@ -36,7 +46,7 @@ def rms(values):
 
 def draw(name, rows, noise, seed):
     """Points, their exact values, and their values with noise."""
-    workload, random = WORKLOADS[name], np.random.default_rng(seed)
+    workload, random = (WORKLOADS | HELD_OUT)[name], np.random.default_rng(seed)
     low, high = np.array(list(workload.domain.values()), float).T
     points = random.uniform(low, high, (rows, len(low)))
     exact = workload.function(*points.T)
@@ -69,7 +79,8 @@ def perceptron(X, y):
 
 
 def fit_cell(name, rows, noise):
-    """The errors of all three models, and what it takes to time two of them."""
+    """The errors of all three models, and the times of two of them."""
+    print(f"fitting {name} on {rows} rows with noise {noise}", file=sys.stderr)
     X, _, y = draw(name, rows, noise, seed=rows)
     T, exact, noisy = draw(name, TEST_ROWS, noise, seed=1)
     start = time.process_time()
@@ -82,10 +93,13 @@ def fit_cell(name, rows, noise):
     theirs = np.concatenate([process.predict(part) for part in np.array_split(unit, 10)])
     predictions = [ours, theirs, y.mean() + y.std() * network.predict(unit)]
     return {
+        "name": name,
+        "rows": rows,
+        "noise": noise,
         "errors": [rms(values - exact) / rms(exact) for values in predictions],
         "honesty": model.report.per_output[0].rmse / rms(ours - noisy),
         "seconds": seconds,
-        "timed": (model, T, process, unit[:TIMED_ROWS]),
+        "nanoseconds": nanoseconds(model, T, process, unit[:TIMED_ROWS]),
     }
 
 
@@ -95,31 +109,42 @@ def nanoseconds(model, points, process, unit):
     return 1e9 * ours, 1e9 * least_seconds(lambda: process.predict(unit)) / len(unit)
 
 
+def error_ratios(cells):
+    """mulnet's error over the better peer's, on clean tables and on noisy ones."""
+    groups = [[c["errors"] for c in cells if bool(c["noise"]) == noisy] for noisy in (False, True)]
+    return [geometric_mean(ours / min(peers) for ours, *peers in group) for group in groups]
+
+
 def summary(cells):
-    lines, ratios, speeds = [], {0.0: [], 0.01: []}, []
-    for (name, rows, noise), cell in cells.items():
-        (ours, *peers), (quick, slow) = cell["errors"], nanoseconds(*cell["timed"])
-        ratios[noise].append(ours / min(peers))
-        speeds.append(slow / quick)
-        lines.append(
-            [
-                name,
-                f"{rows:,} {'noisy' if noise else 'clean'}",
-                *(f"{error:.1e}" for error in cell["errors"]),
-                f"{cell['honesty']:.2f}",
-                f"{cell['seconds']:.0f}",
-                f"{quick:.0f}",
-                f"{speeds[-1]:.0f}",
-            ]
-        )
+    clean, noisy = error_ratios(cells)
+    wins = sum(np.argmin(cell["errors"]) == 0 for cell in cells)
+    speed = geometric_mean(cell["nanoseconds"][1] / cell["nanoseconds"][0] for cell in cells)
+    return {
+        "mulnet's error over the better peer's, on clean tables": f"{clean:.2g}",
+        "On noisy ones": f"{noisy:.2g}",
+        "Tables on which mulnet's error is the least": f"{wins} of {len(cells)}",
+        "The least reported error over the true one": f"{min(c['honesty'] for c in cells):.2f}",
+        "The Gaussian process's time over mulnet's": f"{speed:.0f}",
+    }
+
+
+def details(cells):
+    def row(cell):
+        quick, slow = cell["nanoseconds"]
+        return [
+            cell["name"],
+            f"{cell['rows']:,} {'noisy' if cell['noise'] else 'clean'}",
+            *(f"{error:.1e}" for error in cell["errors"]),
+            f"{cell['honesty']:.2f}",
+            *(f"{number:.0f}" for number in (cell["seconds"], quick, slow / quick)),
+        ]
+
     header = ["Function", "Rows", "mulnet", "GP", "MLP", "Reported / true", "Fit, s"]
-    clean, noisy = map(geometric_mean, ratios.values())
-    return (
-        f"{table([*header, 'ns a point', 'GP time / mulnet time'], lines)}\n\n"
-        f"In the geometric mean, mulnet has {clean:.2g} times the better peer's error on clean\n"
-        f"tables and {noisy:.2g} times on noisy ones, and evaluates {geometric_mean(speeds):.0f} "
-        "times as fast as the Gaussian process."
-    )
+    return table([*header, "ns a point", "GP time / mulnet time"], map(row, cells))
+
+
+def headline(cells):
+    return "{:.2g} times the error on clean rows; {:.2g} on noisy ones".format(*error_ratios(cells))
 
 
 def large(rows=200_000):
@@ -142,13 +167,25 @@ def large(rows=200_000):
     )
 
 
-if __name__ == "__main__":
+def main(arguments):
     warnings.simplefilter("ignore")
-    parts = sys.argv[1:] or ["large", "cells"]
+    names = [word for word in arguments if word not in ("large", "cells")]
     # This comes first, since the peak of memory is that of the whole process.
-    if "large" in parts:
+    if "large" in arguments or not arguments:
         publish("tables.md", "large table", large())
-    if "cells" in parts:
-        with threadpool_limits(1):
-            keys = [(name, *setting) for name in NAMES for setting in SETTINGS]
-            publish("tables.md", "tables", summary({key: fit_cell(*key) for key in keys}))
+    if arguments == ["large"]:
+        return
+    with threadpool_limits(1):
+        sets = {
+            title: [fit_cell(name, *setting) for name in members for setting in SETTINGS]
+            for title, members in chosen(names, NAMES, HELD_OUT_NAMES).items()
+        }
+    text = both_sets(sets, summary, details)
+    print(text)
+    if not names:
+        publish("tables.md", "tables", text)
+        publish_headline("tables.md#beside-scikit-learn", map(headline, sets.values()))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,31 +1,50 @@
-"""Times one training run by the paper's protocol, beside eager PyTorch. Each has one thread.
+"""Times training runs by the paper's protocol, beside eager PyTorch. Each has one thread.
 
-    scripts/benchmark training
+    scripts/benchmark training [WORKLOAD...]
 
 PyTorch gets every advantage: single precision, no data loader, and only its training loop is timed.
 mulnet's time is that of the whole call, with the sampling and both losses after every epoch.
 """
 
 import statistics
+import sys
 import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
-from common import publish, table
+from common import both_sets, chosen, publish, table
 from torch_network import Network, step
 
 import mulnet
 
-DEGREE, BLOCKS, WIDTH = 9, 9, 10
 POINTS, EPOCHS, BATCH, RATE = 1000, 100, 64, 1e-3
 ACTIVATIONS = {"product": "none", "single-gate": "none", "mlp": "relu"}
-SEEDS = range(5)
+SEEDS = range(3)
 
 
-def with_torch(kind, seed, epochs=EPOCHS):
+class Workload(NamedTuple):
+    """A function on the unit box, as a formula and in PyTorch, and the shape of its network."""
+
+    formula: str
+    function: Callable[..., torch.Tensor]
+    inputs: str
+    blocks: int
+    width: int
+
+
+WORKLOADS = {"T9": Workload("chebyshev(9, x)", lambda x: torch.cos(9 * torch.acos(x)), "x", 9, 10)}
+HELD_OUT = {
+    "Gaussian": Workload("exp(-x^2 - y^2)", lambda x, y: torch.exp(-x * x - y * y), "xy", 4, 32)
+}
+
+
+def with_torch(workload, kind, seed, epochs=EPOCHS):
     torch.manual_seed(seed)
-    points = torch.rand(POINTS, 1)
-    values = torch.cos(DEGREE * torch.acos(points))
-    network = Network(kind, ACTIVATIONS[kind], 1, 1, BLOCKS, WIDTH)
+    inputs = len(workload.inputs)
+    points = torch.rand(POINTS, inputs)
+    values = workload.function(*points.T)[:, None]
+    network = Network(kind, ACTIVATIONS[kind], inputs, 1, workload.blocks, workload.width)
     optimizer = torch.optim.Adam(network.parameters(), lr=RATE)
     start = time.perf_counter()
     for _ in range(epochs):
@@ -34,14 +53,14 @@ def with_torch(kind, seed, epochs=EPOCHS):
     return time.perf_counter() - start
 
 
-def with_mulnet(kind, seed, epochs=EPOCHS):
+def with_mulnet(workload, kind, seed, epochs=EPOCHS):
     start = time.perf_counter()
     mulnet.train(
-        f"chebyshev({DEGREE}, x)",
-        {"x": (0, 1)},
+        workload.formula,
+        dict.fromkeys(workload.inputs, (0, 1)),
         kind=kind,
-        blocks=BLOCKS,
-        width=WIDTH,
+        blocks=workload.blocks,
+        width=workload.width,
         points=POINTS,
         epochs=epochs,
         batch=BATCH,
@@ -52,21 +71,36 @@ def with_mulnet(kind, seed, epochs=EPOCHS):
     return time.perf_counter() - start
 
 
-def median_seconds(train, kind):
-    train(kind, 0, epochs=1)
-    return statistics.median(train(kind, seed) for seed in SEEDS)
+def median_seconds(train, workload, kind):
+    train(workload, kind, 0, epochs=1)
+    return statistics.median(train(workload, kind, seed) for seed in SEEDS)
 
 
-def main():
+def measure(name):
+    """PyTorch's and mulnet's seconds for each kind of network."""
+    workload, tools = (WORKLOADS | HELD_OUT)[name], (with_torch, with_mulnet)
+    return {kind: [median_seconds(tool, workload, kind) for tool in tools] for kind in ACTIVATIONS}
+
+
+def summary(times):
+    return {
+        f"PyTorch's time over mulnet's, `{kind}`": round(a / b) for kind, (a, b) in times.items()
+    }
+
+
+def details(times):
+    rows = [[f"`{kind}`", f"{a:.1f} s", f"{1e3 * b:.0f} ms"] for kind, (a, b) in times.items()]
+    return table(["Kind", f"PyTorch {torch.__version__.split('+')[0]}", "mulnet"], rows)
+
+
+def main(names):
     torch.set_num_threads(1)
-    rows = []
-    for kind in ACTIVATIONS:
-        theirs, ours = median_seconds(with_torch, kind), median_seconds(with_mulnet, kind)
-        rows.append([f"`{kind}`", f"{theirs:.1f} s", f"{1e3 * ours:.0f} ms", round(theirs / ours)])
-    header = ["Kind", f"PyTorch {torch.__version__.split('+')[0]}", "mulnet", "Ratio"]
-    print(table(header, rows))
-    publish("training.md", "speed", table(header, rows))
+    sets = {title: measure(name) for title, (name,) in chosen(names, WORKLOADS, HELD_OUT).items()}
+    text = both_sets(sets, summary, details)
+    print(text)
+    if not names:
+        publish("training.md", "speed", text)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
