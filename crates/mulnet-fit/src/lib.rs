@@ -1,7 +1,7 @@
 //! From a function or a table to a checked model.
 //!
 //! From the bottom up, its folders are `numerics`, `formula`, `table`, `chart`, `reference`,
-//! `regress`, `source`, `verify`, `learn`, `shape`, `prove`, `fit` and `table_fit`.
+//! `regress`, `problem`, `source`, `verify`, `learn`, `shape`, `prove`, `fit` and `table_fit`.
 //!
 //! This is a part of the crate `mulnet`, and has no stable interface of its own.
 

@@ -33,7 +33,7 @@ pub struct Panel {
     pub x: Scale,
     pub y: Scale,
     pub map: Option<Map>,
-    pub series: Vec<Series>,
+    pub series: Vec<Trace>,
 }
 
 #[derive(Clone, Default)]
@@ -44,7 +44,7 @@ pub struct Scale {
     pub range: Option<[f64; 2]>,
 }
 
-pub struct Series {
+pub struct Trace {
     /// For the legend, unless it is empty.
     pub label: String,
     pub mark: Mark,
@@ -73,7 +73,7 @@ pub type Curve = Vec<(f64, f64)>;
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = Result<(), Box<dyn std::error::Error>>;
 
-impl Series {
+impl Trace {
     pub fn new(label: impl Into<String>, mark: Mark, colour: usize, points: Curve) -> Self {
         Self { label: label.into(), mark, colour, points }
     }
@@ -196,7 +196,7 @@ impl Figure {
 }
 
 impl Panel {
-    pub fn new(title: impl Into<String>, x: Scale, y: Scale, series: Vec<Series>) -> Self {
+    pub fn new(title: impl Into<String>, x: Scale, y: Scale, series: Vec<Trace>) -> Self {
         Self { title: title.into(), x, y, map: None, series }
     }
 

@@ -8,7 +8,7 @@ use mulnet_runtime::{
     },
 };
 
-use super::figure::{Figure, MAX_ROWS, Mark, Panel, Scale, Series};
+use super::figure::{Figure, MAX_ROWS, Mark, Panel, Scale, Trace};
 
 /// For each target, its held-out predictions against the truth, and their residuals.
 pub(super) fn figure(model: &Model) -> Figure {
@@ -28,9 +28,9 @@ fn panels((output, pairs): (&OutputReport, &Vec<[f64; 2]>)) -> [Panel; 2] {
         [values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max)]
     };
     let dots = |place: fn(&[f64; 2]) -> (f64, f64)| {
-        Series::new("", Mark::Dots, 0, pairs.iter().map(place).collect())
+        Trace::new("", Mark::Dots, 0, pairs.iter().map(place).collect())
     };
-    let line = |label, points: [(f64, f64); 2]| Series::new(label, Mark::Dashes, 1, points.into());
+    let line = |label, points: [(f64, f64); 2]| Trace::new(label, Mark::Dashes, 1, points.into());
     let against_truth = vec![
         dots(|&[truth, prediction]| (truth, prediction)),
         line("exact", ends(0).map(|end| (end, end))),

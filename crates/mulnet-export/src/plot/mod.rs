@@ -17,7 +17,7 @@ use mulnet_runtime::{
     model::{Model, report::shown},
 };
 
-use self::figure::{Figure, MAX_ROWS, Map, Mark, Panel, Scale, Series};
+use self::figure::{Figure, MAX_ROWS, Map, Mark, Panel, Scale, Trace};
 
 /// Points along a curve. Errors wave fast, so each drawn one is the largest of several.
 const CURVE_POINTS: usize = 600;
@@ -98,13 +98,13 @@ impl Plotter<'_> {
     }
 
     /// The errors at the model's stored checks, against one input.
-    fn checked_errors(&self, output: usize, axis: usize) -> Result<Series> {
+    fn checked_errors(&self, output: usize, axis: usize) -> Result<Trace> {
         let mut points = Vec::new();
         for sample in &self.model.truth().samples {
             let found = self.values(&sample.point, output)?[0];
             points.push((sample.point[axis], self.error(found, sample.values[output])));
         }
-        Ok(Series::new("at checked points", Mark::Dots, 0, points))
+        Ok(Trace::new("at checked points", Mark::Dots, 0, points))
     }
 
     /// What the tolerance allows, in the units in which errors are drawn.
@@ -134,11 +134,11 @@ impl Plotter<'_> {
         Scale::linear(&self.model.domain().names()[axis]).within(span.low, span.high)
     }
 
-    fn error_panel(&self, output: usize, axis: usize, errors: Series) -> Panel {
+    fn error_panel(&self, output: usize, axis: usize, errors: Trace) -> Panel {
         let span = self.model.domain().spans()[axis];
         let y = self.error_axis(output, errors.points.iter().map(|point| point.1));
         let label = if self.model.report().measure.is_mean() { "allowed RMS" } else { "allowed" };
-        let level = |y| Series::new(label, Mark::Dashes, 1, vec![(span.low, y), (span.high, y)]);
+        let level = |y| Trace::new(label, Mark::Dashes, 1, vec![(span.low, y), (span.high, y)]);
         let series = [errors].into_iter().chain(self.allowed(output).map(level)).collect();
         let title = format!("error of {}", self.model.outputs()[output]);
         Panel::new(title, self.input_axis(axis), y, series)
@@ -170,10 +170,10 @@ impl Plotter<'_> {
                 let points = groups.map(|(x, errors)| {
                     (x[ERRORS_PER_POINT / 2], errors.iter().copied().fold(0.0, worse))
                 });
-                Series::new("error", Mark::Line, 0, points.collect())
+                Trace::new("error", Mark::Line, 0, points.collect())
             }
         };
-        let series = vec![Series::new("", Mark::Line, 0, curve)];
+        let series = vec![Trace::new("", Mark::Line, 0, curve)];
         let function = Panel::new(title, self.input_axis(axis), y, series);
         Ok([function, self.error_panel(output, axis, errors)])
     }

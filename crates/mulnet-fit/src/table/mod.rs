@@ -162,10 +162,8 @@ impl<'a> TableReader<'a> {
         seconds.collect::<Result<_>>().map(Some)
     }
 
-    fn of(
-        RecordSet { mut records, separator, sheet }: RecordSet<'a>,
-        origin: &str,
-    ) -> Result<Self> {
+    fn of(part: RecordSet<'a>, origin: &str) -> Result<Self> {
+        let RecordSet { mut records, separator, sheet } = part;
         let fail = |cause| read_error(origin, cause);
         let (is_text, separator) = (separator.is_some(), separator.unwrap_or(b','));
         let mut sample: Vec<Record> =

@@ -138,9 +138,6 @@ fn text<'a>(bytes: impl Read + 'a, encoding: &'static Encoding) -> io::Result<Re
         ));
     }
     let separator = layout::separator(&head);
-    Ok(RecordSet {
-        records: records::split(text, separator),
-        separator: Some(separator),
-        sheet: None,
-    })
+    let records = records::split(text, separator);
+    Ok(RecordSet { records, separator: Some(separator), sheet: None })
 }

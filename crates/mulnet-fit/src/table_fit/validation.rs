@@ -365,10 +365,8 @@ impl Validation<'_> {
                     });
                 let squared_error = dot(&errors, &errors);
                 let own_error = dot(&own, &own) / own.len() as f64 * errors.len() as f64;
-                Some((
-                    PathPoint { shape, errors, squared_error, own_error },
-                    (fold, learner, points),
-                ))
+                let stage = PathPoint { shape, errors, squared_error, own_error };
+                Some((stage, (fold, learner, points)))
             });
             running = Vec::new();
             for (stage, runner) in advanced.into_iter().flatten() {

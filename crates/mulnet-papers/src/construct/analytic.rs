@@ -10,10 +10,10 @@ use mulnet_runtime::{
 use super::{
     Units,
     ellipse::EllipseSearch,
-    job::{BuildJob, DraftNetwork, figure},
+    job::{BuildJob, Draft, figure},
     layout::{PolyRidge, lay_out, warn_of_powers},
     polynomial::{CHECKS, MARGIN, describe, probe_each_wave, single_span, usable},
-    series::Interpolant,
+    series::ChebSeries,
     size::{MAX_DEGREE, check_degree},
 };
 
@@ -45,7 +45,7 @@ pub(super) fn build(
     let test_set = &mut subject.test_set;
 
     job.stage("finding the ellipse", 0.1)?;
-    let series = Interpolant::new(|points| test_set.values(points), span, FIRST_NODES)?;
+    let series = ChebSeries::new(|points| test_set.values(points), span, FIRST_NODES)?;
     // ReLU products get the other half.
     let series_share = if job.units == Units::Relu { 0.5 } else { 1.0 };
     let goal = (series_share * test_set.allowed().unwrap_or(0.0)).max(f64::MIN_POSITIVE);
@@ -83,10 +83,10 @@ pub(super) fn build(
             figure(ellipse.bound),
         );
         let rounding = term.rounding(job.wiring);
-        Ok(DraftNetwork {
+        Ok(Draft {
             bound: Some(ellipse.promise(asked).max(MARGIN * (dropped + error))),
             warnings: warn_of_powers(job, rounding, test_set.peak(), test_set.allowed()),
-            ..DraftNetwork::new(network, reason, rounding)
+            ..Draft::new(network, reason, rounding)
         })
     })
 }

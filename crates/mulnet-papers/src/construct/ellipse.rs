@@ -19,7 +19,7 @@ use mulnet_runtime::{
 };
 use num_complex::Complex64 as Complex;
 
-use super::{job::figure, series::Interpolant, size::MAX_DEGREE};
+use super::{job::figure, series::ChebSeries, size::MAX_DEGREE};
 
 /// An ellipse inside which a function is analytic and at most `bound` in magnitude.
 #[derive(Clone, Copy)]
@@ -71,12 +71,12 @@ const CAUCHY_NOISE: f64 = 8.0;
 pub(super) struct EllipseSearch<'a> {
     continuation: Continuation<'a>,
     span: Span,
-    series: &'a Interpolant,
+    series: &'a ChebSeries,
 }
 
 impl<'a> EllipseSearch<'a> {
     /// `series` is that of `formula` on `span`. Fails if it has a kink or a branch point there.
-    pub fn new(formula: &'a Formula, span: Span, series: &'a Interpolant) -> Result<Self> {
+    pub fn new(formula: &'a Formula, span: Span, series: &'a ChebSeries) -> Result<Self> {
         let points = chebyshev::extrema(span, 4097);
         let mut continuation = (formula.continuation(&points))
             .map_err(|name| not_analytic(format!("`{name}` changes its branch there")))?;
@@ -147,7 +147,7 @@ impl<'a> EllipseSearch<'a> {
 
     /// The ellipse of this ln s, if the function is analytic inside it.
     fn measure(&mut self, log_s: f64) -> Option<Ellipse> {
-        let Interpolant { coefficients, noise, .. } = self.series;
+        let ChebSeries { coefficients, noise, .. } = self.series;
         let length = coefficients.len();
         let mut count = (2 * length).max(128).next_power_of_two();
         let bound = loop {
@@ -155,11 +155,10 @@ impl<'a> EllipseSearch<'a> {
             // Far from zero, the points of the ellipse are rounded by a good share of its width.
             let jitter =
                 f64::EPSILON * largest([self.span.low, self.span.high]) / self.span.width();
+            let allowed = (SYMMETRY + jitter * length as f64) * bound + SYMMETRY_NOISE * noise;
             if !bound.is_finite() {
                 return None;
-            } else if asymmetry
-                <= (SYMMETRY + jitter * length as f64) * bound + SYMMETRY_NOISE * noise
-            {
+            } else if asymmetry <= allowed {
                 break bound;
             } else if count > (16 * length).max(4096) {
                 return None;

@@ -77,10 +77,8 @@ impl PolyRidge {
             return NetworkSize { neurons, weights: 3.0 * neurons + 5.0 * inputs };
         }
         let hidden = self.alone(job.wiring).counts().map_or(0, |counts| counts.neurons);
-        NetworkSize {
-            neurons: hidden as f64 + 2.0,
-            weights: inputs + self.coefficients.len() as f64,
-        }
+        let weights = inputs + self.coefficients.len() as f64;
+        NetworkSize { neurons: hidden as f64 + 2.0, weights }
     }
 }
 

@@ -18,7 +18,7 @@ use mulnet_runtime::{
 
 use super::{
     Basis, Units, Wiring, double_double,
-    job::{BuildJob, DraftNetwork},
+    job::{BuildJob, Draft},
     layout::{PolyRidge, lay_out, warn_of_powers},
     size::check_degree,
 };
@@ -71,11 +71,7 @@ pub(super) fn build(
         let warnings = warn_of_powers(job, rounding, test_set.peak(), test_set.allowed());
         // With products, `error` is 0 and all of the network's error is rounding.
         let rounding = if job.units == Units::Relu { rounding } else { f64::INFINITY };
-        Ok(DraftNetwork {
-            bound: Some(MARGIN * error),
-            warnings,
-            ..DraftNetwork::new(network, reason, rounding)
-        })
+        Ok(Draft { bound: Some(MARGIN * error), warnings, ..Draft::new(network, reason, rounding) })
     })
 }
 

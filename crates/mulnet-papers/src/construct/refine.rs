@@ -174,10 +174,8 @@ impl<'a> Fitter<'a> {
             Ridge { slopes: slopes.to_vec(), shift, weight: weight * self.scale }
         };
         let pairs = forms.chunks(self.length()).zip(weights.chunks(weight_count(self.profile)));
-        RidgeSum {
-            ridges: pairs.map(ridge).collect(),
-            constant: constant * self.height * self.scale,
-        }
+        let constant = constant * self.height * self.scale;
+        RidgeSum { ridges: pairs.map(ridge).collect(), constant }
     }
 
     /// Adds `count` of the forms in `pool`, each time the one that lowers the error most.

@@ -17,7 +17,7 @@ use super::{
     Units,
     job::BuildJob,
     layout::{PolyRidge, lay_out},
-    series::Interpolant,
+    series::ChebSeries,
     size::{NetworkSize, check_degree},
 };
 
@@ -156,7 +156,7 @@ impl Ridge {
             Ok(profile.values(&points.iter().map(|t| reach * t + self.shift).collect::<Vec<_>>()))
         };
         let nodes = (reach as usize + 16).next_power_of_two() + 1;
-        let mut series = Interpolant::new(along, UNIT, nodes)?.coefficients;
+        let mut series = ChebSeries::new(along, UNIT, nodes)?.coefficients;
         series.iter_mut().for_each(|c| *c *= self.weight);
         series[0] += offset;
         chebyshev::chop(&mut series, budget);
@@ -206,10 +206,8 @@ impl RidgeSum {
         budget: f64,
     ) -> Result<NetworkSize> {
         if depth == Depth::Shallow {
-            return Ok(NetworkSize {
-                neurons: 1.0,
-                weights: self.ridges[0].slopes.len() as f64 + 2.0,
-            });
+            let weights = self.ridges[0].slopes.len() as f64 + 2.0;
+            return Ok(NetworkSize { neurons: 1.0, weights });
         }
         let (for_series, for_products) = self.split(job, budget);
         let some = self.ridges.iter().step_by(self.ridges.len().div_ceil(32));

@@ -15,7 +15,7 @@ const ROUNDING: f64 = 4.0 * f64::EPSILON;
 const MAX_PLATEAU: f64 = 1e-11;
 const PLATEAU_FALL: f64 = 3.0;
 
-pub(super) struct Interpolant {
+pub(super) struct ChebSeries {
     /// Those that are lost in the noise are 0, so that an even function has no odd ones.
     pub coefficients: Vec<f64>,
     /// The size of the coefficients that are only noise.
@@ -24,7 +24,7 @@ pub(super) struct Interpolant {
     pub is_resolved: bool,
 }
 
-impl Interpolant {
+impl ChebSeries {
     /// Interpolates at `count` nodes, and doubles that until the highest coefficients are noise.
     pub fn new(
         mut function: impl FnMut(&[f64]) -> Result<Vec<f64>>,

@@ -17,7 +17,7 @@ use super::{
     job::{BuildJob, Subject, figure, parse_single, values_of},
     ridge::{Depth, Profile, Ridge, RidgeSum},
     scheme::{RidgeScheme, check_count},
-    series::Interpolant,
+    series::ChebSeries,
 };
 use crate::spectrum::{Draw, KernelSeries, Sampler, Spectrum, SpectrumFormula, Tails, Transform};
 
@@ -161,7 +161,7 @@ fn real_kernel(job: &mut BuildJob, text: &str, range: f64) -> Result<(Profile, K
     let (domain, span) = (Domain::new([("t", -range, range)])?, Span { low: -range, high: range });
     let formula = parse_single(text, domain.names())?;
     let series =
-        Interpolant::new(values_of(&formula, &domain, None, job.threads), span, FIRST_NODES)?;
+        ChebSeries::new(values_of(&formula, &domain, None, job.threads), span, FIRST_NODES)?;
     EllipseSearch::new(&formula, span, &series)?.best(f64::EPSILON, &mut job.watch)?;
     let profile = Profile::Kernel(formula);
     let kernel = KernelSeries::real(&|points| profile.values(points), range)?;

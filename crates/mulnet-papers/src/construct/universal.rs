@@ -22,6 +22,10 @@ use super::{
 /// A continuous function may have narrow features, and a formula is cheap.
 const CHECKS: usize = 65_536;
 const MAX_INPUTS: usize = 100;
+/// Units on a grid could follow waves up to about this slope, plus the second for each along a
+/// side.
+const BASE_SLOPE: f64 = 8.0;
+const SLOPE_PER_UNIT: f64 = 4.0;
 
 pub(super) fn build(job: &mut BuildJob, text: &str, domain: Domain) -> Result<Model> {
     let inputs = domain.dimension();
@@ -35,8 +39,7 @@ pub(super) fn build(job: &mut BuildJob, text: &str, domain: Domain) -> Result<Mo
         return knots::build(job, subject);
     }
     let candidate = |random: &mut Random, terms: usize| {
-        // On a grid, this many units could follow waves up to about this slope.
-        let steepest = 8.0 + 4.0 * (terms as f64).powf(1.0 / inputs as f64);
+        let steepest = BASE_SLOPE + SLOPE_PER_UNIT * (terms as f64).powf(1.0 / inputs as f64);
         let length = steepest.powf(random.uniform()) * random.between(0.5, 1.0);
         // Formulas tend to have parts that depend on few inputs.
         let (kept, share) = (random.below(inputs), random.uniform());

@@ -1,7 +1,7 @@
 //! The error of one hidden layer against its units, beside Barron's bound, and the many nearly
 //! orthogonal directions that make a bound without the dimension surprising.
 
-use mulnet_export::plot::figure::{Figure, Mark, Panel, Scale, Series};
+use mulnet_export::plot::figure::{Figure, Mark, Panel, Scale, Trace};
 use mulnet_runtime::base::{
     error::Result,
     float::{Exact, rms},
@@ -50,11 +50,8 @@ impl ErrorCurve {
                 .collect::<Result<_>>()?;
             let error = rms(reports.iter().map(|report| report.per_output[0].rmse));
             let bound = reports[0].bound.unwrap_or(f64::NAN);
-            *table += &format!(
-                "{dim},{units},{refine},{count},{draws},{},{}\n",
-                Exact(error),
-                Exact(bound)
-            );
+            let [rmse, most] = [error, bound].map(Exact);
+            *table += &format!("{dim},{units},{refine},{count},{draws},{rmse},{most}\n");
             curve.errors.push((count as f64, error));
             curve.bounds.push((count as f64, bound));
             lab.watch.progress.fraction += 0.9 / 50.0;
@@ -62,13 +59,13 @@ impl ErrorCurve {
         Ok(curve)
     }
 
-    fn line(&self, name: impl std::fmt::Display, colour: usize) -> Series {
+    fn line(&self, name: impl std::fmt::Display, colour: usize) -> Trace {
         let label = format!("{name}: slope {:.2}", log_slope(&self.errors));
-        Series { label, mark: Mark::Line, colour, points: self.errors.clone() }
+        Trace { label, mark: Mark::Line, colour, points: self.errors.clone() }
     }
 
-    fn bound(&self, label: &str, colour: usize) -> Series {
-        Series::new(label, Mark::Dashes, colour, self.bounds.clone())
+    fn bound(&self, label: &str, colour: usize) -> Trace {
+        Trace::new(label, Mark::Dashes, colour, self.bounds.clone())
     }
 }
 
@@ -125,8 +122,8 @@ fn directions(lab: &mut Lab) -> Result<(String, Panel)> {
     }
     let bounds = points.iter().map(|&(dim, _)| (dim, promised(dim))).collect();
     let series = vec![
-        Series::new("median of 15 trials", Mark::Line, 0, points),
-        Series::new("2^(d/12), by the union bound", Mark::Dashes, 6, bounds),
+        Trace::new("median of 15 trials", Mark::Line, 0, points),
+        Trace::new("2^(d/12), by the union bound", Mark::Dashes, 6, bounds),
     ];
     let title = "random directions, all over 60° apart";
     Ok((table, Panel::new(title, Scale::linear("dimension"), Scale::log("directions"), series)))

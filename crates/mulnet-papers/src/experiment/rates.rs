@@ -3,7 +3,7 @@
 //! Every point is a network that was built and measured. Spectra are sampled as in the proofs, with
 //! as many terms as Maurey's bound asks for.
 
-use mulnet_export::plot::figure::{Figure, Mark, Panel, Scale, Series};
+use mulnet_export::plot::figure::{Figure, Mark, Panel, Scale, Trace};
 use mulnet_runtime::{
     base::{error::Result, float::Exact},
     geometry::domain::Domain,
@@ -131,7 +131,7 @@ pub(super) fn run(lab: &mut Lab) -> Result<Files> {
                     _ => (Mark::Dashes, String::new()),
                 };
                 let label = format!("{units} {wiring}: {slope}{beside}");
-                panel.series.push(Series::new(label, mark, colour % 2, points));
+                panel.series.push(Trace::new(label, mark, colour % 2, points));
             }
         }
         panels.extend(pair.map(Panel::with_room_for_legend));

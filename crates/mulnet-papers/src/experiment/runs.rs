@@ -1,6 +1,6 @@
 //! What the two training experiments share: the architectures, and ten runs of one on a polynomial.
 
-use mulnet_export::plot::figure::{Mark, Series};
+use mulnet_export::plot::figure::{Mark, Trace};
 use mulnet_fit::{
     formula::Formula,
     numerics::{statistics::rms_error, threads::parallel_map},
@@ -79,9 +79,9 @@ impl Architecture {
     }
 
     /// A curve in its own colour. Only a solid one enters the legend, and only if `is_labelled`.
-    pub fn series(self, mark: Mark, is_labelled: bool, points: Vec<(f64, f64)>) -> Series {
+    pub fn series(self, mark: Mark, is_labelled: bool, points: Vec<(f64, f64)>) -> Trace {
         let label = if is_labelled && mark == Mark::Line { self.name() } else { "" };
-        Series::new(label, mark, self as usize, points)
+        Trace::new(label, mark, self as usize, points)
     }
 }
 
@@ -136,13 +136,8 @@ impl RunSet {
             let (model, losses) = train::on_formula(train, &formula(degree))?;
             let (report, network) = (model.report(), model.network().clone());
             let test_mse = report.test_mse.unwrap_or(f64::INFINITY);
-            Ok(TrainingRun {
-                seed,
-                test_mse,
-                has_diverged: report.limit.is_some(),
-                network,
-                losses,
-            })
+            let has_diverged = report.limit.is_some();
+            Ok(TrainingRun { seed, test_mse, has_diverged, network, losses })
         };
         let seeds = (0..SEEDS as u64).map(|index| first.wrapping_add(index));
         let runs = parallel_map(lab.threads, seeds, run);

@@ -100,12 +100,8 @@ fn faded_waves(values: KernelValues, range: f64, margin: f64) -> Option<Vec<(f64
             (TAU * k as f64 / period, sum * if k == 0 { 1.0 } else { 2.0 } / count as f64)
         };
         if (count / 2 - 16..count / 2).all(|k| wave(k).1.norm() <= CONVERGED * floor) {
-            return Some(
-                (0..count / 2)
-                    .map(wave)
-                    .filter(|wave| wave.1.norm() > NEGLIGIBLE * floor)
-                    .collect(),
-            );
+            let is_needed = |wave: &(f64, Complex)| wave.1.norm() > NEGLIGIBLE * floor;
+            return Some((0..count / 2).map(wave).filter(is_needed).collect());
         }
         count *= 2;
     }

@@ -46,6 +46,8 @@ const PANEL_RADIANS: f64 = 10.0;
 /// with every node, 5% or more between them, and so exceeds the second.
 const SMOOTH_GAP: f64 = 1e-12;
 const POLE_GAP: f64 = 0.03;
+/// A grid has this many nodes for each unit of the band, so that it can follow the fastest wave.
+const NODES_PER_BAND: f64 = 5.0;
 
 /// F as the user wrote it.
 pub(crate) struct SpectrumFormula {
@@ -258,7 +260,7 @@ fn adaptive_grid(shape: &SpectrumFormula, band: f64, reach: f64) -> Result<(Mass
 
 fn joint_grid(shape: &SpectrumFormula, band: f64) -> Result<(MassGrid, Check)> {
     let (_, least, most) = JOINT_RULES[shape.variables - 1];
-    let mut side = ((5.0 * band) as usize).clamp(least, most);
+    let mut side = ((NODES_PER_BAND * band) as usize).clamp(least, most);
     // Two panels meet at 0, where spectra tend to have their peak and their kinks.
     let halves = parts(Span { low: -band, high: band }, 2);
     let grid = |side: usize| MassGrid::new(shape, Quadrature::gauss(side / 2).on(&halves));

@@ -48,7 +48,7 @@ impl Quadrature {
                     / (4 * k * k - 1) as f64
             };
             let sum = 1.0 - (1..=LAST / 2).map(wave).sum::<f64>();
-            let x = (-angle.cos()).clamp(1e-13 - 1.0, 1.0 - 1e-13);
+            let x = (-angle.cos()).clamp(INSET - 1.0, 1.0 - INSET);
             (x, sum * twice_unless(index.is_multiple_of(LAST)) / LAST as f64)
         };
         let (nodes, weights) = (0..=LAST).map(node).unzip();
@@ -96,6 +96,8 @@ const POLE_SHARE: f64 = 1e-3;
 /// ends. At 0 itself, it is one at the second share of the first panels.
 const POINT_WIDTH: f64 = 1e-12;
 const FINEST: f64 = 1e-60;
+/// The ends of a rule move this far inside its panel, where a pole on the border is finite.
+const INSET: f64 = 1e-13;
 
 /// Halves the panels of `pending` until two rules agree on each, or about `most` have been tried.
 pub(super) fn refine(

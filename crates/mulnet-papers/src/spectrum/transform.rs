@@ -152,6 +152,9 @@ const NOISE: f64 = 1e-13;
 /// Where F has a kink or a jump, the finer grid is not much better than the coarser one. So its
 /// error is taken to be this multiple of their difference.
 const GRID_SAFETY: f64 = 4.0;
+/// A kernel's faster waves are weak, so the degree is chosen for rates up to this. What it misses
+/// counts in the error.
+const MAX_RATE: f64 = 8.0;
 
 /// f as a Chebyshev series, and the error of that.
 fn joint_series(
@@ -162,7 +165,7 @@ fn joint_series(
 ) -> Result<(Polynomial, f64)> {
     let Spectrum { shape, band, .. } = spectrum;
     // The series of exp(i·R·t) ends some R^(1/3) after degree R.
-    let radius = band * kernel.reach().min(8.0) / 2.0;
+    let radius = band * kernel.reach().min(MAX_RATE) / 2.0;
     let most = MAX_COEFFICIENTS.powf(1.0 / shape.dimension as f64);
     let nodes = chebyshev::nodes(UNIT, (radius + 9.0 * radius.cbrt() + 6.0).min(most) as usize);
 

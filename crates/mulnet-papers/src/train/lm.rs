@@ -64,10 +64,8 @@ pub(super) fn run(
 ) -> Result<()> {
     let mut problem = TrainingErrors { passes, samples: &history.data.train };
     let residuals = problem.samples.values.len() as f64;
-    let options = SolverOptions {
-        algebra: algebra(residuals, start.len() as f64),
-        ..SolverOptions::default()
-    };
+    let algebra = algebra(residuals, start.len() as f64);
+    let options = SolverOptions { algebra, ..SolverOptions::default() };
     let mut solver = Levenberg::new(&mut problem, start, options);
     while history.record(problem.passes, solver.parameters(), watch)?
         && solver.squared_error() > ROUNDING_LOSS * residuals

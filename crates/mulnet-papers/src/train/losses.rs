@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mulnet_export::plot::figure::{Figure, Mark, Panel, Scale, Series};
+use mulnet_export::plot::figure::{Figure, Mark, Panel, Scale, Trace};
 use mulnet_runtime::base::{
     error::{Error, Result},
     files,
@@ -146,7 +146,7 @@ fn figure(losses: &[Loss], title: &str) -> Figure {
     let curve = |label: &str, mark, colour, pick: fn(&Loss) -> f64| {
         let drawn = losses.iter().enumerate().step_by(losses.len().div_ceil(MAX_DRAWN));
         let points = drawn.map(|(epoch, loss)| (epoch as f64, pick(loss))).collect();
-        Series::new(label, mark, colour, points)
+        Trace::new(label, mark, colour, points)
     };
     let series = vec![
         curve("training", Mark::Line, 0, |loss| loss.train),
