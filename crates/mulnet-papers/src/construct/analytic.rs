@@ -10,7 +10,7 @@ use mulnet_runtime::{
 use super::{
     Units,
     ellipse::EllipseSearch,
-    job::{BuildJob, Draft, figure},
+    job::{BuildJob, DraftNet, figure},
     layout::{PolyRidge, lay_out, warn_of_powers},
     polynomial::{CHECKS, MARGIN, describe, probe_each_wave, single_span, usable},
     series::ChebSeries,
@@ -83,10 +83,10 @@ pub(super) fn build(
             figure(ellipse.bound),
         );
         let rounding = term.rounding(job.wiring);
-        Ok(Draft {
+        Ok(DraftNet {
             bound: Some(ellipse.promise(asked).max(MARGIN * (dropped + error))),
             warnings: warn_of_powers(job, rounding, test_set.peak(), test_set.allowed()),
-            ..Draft::new(network, reason, rounding)
+            ..DraftNet::new(network, reason, rounding)
         })
     })
 }

@@ -47,7 +47,7 @@ pub(super) struct Subject<'a> {
 }
 
 /// A network that has not been judged yet.
-pub(super) struct Draft {
+pub(super) struct DraftNet {
     pub network: Network,
     pub reason: String,
     /// What the theorem promises, in the function's own units.
@@ -59,7 +59,7 @@ pub(super) struct Draft {
     pub limit: Option<String>,
 }
 
-impl Draft {
+impl DraftNet {
     pub fn new(network: Network, reason: String, rounding: f64) -> Self {
         Self { network, reason, bound: None, rounding, warnings: Vec::new(), limit: None }
     }
@@ -113,7 +113,7 @@ impl BuildJob<'_> {
     pub fn finish<'f>(
         &mut self,
         mut subject: Subject<'f>,
-        make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<Draft>,
+        make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<DraftNet>,
     ) -> Result<Model> {
         let (draft, verdict) = self.best_draft(&mut subject, make)?;
         Ok(self.model(subject, draft, verdict))
@@ -124,8 +124,8 @@ impl BuildJob<'_> {
     pub fn best_draft<'f>(
         &mut self,
         subject: &mut Subject<'f>,
-        mut make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<Draft>,
-    ) -> Result<(Draft, Verdict)> {
+        mut make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<DraftNet>,
+    ) -> Result<(DraftNet, Verdict)> {
         let first = make(self, &mut subject.test_set, SHARES[0])?;
         let (mut draft, mut verdict) = self.judge(first, subject)?;
         for share in &SHARES[1..] {
@@ -147,7 +147,7 @@ impl BuildJob<'_> {
         Ok((draft, verdict))
     }
 
-    pub fn model(&self, subject: Subject, mut draft: Draft, mut verdict: Verdict) -> Model {
+    pub fn model(&self, subject: Subject, mut draft: DraftNet, mut verdict: Verdict) -> Model {
         let Subject { domain, test_set, formula, output } = subject;
         let rounding = || match self.wiring {
             Wiring::Powers => {
@@ -178,7 +178,7 @@ impl BuildJob<'_> {
         Model::new(domain, draft.network, report, Truth { formula, samples, ..Truth::default() })
     }
 
-    fn judge(&mut self, draft: Draft, subject: &mut Subject) -> Result<(Draft, Verdict)> {
+    fn judge(&mut self, draft: DraftNet, subject: &mut Subject) -> Result<(DraftNet, Verdict)> {
         self.stage("checking", 0.9)?;
         if draft.network.validate().is_err() {
             return Err(Error::argument(
@@ -197,7 +197,7 @@ impl BuildJob<'_> {
         };
         let verdict = subject.test_set.judge(&mut model, draft.rounding)?;
         drop(evaluator);
-        Ok((Draft { network: Arc::unwrap_or_clone(network), ..draft }, verdict))
+        Ok((DraftNet { network: Arc::unwrap_or_clone(network), ..draft }, verdict))
     }
 }
 

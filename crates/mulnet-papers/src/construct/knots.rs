@@ -15,7 +15,7 @@ use mulnet_runtime::{
 
 use super::{
     Units,
-    job::{BuildJob, Draft, Subject},
+    job::{BuildJob, DraftNet, Subject},
     polynomial::usable,
     ridge::{Ridge, RidgeSum},
     size::roughly,
@@ -100,7 +100,7 @@ pub(super) fn build(job: &mut BuildJob, mut subject: Subject) -> Result<Model> {
         let terms = counted(sum.ridges.len(), "term");
         let limit = job.terms.map(|_| format!("it was held to {terms}"));
         let reason = format!("{terms}, {} units, as {shape}", job.units);
-        Ok(Draft { limit, ..Draft::new(network, reason, sum.rounding()) })
+        Ok(DraftNet { limit, ..DraftNet::new(network, reason, sum.rounding()) })
     })
 }
 

@@ -18,7 +18,7 @@ use mulnet_runtime::{
 
 use super::{
     Basis, Units, Wiring, double_double,
-    job::{BuildJob, Draft},
+    job::{BuildJob, DraftNet},
     layout::{PolyRidge, lay_out, warn_of_powers},
     size::check_degree,
 };
@@ -71,7 +71,11 @@ pub(super) fn build(
         let warnings = warn_of_powers(job, rounding, test_set.peak(), test_set.allowed());
         // With products, `error` is 0 and all of the network's error is rounding.
         let rounding = if job.units == Units::Relu { rounding } else { f64::INFINITY };
-        Ok(Draft { bound: Some(MARGIN * error), warnings, ..Draft::new(network, reason, rounding) })
+        Ok(DraftNet {
+            bound: Some(MARGIN * error),
+            warnings,
+            ..DraftNet::new(network, reason, rounding)
+        })
     })
 }
 

@@ -11,7 +11,7 @@ use mulnet_runtime::{
 
 use super::{
     Refine,
-    job::{BuildJob, Draft, Subject},
+    job::{BuildJob, DraftNet, Subject},
     layout::warn_of_powers,
     sampling,
     scheme::{Found, MAX_TERMS, POLYNOMIAL_SHARE, RidgeScheme, SMALLER},
@@ -24,7 +24,7 @@ const NOTABLE_ERROR: f64 = 1e-11;
 
 /// A judged network.
 struct JudgedSum {
-    draft: Draft,
+    draft: DraftNet,
     verdict: Verdict,
     terms: usize,
 }
@@ -119,11 +119,11 @@ impl RidgeScheme<'_> {
                     shown(test_set.doubt())
                 ));
             }
-            Ok(Draft {
+            Ok(DraftNet {
                 bound: (self.promise)(terms).filter(|_| job.measure.is_mean()),
                 warnings,
                 limit: found.limit.clone(),
-                ..Draft::new(laid.network, reason, laid.rounding)
+                ..DraftNet::new(laid.network, reason, laid.rounding)
             })
         })?;
         Ok(JudgedSum { draft, verdict, terms })

@@ -25,7 +25,7 @@ use mulnet_runtime::{
 };
 
 use super::{
-    job::{BuildJob, Draft, Subject},
+    job::{BuildJob, DraftNet, Subject},
     layout::{PolyRidge, lay_out, warn_of_powers},
     polynomial::{CHECKS, probe_each_wave},
     size::{NetworkSize, check_degree},
@@ -119,7 +119,7 @@ pub(super) fn build(
             grid.join(" × "),
             job.wiring
         );
-        Ok(Draft { warnings, ..Draft::new(network, reason, rounding) })
+        Ok(DraftNet { warnings, ..DraftNet::new(network, reason, rounding) })
     })
 }
 
