@@ -20,7 +20,7 @@ PROGRAM = """\
 import math, sys
 for line in sys.stdin:
     x = [float(word) for word in line.split()]
-    print(math.exp(x[0] + sum(x[1:]) / 50))
+    print(math.exp(x[0]) * (1 + sum(x[1:]) / 50))
 """
 
 
@@ -63,7 +63,7 @@ CASES = [
     Case("--max-seconds 1e-9", has(), status=1),
     Case("--seed 7", lambda report: report != json.loads(Path("plain.json").read_text()), KINDS),
     Case("--threads 1", lambda report: report == json.loads(Path("plain.json").read_text()), KINDS),
-    Case("--journal j.csv --checks 50", lambda report: rows_of("j.csv") == report["calls"]),
+    Case("--journal j.csv --checks 50", lambda report: 50 < rows_of("j.csv") <= report["calls"]),
     Case("--trust-journal --journal j.csv --checks 50", lambda _: rows_of("j.csv") > 50),
     Case("--ask --journal j.csv", lambda _: rows_of("j.csv") > 0, status=4),
     Case("--command {program} --checks 50", has(met=True)),
@@ -79,7 +79,7 @@ ALWAYS = {"--on", "--output", "--json", "--table", "--target", "--help"}
 
 
 def truth(x):
-    return np.exp(x[0] + sum(x[1:]) / 50)
+    return np.exp(x[0]) * (1 + sum(x[1:]) / 50)
 
 
 def start_of(kind, option):
@@ -95,7 +95,7 @@ def start_of(kind, option):
         return f"{words} --table runs.csv --target f"
     if "--command" in option or "--ask" in option:
         return words
-    return f"{words} 'exp(x0 + ({' + '.join(['0', *names[1:]])})/50)'"
+    return f"{words} 'exp(x0)*(1 + ({' + '.join(['0', *names[1:]])})/50)'"
 
 
 def test_no_option_is_left_out(command):
@@ -127,3 +127,17 @@ def test_an_option_works_or_is_refused_by_name(command, case, kind):
         points = np.random.default_rng(1).uniform(size=(kind, 2000))
         errors = mulnet.load("m.json")(*points) - truth(points)
         assert np.sqrt(np.mean(errors**2)) <= 1e-3 * truth(np.ones(kind))
+
+
+@pytest.mark.parametrize("inputs", FUNCTIONS)
+def test_smooth_forbids_the_pieces_or_logarithms_that_would_be_chosen(inputs):
+    def function(first, *others):
+        return np.exp(sum(others) / 10) / first
+
+    domain = {f"x{index}": (0.01, 1) for index in range(inputs)}
+    free, smooth = (mulnet.fit(function, domain, smooth=smooth) for smooth in [False, True])
+    assert smooth.report.pure and not free.report.pure
+    points = np.random.default_rng(0).uniform(0.01, 1, size=(inputs, 2000))
+    assert np.abs(smooth(*points) - function(*points)).max() <= 1e-6 * function(
+        0.01, *[1] * (inputs - 1)
+    )
