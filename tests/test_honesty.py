@@ -16,11 +16,6 @@ from random_cases import KINDS, random_case  # noqa: E402
 from true_error import Seam, root_mean_square, weighted_points  # noqa: E402
 
 RANDOM_SEEDS = range(35)
-# False claims that are not mended yet. Each has a test that fails once it is, and then leaves here.
-FALSELY_MET = {
-    ("jump", 11): "a mean error in f32 leaves out that rounding the input moves a jump",
-    ("jump", 13): "a formula that divides is bridged across a jump, as if that were rounding",
-}
 
 
 def at_origin(formula, names, hard, is_callable, **options):
@@ -57,20 +52,13 @@ def test_the_truth_finds_a_narrow_peak_that_one_output_lacks(measure, expected, 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_random_function_is_never_falsely_met(kind):
-    seeds = [seed for seed in RANDOM_SEEDS if (kind, seed) not in FALSELY_MET]
-    trials = {seed: judge(random_case(kind, seed)) for seed in seeds}
+    trials = {seed: judge(random_case(kind, seed)) for seed in RANDOM_SEEDS}
     assert not {seed: trial for seed, trial in trials.items() if trial.is_false}
     # Claiming nothing would be honest too.
     met = [trial for trial in trials.values() if trial.outcome == "met"]
     smooth = [trial for trial in trials.values() if trial.is_smooth]
     assert len(met) >= 0.5 * len(trials)
     assert sum(trial.is_smooth for trial in met) >= 0.85 * len(smooth)
-
-
-@pytest.mark.xfail(strict=True, raises=AssertionError)
-@pytest.mark.parametrize("kind, seed", FALSELY_MET)
-def test_a_known_false_claim_is_mended(kind, seed):
-    assert not judge(random_case(kind, seed)).is_false, FALSELY_MET[kind, seed]
 
 
 def test_the_random_functions_cover_every_option():

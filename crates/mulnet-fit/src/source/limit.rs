@@ -41,6 +41,16 @@ const GAP: f64 = 0.02;
 /// Multiples of the golden section stay far from all simple fractions.
 const GOLDEN: f64 = 0.381_966;
 
+/// A value that is interpolated along a line.
+#[derive(Clone, Copy)]
+struct Bridge {
+    value: f64,
+    /// What its last terms added.
+    error: f64,
+    /// How far the nearest node is from what the others predict. It is large across a jump or a kink.
+    misfit: f64,
+}
+
 impl Source<'_> {
     /// A warning for the report, if the function had no value somewhere.
     pub fn warning(&self) -> Option<String> {
@@ -66,14 +76,20 @@ impl Source<'_> {
                 *value = self.limit(point, output, *value)?;
                 self.bridged.get_or_insert_with(|| point.to_vec());
             } else if doubt > self.negligible(output, *value) {
-                match self.interpolate(point, output)? {
-                    Some((better, error))
-                        if CLEARLY_BETTER * error < doubt
-                            && (better - *value).abs() <= PLAUSIBLE * doubt =>
-                    {
-                        *value = better;
-                    }
-                    _ => self.futile += 1,
+                let is_better = |bridge: &Bridge| {
+                    CLEARLY_BETTER * bridge.error < doubt
+                        && (bridge.value - *value).abs() <= PLAUSIBLE * doubt
+                };
+                // There, rounding decides the side, and a value between the two belongs to neither.
+                let negligible = self.negligible(output, *value);
+                let is_across_a_jump = |bridge: &Bridge| {
+                    bridge.error > negligible
+                        && (bridge.value - *value).abs() < PLAUSIBLE * bridge.misfit
+                };
+                match self.interpolate(point, output)?.filter(is_better) {
+                    Some(bridge) if is_across_a_jump(&bridge) => {}
+                    Some(bridge) => *value = bridge.value,
+                    None => self.futile += 1,
                 }
             }
         }
@@ -124,11 +140,11 @@ impl Source<'_> {
         if found.is_infinite() {
             // If this is a pole after all, it has stretched the peak until any value would do.
             size = self.along_line(point, &[REACHES[2]], output)?[0].abs();
-            bridge = bridge.filter(|&(value, error)| error <= SOUND * size.max(value.abs()));
+            bridge = bridge.filter(|bridge| bridge.error <= SOUND * size.max(bridge.value.abs()));
         }
-        if let Some((value, _)) = bridge.filter(|&(value, error)| {
-            error <= self.negligible(output, value).max(BEST_BRIDGE * size)
-        }) {
+        if let Some(Bridge { value, error, .. }) = bridge
+            && error <= self.negligible(output, value).max(BEST_BRIDGE * size)
+        {
             return Ok(value);
         }
         // No smooth curve passes through, as at a jump or for x·log x, so the nearest value serves.
@@ -139,14 +155,14 @@ impl Source<'_> {
             }
         }
         match bridge {
-            Some((value, error)) if error <= SOUND * size => Ok(value),
+            Some(Bridge { value, error, .. }) if error <= SOUND * size => Ok(value),
             _ => Err(refusal(self)),
         }
     }
 
-    /// The best value at `point` that interpolation along a line gives, and its estimated error.
-    fn interpolate(&mut self, point: &[f64], output: usize) -> Budgeted<Option<(f64, f64)>> {
-        let mut best: Option<(f64, f64)> = None;
+    /// The best value at `point` that interpolation along a line gives.
+    fn interpolate(&mut self, point: &[f64], output: usize) -> Budgeted<Option<Bridge>> {
+        let mut best: Option<Bridge> = None;
         for reach in REACHES {
             let back = reach.min(self.line_reach(point));
             let root = |k: usize| (PI * (k as f64 + 0.5) / LINE_NODES as f64).cos();
@@ -156,11 +172,13 @@ impl Source<'_> {
                 .collect();
             offsets.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
             let values = self.along_line(point, &offsets, output)?;
-            let estimates = neville_at_zero(&offsets, values);
+            let estimates = neville(&offsets, &values, 0.0);
             let [.., before, previous, value] = estimates[..] else { continue };
             let error = largest([value - previous, value - before]);
-            if error < best.map_or(f64::INFINITY, |best| best.1) {
-                best = Some((value, error));
+            if error < best.map_or(f64::INFINITY, |best| best.error) {
+                let predicted = neville(&offsets[1..], &values[1..], offsets[0]);
+                let misfit = (predicted[predicted.len() - 1] - values[0]).abs();
+                best = Some(Bridge { value, error, misfit });
                 if error <= self.negligible(output, value) {
                     break;
                 }
@@ -204,13 +222,14 @@ impl Source<'_> {
     }
 }
 
-/// The values at 0 of the polynomials through the first one, two, three, … of the points.
-fn neville_at_zero(x: &[f64], mut y: Vec<f64>) -> Vec<f64> {
+/// The values `at` some place of the polynomials through the first one, two, three, … of the points.
+fn neville(x: &[f64], y: &[f64], at: f64) -> Vec<f64> {
+    let mut y = y.to_vec();
     (0..x.len())
         .map(|last| {
             for first in (0..last).rev() {
-                y[first] =
-                    y[first + 1] + (y[first + 1] - y[first]) * x[last] / (x[first] - x[last]);
+                y[first] = y[first + 1]
+                    + (y[first + 1] - y[first]) * (x[last] - at) / (x[first] - x[last]);
             }
             y[0]
         })

@@ -4,14 +4,17 @@
 //! rest. What is searched for is the largest of their *bounds*, which vary smoothly and hold with and
 //! without fused multiply-adds.
 
+use std::collections::BTreeSet;
+
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, Size, in_units},
     base::{
         error::{Error, Result},
         float::{largest, rms, rounded_up, worse},
         progress::Watch,
-        samples::Samples,
+        samples::{Samples, column},
     },
+    eval::Evaluator,
     geometry::domain::Domain,
     model::report::{OutputReport, shown},
     network::Network,
@@ -60,6 +63,9 @@ impl InFloats<'_> {
             .map(|point| watch.tick().map(|()| rounding.at(point)))
             .collect::<Result<Vec<_>>>()?;
 
+        let known_points = &points[count * bounds.len()..];
+        let in_doubles = Evaluator::new(self.network.clone(), bounds).values(known_points, 1);
+
         let mut verdicts = Vec::new();
         for (output, report) in outputs.iter_mut().enumerate() {
             let (size, before) = (self.sizes[output], report.error);
@@ -67,7 +73,16 @@ impl InFloats<'_> {
             let found = || traces.iter().map(|trace| &trace[output]);
             let highest = found().max_by(|a, b| height(a).total_cmp(&height(b)));
             if self.measure.is_mean() {
-                report.error += rms(found().take(count / 2).map(height));
+                let uniform = || found().take(count / 2);
+                let doubles = column(&in_doubles, output, self.sizes.len());
+                let steps = found().skip(count).zip(doubles).map(|(at, double)| at.value - double);
+                // The uniform points account for what rounding does elsewhere.
+                let ordinary = 2.0 * largest(uniform().map(|at| at.bound));
+                let samples = known_points.chunks(bounds.len()).zip(steps);
+                let moved =
+                    self.of_moved_jumps(samples.filter(|at| at.1.abs() > ordinary).collect());
+                report.error +=
+                    rms(uniform().map(height)) + in_units(moved, self.measure.unit(size, 0.0));
             } else {
                 let steps: Vec<f64> = bounds.iter().map(|span| span.width() * FIRST_STEP).collect();
                 let starts = found().zip(points.chunks(bounds.len())).map(|(at, point)| Climber {
@@ -105,6 +120,21 @@ impl InFloats<'_> {
                 .push((report.error, cause.map(|cause| self.advice(cause, size, report.error))));
         }
         Ok(verdicts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).and_then(|worst| worst.1))
+    }
+
+    /// Rounding an input moves a jump by up to the gap between floats, and in that sliver the error is
+    /// the whole step. `crossings` are the samples that lie in one, with their steps.
+    fn of_moved_jumps(&self, crossings: Vec<(&[f64], f64)>) -> f64 {
+        let (mut jumps, mut sliver) = (usize::MAX, 0.0);
+        for (axis, span) in self.domain.spans().iter().enumerate() {
+            let places = crossings.iter().map(|(point, _)| point[axis]);
+            // The samples of one jump share a float along the input that it crosses.
+            let floats: BTreeSet<u32> = places.clone().map(|x| (x as f32).to_bits()).collect();
+            jumps = jumps.min(floats.len());
+            sliver += largest(places) * f64::from(f32::EPSILON) / span.width();
+        }
+        largest(crossings.iter().map(|crossing| crossing.1))
+            * (jumps as f64 * sliver).min(1.0).sqrt()
     }
 
     fn cause(&self, highest: &Rounded) -> String {
