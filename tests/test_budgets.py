@@ -58,7 +58,9 @@ def check_budget(inputs, max_calls, method):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_small_budget_gives_a_model_no_worse_than_a_plane(method):
     counts = [1, 2, 3] if method == "chebyshev" else [1, 2, 3, 5, 20]
-    for max_calls in range(1, 301):
+    # These learn as if no method were given, and then train for long, so they skip larger budgets.
+    stride = 17 if method in ["ridge", "grown"] else 1
+    for max_calls in [*range(1, 10), *range(10, 301, stride)]:
         # The smallest budgets differ most from each other. The others take turns with the inputs.
         for inputs in counts if max_calls <= 25 else [counts[max_calls % len(counts)]]:
             check_budget(inputs, max_calls, method)

@@ -71,8 +71,7 @@ pub(super) fn model(
     formula: Option<&str>,
 ) -> Model {
     let tolerance = problem.tolerance;
-    let met = is_met(&mut outcome.per_output, tolerance, &outcome.sizes)
-        && outcome.unfinished().is_none();
+    let met = is_met(&mut outcome.per_output, tolerance, &outcome.sizes, &outcome.stops);
     let report = updated!(Report {
         met: Some(met),
         tol: Some(tolerance.tol),

@@ -14,7 +14,7 @@ use mulnet_runtime::{
 
 pub(crate) use self::{
     budget::{Budget, FunctionKind, VERTICES_PER_CHECK},
-    stop::{Budgeted, Stop, stop_of},
+    stop::{Budgeted, MIN_VOUCHING_ROWS, Stop, stop_of},
 };
 pub use self::{
     options::{Goal, Method, Options},

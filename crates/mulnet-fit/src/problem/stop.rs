@@ -4,8 +4,11 @@ use std::fmt;
 
 use mulnet_runtime::{
     base::error::{Error, ErrorKind},
-    model::report::counted,
+    model::report::{counted, shown},
 };
+
+/// Fewer held-out rows than this cannot vouch for a tolerance.
+pub(crate) const MIN_VOUCHING_ROWS: usize = 20;
 
 /// Code steers by the variant. Its sentence is for the report alone.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,17 +43,25 @@ pub enum Stop {
     Coefficients(usize),
     /// The best network of a method that the user chose.
     Method(String),
+    /// The held-out rows of this target err by too much.
+    Rows(String),
+    /// They leave room for this error.
+    Uncertain(String, f64),
+    FewRows,
+    /// What may lie between the few values that an input of a table takes.
+    Gaps(String),
 }
 
 impl Stop {
-    /// Whether learning or checking was cut short. The tolerance is then not met, however small the
-    /// errors that were seen. The other stops only explain an error that is too large.
+    /// Whether learning or checking was cut short, or had too little to go on. The tolerance
+    /// is then not met, however small the errors that were seen. The other stops only explain
+    /// an error that is too large.
     pub fn is_unfinished(&self) -> bool {
         use Stop::*;
         matches!(
             self,
             Calls(_) | Time | Work | Unchecked(_) | Refuted(_) | Degree(_) | Slow | Unproved(_)
-        )
+        ) || matches!(self, Uncertain(..) | FewRows | Gaps(_))
     }
 
     /// Whether more calls would not help, so that the error reached is about the least there is.
@@ -77,7 +88,10 @@ impl fmt::Display for Stop {
             Self::OutOfRange => "the function left the range of a change of variable".into(),
             Self::Noise(noise) => format!("the function has noise of about {noise:.1e}"),
             Self::Rounding => "the rounding of doubles limits the accuracy".into(),
-            Self::Unproved(finding) | Self::Floats(finding) => finding.clone(),
+            Self::Unproved(finding) | Self::Floats(finding) | Self::Gaps(finding) => finding.clone(),
+            Self::Rows(name) => format!("no model of `{name}` does better on held-out rows; more or cleaner rows may help"),
+            Self::Uncertain(name, error) => format!("the held-out rows leave room for an error of {} in `{name}`", shown(*error)),
+            Self::FewRows => format!("it takes {MIN_VOUCHING_ROWS} rows to vouch for a tolerance"),
             Self::Levels(levels, None) => {
                 format!("{} allow no more; raise max-levels", counted(*levels, "level"))
             }

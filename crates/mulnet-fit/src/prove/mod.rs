@@ -5,7 +5,7 @@
 //! small, and [`verdict`] says what follows. All rounding is outward, and no library's accuracy is
 //! taken on trust. docs/proofs.md lists what is assumed.
 //!
-//! Of this crate, it may use `formula` and `verify`.
+//! Of this crate, it may use `problem`, `formula` and `verify`.
 
 mod claim;
 mod computed;

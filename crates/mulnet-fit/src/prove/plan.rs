@@ -19,7 +19,7 @@ use super::{
     search::Allowance,
     verdict::{Promise, Ruling, Verdict},
 };
-use crate::verify::is_met;
+use crate::{problem::Stop, verify::is_met};
 
 /// The work that a proof may take by default: about half a minute of one core.
 pub(crate) const DEFAULT_WORK: u64 = 30_000_000_000;
@@ -53,7 +53,8 @@ pub fn run(model: &Model, options: Options) -> Result<Model> {
         Verdict::TooClose(error) | Verdict::Stuck(error) => return Err(error),
     };
     let sizes: Vec<Size> = peaks.into_iter().map(|peak| Size { peak, rms: 0.0 }).collect();
-    let met = Some(is_met(&mut report.per_output, tolerance, &sizes) && limit.is_none());
+    let stop = limit.clone().map(Stop::Unproved);
+    let met = Some(is_met(&mut report.per_output, tolerance, &sizes, stop.as_slice()));
     let report = updated!(Report { met, evidence, limit, ..report });
     Ok(Model::new(model.domain().clone(), model.network().clone(), report, model.truth().clone()))
 }

@@ -1,6 +1,7 @@
 //! Splitting the rows into those to learn from and those to test on.
 
 use super::rows::Rows;
+use crate::problem::MIN_VOUCHING_ROWS;
 use crate::regress::levels;
 
 /// Small tables get more folds, since every row that is held out costs them accuracy.
@@ -9,8 +10,6 @@ const SMALL_FOLDS: usize = 10;
 const SMALL_ROWS: usize = 100;
 /// This many held-out rows measure an error well enough, so large tables run only some folds.
 const ENOUGH_HELD: usize = 8000;
-/// Fewer held-out rows than this cannot vouch for a tolerance.
-pub(super) const MIN_VOUCHING_ROWS: usize = 20;
 /// With fewer levels, an axis that loses one says little about the model on all of them.
 const MIN_LEVELS: usize = 5;
 /// At least one in this many of an axis's levels is held out at a time.

@@ -5,7 +5,7 @@
 //! makes one network of the winners. [`diagnose`] says what the held-out errors show, and [`levels`]
 //! what they cannot.
 //!
-//! Of this crate, it may use `numerics`, `table`, `chart`, `regress` and `problem`.
+//! Of this crate, it may use `numerics`, `table`, `chart`, `regress`, `problem` and `verify`.
 
 mod assemble;
 mod candidate;

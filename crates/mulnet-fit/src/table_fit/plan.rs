@@ -1,7 +1,7 @@
 //! The steps of a fit to a table, and its report.
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Measure, Tolerance, in_units},
+    accuracy::tolerance::{Measure, Size, Tolerance, in_units},
     base::{
         error::{Error, Result},
         float::rms,
@@ -12,7 +12,7 @@ use mulnet_runtime::{
     eval::{Evaluator, Outside, Points},
     model::{
         Model, Truth,
-        report::{Evidence, OutputReport, Report, shown, updated},
+        report::{Evidence, OutputReport, Report, updated},
     },
 };
 
@@ -22,18 +22,22 @@ use super::{
     candidate::Regressor,
     changes::{choose_among_copies, may_bend},
     diagnose::{self, Residuals, spread},
-    folds::{Folds, MIN_VOUCHING_ROWS},
+    folds::Folds,
     levels::Gaps,
     rows::{Response, Rows},
     validation::{Ensemble, Member, Validation},
 };
-use crate::{chart::change::Change, problem::Method, regress::Family, table::columns::Columns};
+use crate::{
+    chart::change::Change,
+    problem::{MIN_VOUCHING_ROWS, Method, Stop},
+    regress::Family,
+    table::columns::Columns,
+    verify::{HeldOut, is_met},
+};
 
 /// Models stop growing at this share of the tolerance, or at this error relative to the values.
 const AIM: f64 = 0.25;
 const ROUNDING: f64 = 1e-15;
-/// A tolerance is met if the mean squared error is within it by this many of its standard errors.
-const CONFIDENCE: f64 = 4.0;
 /// Laying a model out may add this share of its error, which does not show in the report.
 const LAYOUT_SHARE: f64 = 1e-3;
 /// The held-out predictions that a model keeps for its plot, besides the worst ones.
@@ -102,7 +106,8 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
         let validation = Validation { rows: &rows, values, folds, kinds, enough, seed, threads };
         outcomes.push(validation.run(&mut watch, 1.0 / rows.targets.len() as f64)?);
     }
-    let scores: Vec<Score> = outcomes.iter().zip(&rows.targets).map(Score::new).collect();
+    let mut scores: Vec<HeldOut> =
+        outcomes.iter().zip(&rows.targets).map(held_out_errors).collect();
     let blends: Vec<Blend> = (outcomes.iter().zip(&scores))
         .map(|(outcome, score)| Blend {
             members: &outcome.members,
@@ -120,13 +125,13 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
     let is_straight = may_bend(&rows) || !matches!(named, Some(Regressor::Units(_)));
     let gaps = Gaps::new(&rows, &evaluator, is_straight, &mut warnings);
 
-    let (mut per_output, mut limit, mut plotted) = (Vec::new(), None, Vec::new());
-    for (index, (target, score)) in rows.targets.iter().zip(&scores).enumerate() {
+    let (mut per_output, mut sizes, mut stops, mut plotted) = (vec![], vec![], vec![], vec![]);
+    for (index, (target, score)) in rows.targets.iter().zip(&mut scores).enumerate() {
         let (values, name) = (&target.values, excerpt(&target.name));
         let fitted = column(&fitted, index, rows.targets.len()).zip(values);
         let residuals: Vec<f64> = fitted.map(|(fit, value)| fit / target.unit - value).collect();
-        // No model is better at fresh rows than at its own.
-        let rmse = mulnet_runtime::base::float::worse(score.rmse, rms(residuals.iter().copied()));
+        score.raise_to(&residuals);
+        let rmse = score.rmse;
         let held_out = &outcomes[index].held_out;
         let interpolates =
             outcomes[index].members.iter().any(|member| member.kind == Regressor::Spline);
@@ -148,17 +153,14 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
         let (unit, variance) = (unit(target, measure), spread(values).powi(2));
         let r2 = |rmse: f64| (variance > 0.0).then(|| 1.0 - rmse * rmse / variance);
         let linear = diagnose::linear_error(&rows, values, &folds.all);
-        let [error, bound] = [rmse, score.bound.max(rmse)].map(|error| in_units(error, unit));
-        limit = limit.or(tol.and_then(|tol| shortfall(tol, error, bound, held_out.len(), &name)));
-        let doubt = gaps.doubt(&rows, index, score.bound.max(rmse), unit, &mut warnings);
-        limit = limit
-            .or(doubt.filter(|doubt| tol.is_some_and(|tol| doubt.0 > tol)).map(|doubt| doubt.1));
+        let between = gaps.doubt(&rows, index, score.bound, unit, &mut warnings);
+        stops.extend(tol.and_then(|tol| score.stop(tol, unit, name, between)));
         let size = target.unit.abs();
-        plotted.push(score.plotted(&outcomes[index], target));
+        sizes.push(Size { rms: unit * size, ..Size::default() });
+        plotted.push(plotted_pairs(score, &outcomes[index], target));
         per_output.push(updated!(OutputReport {
             name: target.name.clone(),
-            error,
-            allowed: tol.map(|tol| tol * unit * size),
+            error: in_units(rmse, unit),
             max_abs_error: score.errors[score.order[0]].abs() * size,
             rmse: rmse * size,
             r2: r2(rmse),
@@ -169,13 +171,14 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
             ..OutputReport::default()
         }));
     }
-    let limit = limit.or(tol.and(gaps.unknown));
+    stops.extend(tol.and(gaps.unknown).map(Stop::Gaps));
+    let tolerance = tol.map(|tol| Tolerance::new(tol, measure)).transpose()?;
     let report = updated!(Report {
-        met: tol.map(|_| limit.is_none()),
+        met: tolerance.map(|tolerance| is_met(&mut per_output, tolerance, &sizes, &stops)),
         tol,
         measure,
         per_output,
-        limit,
+        limit: stops.first().map(Stop::to_string),
         evidence: Evidence::CrossValidated,
         calls: Some(rows.len()),
         method: method(&outcomes),
@@ -220,55 +223,20 @@ fn warn_about_inputs(rows: &Rows, are_named: bool, warnings: &mut Vec<String>) {
     }
 }
 
-/// The held-out errors of one target.
-struct Score {
-    errors: Vec<f64>,
-    /// Their indices, from the largest error down.
-    order: Vec<usize>,
-    rmse: f64,
-    /// An upper confidence bound of `rmse`.
-    bound: f64,
+fn held_out_errors((outcome, target): (&Ensemble, &Response)) -> HeldOut {
+    let errors = outcome.held_out.iter().map(|&(row, prediction)| prediction - target.values[row]);
+    HeldOut::new(errors.collect())
 }
 
-impl Score {
-    fn new((outcome, target): (&Ensemble, &Response)) -> Self {
-        let errors: Vec<f64> = outcome
-            .held_out
-            .iter()
-            .map(|&(row, prediction)| prediction - target.values[row])
-            .collect();
-        let mut order: Vec<usize> = (0..errors.len()).collect();
-        order.sort_by(|&a, &b| errors[b].abs().total_cmp(&errors[a].abs()));
-        let (rmse, squares) =
-            (rms(errors.iter().copied()), errors.iter().map(|error| error * error));
-        let doubt = spread(&squares.collect::<Vec<_>>()) / (errors.len() as f64).sqrt();
-        Self { bound: (rmse * rmse + CONFIDENCE * doubt).sqrt(), errors, order, rmse }
-    }
-
-    /// Pairs of a true value and its prediction.
-    fn plotted(&self, outcome: &Ensemble, target: &Response) -> Vec<[f64; 2]> {
-        let (worst, rest) = self.order.split_at(self.order.len().min(WORST_PLOTTED));
-        let picked = worst.iter().chain(rest.iter().step_by(rest.len().div_ceil(PLOTTED).max(1)));
-        let pair = |&index: &usize| {
-            let (row, prediction) = outcome.held_out[index];
-            [target.values[row], prediction].map(|y| (y * target.unit).clamp(f64::MIN, f64::MAX))
-        };
-        picked.map(pair).collect()
-    }
-}
-
-/// Why the tolerance cannot be claimed, if it cannot.
-fn shortfall(tol: f64, error: f64, bound: f64, held_out: usize, name: &str) -> Option<String> {
-    if error > tol {
-        Some(format!(
-            "no model of `{name}` does better on held-out rows; more or cleaner rows may help"
-        ))
-    } else if bound > tol {
-        Some(format!("the held-out rows leave room for an error of {} in `{name}`", shown(bound)))
-    } else {
-        let message = format!("it takes {MIN_VOUCHING_ROWS} rows to vouch for a tolerance");
-        (held_out < MIN_VOUCHING_ROWS).then_some(message)
-    }
+/// Pairs of a true value and its prediction.
+fn plotted_pairs(score: &HeldOut, outcome: &Ensemble, target: &Response) -> Vec<[f64; 2]> {
+    let (worst, rest) = score.order.split_at(score.order.len().min(WORST_PLOTTED));
+    let picked = worst.iter().chain(rest.iter().step_by(rest.len().div_ceil(PLOTTED).max(1)));
+    let pair = |&index: &usize| {
+        let (row, prediction) = outcome.held_out[index];
+        [target.values[row], prediction].map(|y| (y * target.unit).clamp(f64::MIN, f64::MAX))
+    };
+    picked.map(pair).collect()
 }
 
 /// The kinds in use, as in `sparse+grown`.

@@ -12,6 +12,7 @@ use mulnet_runtime::{
 };
 
 use super::margins::CONFIDENCE;
+use crate::problem::Stop;
 
 /// A deviation below this share of the mean is only the rounding of that.
 const ROUNDING: f64 = 1e-13;
@@ -102,13 +103,20 @@ pub(crate) fn is_useless(error: f64, measure: Measure) -> bool {
     error > TENTH && !matches!(measure, Measure::Absolute | Measure::L2)
 }
 
-/// Whether `outputs` meet the tolerance. Fills in what it allows each of them.
-pub(crate) fn is_met(outputs: &mut [OutputReport], tolerance: Tolerance, sizes: &[Size]) -> bool {
+/// The one verdict on a function, a table, a construction and a proof: whether `outputs` meet the
+/// tolerance, after work that ended with `stops`. Fills in what it allows each of them.
+pub(crate) fn is_met(
+    outputs: &mut [OutputReport],
+    tolerance: Tolerance,
+    sizes: &[Size],
+    stops: &[Stop],
+) -> bool {
     for (output, &size) in outputs.iter_mut().zip(sizes) {
         output.allowed =
             (tolerance.measure != Measure::Relative).then(|| tolerance.allowed(size, 0.0));
     }
     outputs.iter().all(|output| output.error <= tolerance.tol)
+        && !stops.iter().any(Stop::is_unfinished)
 }
 
 /// What a way of probing found out about one output of a network, in the measure's units.
@@ -156,8 +164,18 @@ mod tests {
     fn a_part_that_is_not_a_number_is_never_met() {
         let tolerance = Tolerance::new(1e300, Measure::Scaled).unwrap();
         for parts in [[f64::NAN, 0.0, 0.0], [0.0, f64::NAN, 0.0], [0.0, 0.0, f64::NAN]] {
-            assert!(!is_met(&mut [total(parts[0], parts[1], parts[2])], tolerance, &[SIZE]));
+            assert!(!is_met(&mut [total(parts[0], parts[1], parts[2])], tolerance, &[SIZE], &[]));
         }
+    }
+
+    #[test]
+    fn unfinished_work_is_never_met_but_work_that_reached_its_floor_may_be() {
+        let tolerance = Tolerance::new(1e-6, Measure::Scaled).unwrap();
+        let met = |stop| is_met(&mut [total(0.0, 0.0, 0.0)], tolerance, &[SIZE], &[stop]);
+        assert!(met(Stop::Noise(1e-9)) && met(Stop::Rounding));
+        assert!(
+            ![Stop::Time, Stop::Calls(9), Stop::Unchecked(Stop::Work.into())].into_iter().any(met)
+        );
     }
 
     /// The fourth power of an exponential number has a mean of 24, most of it from rare large values.

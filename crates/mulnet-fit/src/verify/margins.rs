@@ -19,6 +19,9 @@ pub(super) const LEAF_PROBES: f64 = 0.5;
 pub(super) const FLOATS: f64 = 1.1;
 /// The largest error of a construction, with one input, two or three, and more.
 pub(super) const CONSTRUCTED: [f64; 3] = [1.05, 1.3, 2.0];
+/// The standard errors that are added to the mean square of held-out rows. Those have also chosen the
+/// model, so it takes more than fresh points do.
+pub(super) const HELD_OUT_CONFIDENCE: f64 = 4.0;
 /// A mean passes only if it would still pass this many standard errors higher.
 pub(super) const CONFIDENCE: f64 = 3.0;
 /// The share of the tolerance that a network is shaped to fill, with dense grids and with fine ones.

@@ -11,6 +11,7 @@ mod climb;
 mod dense;
 mod errors;
 mod floats;
+mod held_out;
 mod importance;
 mod judge;
 mod many;
@@ -22,6 +23,7 @@ mod test_set;
 pub(crate) use self::{
     cells::wary_share,
     errors::{is_met, is_useless},
+    held_out::HeldOut,
     judge::{Free, Judge, Judgement},
     many::{Distance, Validation},
     points::probes,

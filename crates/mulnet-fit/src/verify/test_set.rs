@@ -199,8 +199,9 @@ impl<'a> TestSet<'a> {
                 self.margin() * report.error + report.error.min(in_units(rounding, self.unit()));
         }
         report.error += in_units(self.doubt, self.unit());
-        let met = (self.tolerance)
-            .map(|tolerance| is_met(std::slice::from_mut(&mut report), tolerance, &[self.size]));
+        let met = (self.tolerance).map(|tolerance| {
+            is_met(std::slice::from_mut(&mut report), tolerance, &[self.size], &[])
+        });
         Ok(Verdict { report, met })
     }
 
