@@ -3,9 +3,9 @@
 use mulnet_runtime::accuracy::tolerance::Measure;
 
 use crate::{
-    learn::{Family, LearnerKind, Shares},
+    learn::{LearnerKind, SeriesKind, Shares},
     problem::{FunctionKind, Goal, Method, Problem},
-    regress::Family as Units,
+    regress::Family,
     shape::Shaper,
 };
 
@@ -85,8 +85,8 @@ fn train_for_cells(problem: &Problem) -> Option<Recipe> {
 
 fn series(problem: &Problem) -> Recipe {
     let family = match problem.method {
-        Some(Method::Sparse) => Some(Family::Sparse),
-        Some(Method::TensorTrain) => Some(Family::TensorTrain),
+        Some(Method::Sparse) => Some(SeriesKind::Sparse),
+        Some(Method::TensorTrain) => Some(SeriesKind::TensorTrain),
         _ => None,
     };
     // The learner sees few points, and the checks search and have a margin, so they find far more.
@@ -96,10 +96,10 @@ fn series(problem: &Problem) -> Recipe {
         (false, false) => (0.05, 0.75),
     };
     let regressions: &[Shaper] = match (problem.method, problem.goal) {
-        (Some(Method::Ridge), _) => &[Shaper::Units(Units::Ridge)],
-        (Some(Method::Grown), _) => &[Shaper::Units(Units::Grown)],
-        (None, Goal::Size) if problem.is_pure => &[Shaper::Units(Units::Grown)],
-        (None, Goal::Size) => &[Shaper::Units(Units::Ridge), Shaper::Units(Units::Grown)],
+        (Some(Method::Ridge), _) => &[Shaper::Units(Family::Ridge)],
+        (Some(Method::Grown), _) => &[Shaper::Units(Family::Grown)],
+        (None, Goal::Size) if problem.is_pure => &[Shaper::Units(Family::Grown)],
+        (None, Goal::Size) => &[Shaper::Units(Family::Ridge), Shaper::Units(Family::Grown)],
         _ => &[],
     };
     Recipe {
@@ -157,7 +157,7 @@ mod tests {
                 assert!(!matches!(learner, LearnerKind::Series { has_charts: true, .. }));
                 assert!(
                     !shapers.contains(&Shaper::Pieces)
-                        && !shapers.contains(&Shaper::Units(Units::Ridge))
+                        && !shapers.contains(&Shaper::Units(Family::Ridge))
                 );
             }
         }

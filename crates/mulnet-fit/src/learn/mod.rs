@@ -12,7 +12,7 @@ mod train_for_cells;
 use self::{chebyshev::Grids, learner::Learner, many::Portfolio, train_for_cells::TrainForCells};
 pub(crate) use self::{
     learner::{Learned, Shares},
-    many::Family,
+    many::SeriesKind,
 };
 use crate::{
     problem::{Budgeted, Problem},
@@ -26,7 +26,7 @@ pub(crate) enum LearnerKind {
     /// A tensor train that is multiplied out into one cell.
     TrainForCells,
     /// Sparse polynomials and tensor trains in competition, unless a `family` is given.
-    Series { family: Option<Family>, has_charts: bool },
+    Series { family: Option<SeriesKind>, has_charts: bool },
 }
 
 impl LearnerKind {

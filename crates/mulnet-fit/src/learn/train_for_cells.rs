@@ -8,7 +8,7 @@ use mulnet_runtime::{
 
 use super::{
     learner::{Learned, Learner, Shares},
-    many::{Family, Portfolio, Scope},
+    many::{Portfolio, Scope, SeriesKind},
 };
 use crate::{
     numerics::polynomial::Polynomial,
@@ -29,7 +29,7 @@ pub(super) struct TrainForCells<'a> {
 impl<'a> TrainForCells<'a> {
     pub fn new(problem: &'a Problem, shares: Shares, source: &mut Source) -> Budgeted<Self> {
         let scope =
-            Scope { family: Some(Family::TensorTrain), has_charts: false, is_impatient: true };
+            Scope { family: Some(SeriesKind::TensorTrain), has_charts: false, is_impatient: true };
         Ok(Self { train: Portfolio::new(problem, scope, shares, source)?, seed: problem.seed })
     }
 }

@@ -11,11 +11,11 @@ use self::surrogate::Surrogate;
 
 pub(crate) enum Reference {
     Cells(Cells),
-    Series(Series),
+    Series(BoxSeries),
 }
 
 /// One polynomial over the whole box, with what its checks start from.
-pub(crate) struct Series {
+pub(crate) struct BoxSeries {
     pub best: Surrogate,
     /// An earlier one. Where the two differ most, the best is likeliest to be wrong.
     pub coarser: Surrogate,

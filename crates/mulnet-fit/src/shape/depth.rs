@@ -9,7 +9,7 @@ use mulnet_runtime::{
 
 use super::{
     levels,
-    remez::{Minimax, Site, Target},
+    remez::{Abscissa, Approximand, Minimax},
     request::{Request, Shaped},
     single,
 };
@@ -120,14 +120,14 @@ fn minimax(
         let sample = |points: &[f64]| {
             let values =
                 reference.evaluate(&points.iter().map(|&t| span.point(t)).collect::<Vec<_>>());
-            let site = |(&t, value): (&f64, f64)| Site {
+            let site = |(&t, value): (&f64, f64)| Abscissa {
                 t,
                 value: value / peak,
                 unit: (unit(value) / peak).max(f64::EPSILON),
             };
             points.iter().zip(column(&values, output, outputs)).map(site).collect()
         };
-        let target = Target { sample: &sample, features: sample(&features) };
+        let target = Approximand { sample: &sample, features: sample(&features) };
         let passes = |degree| Ok(target.minimax(degree, Some(1.0), watch)?.error <= 1.0);
         let degree = least_degree(most, passes)?;
         shortfall = shortfall.or(degree.is_none().then_some(most));

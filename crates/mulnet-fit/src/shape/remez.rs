@@ -26,16 +26,16 @@ const NO_JUMP: f64 = 1e-6;
 
 /// A point with the function's value there, which is at most 1 in size, and the error that counts as 1.
 #[derive(Clone, Copy)]
-pub(super) struct Site {
+pub(super) struct Abscissa {
     pub t: f64,
     pub value: f64,
     pub unit: f64,
 }
 
-pub(super) struct Target<'a> {
-    pub sample: &'a dyn Fn(&[f64]) -> Vec<Site>,
+pub(super) struct Approximand<'a> {
+    pub sample: &'a dyn Fn(&[f64]) -> Vec<Abscissa>,
     /// Sites that show every feature of the function, its kinks above all.
-    pub features: Vec<Site>,
+    pub features: Vec<Abscissa>,
 }
 
 #[derive(Clone)]
@@ -46,9 +46,9 @@ pub(super) struct Minimax {
 }
 
 /// A site with the signed error there.
-type Peak = (Site, f64);
+type Extremum = (Abscissa, f64);
 
-impl Target<'_> {
+impl Approximand<'_> {
     /// The best polynomial of `degree`. With a `threshold`, it stops as soon as it is known on which
     /// side of that the least error lies.
     pub fn minimax(
@@ -103,7 +103,7 @@ impl Target<'_> {
         lacking.find(|one| one.error <= found.error * (1.0 + AGREEMENT) + slack).unwrap_or(found)
     }
 
-    fn grid(&self, degree: usize) -> Vec<Site> {
+    fn grid(&self, degree: usize) -> Vec<Abscissa> {
         let mut grid = (self.sample)(&chebyshev::extrema(UNIT, OVERSAMPLING * (degree + 2) + 1));
         grid.extend(&self.features);
         grid.sort_by(|a, b| a.t.total_cmp(&b.t));
@@ -128,13 +128,13 @@ impl Target<'_> {
         if lopsided.level.abs() > even.level.abs() { lopsided } else { even }
     }
 
-    fn measured(&self, coefficients: Vec<f64>, grid: &[Site]) -> Minimax {
+    fn measured(&self, coefficients: Vec<f64>, grid: &[Abscissa]) -> Minimax {
         let error = largest(self.peaks(&coefficients, grid).iter().map(|peak| peak.1));
         Minimax { coefficients, error }
     }
 
     /// The highest point of each stretch on which the error has one sign.
-    fn peaks(&self, coefficients: &[f64], grid: &[Site]) -> Vec<Peak> {
+    fn peaks(&self, coefficients: &[f64], grid: &[Abscissa]) -> Vec<Extremum> {
         let heights: Vec<(usize, f64)> = errors(coefficients, grid).enumerate().collect();
         let (mut peaks, mut gaps) = (Vec::new(), Vec::new());
         for stretch in heights.chunk_by(|a, b| (a.1 > 0.0) == (b.1 > 0.0)) {
@@ -150,7 +150,7 @@ impl Target<'_> {
             let middles =
                 peaks.iter().zip(&gaps).flat_map(|(p, gap)| gap.map(|t| t.midpoint(p.0.t)));
             let sites = (self.sample)(&middles.collect::<Vec<_>>());
-            let found: Vec<Peak> =
+            let found: Vec<Extremum> =
                 sites.iter().copied().zip(errors(coefficients, &sites)).collect();
             for ((peak, gap), pair) in peaks.iter_mut().zip(&mut gaps).zip(found.chunks(2)) {
                 let (middle, sign) = (peak.0.t, peak.1.signum());
@@ -164,7 +164,7 @@ impl Target<'_> {
     }
 }
 
-fn errors<'a>(coefficients: &[f64], sites: &'a [Site]) -> impl Iterator<Item = f64> + use<'a> {
+fn errors<'a>(coefficients: &[f64], sites: &'a [Abscissa]) -> impl Iterator<Item = f64> + use<'a> {
     let points: Vec<f64> = sites.iter().map(|site| site.t).collect();
     let found = chebyshev::evaluate(coefficients, &points);
     sites.iter().zip(found).map(|(site, found)| (site.value - found) / site.unit)
@@ -176,7 +176,7 @@ fn series_through(nodes: &[f64], values: Vec<f64>) -> Vec<f64> {
 
 /// The polynomial that errs by +`level`, −`level`, … at ascending sites, two more than its degree.
 struct Levelled {
-    sites: Vec<Site>,
+    sites: Vec<Abscissa>,
     weights: Vec<f64>,
     level: f64,
 }
@@ -186,7 +186,7 @@ fn alternating(index: usize) -> f64 {
 }
 
 impl Levelled {
-    fn new(sites: Vec<Site>) -> Self {
+    fn new(sites: Vec<Abscissa>) -> Self {
         let weights = barycentric_weights(&sites);
         // The divided difference of order n+1 of a polynomial of degree n is zero.
         let (mut of_values, mut of_signs) = (0.0, 0.0);
@@ -219,7 +219,7 @@ impl Levelled {
     }
 
     /// As many sites again, on which the errors alternate, are no smaller and include the largest.
-    fn exchange(&self, mut peaks: Vec<Peak>) -> Vec<Site> {
+    fn exchange(&self, mut peaks: Vec<Extremum>) -> Vec<Abscissa> {
         // The old sites keep the alternation, even where the level is lost in rounding.
         let level = self.level.abs().max(f64::MIN_POSITIVE).copysign(self.level);
         let is_old = |t: f64| self.sites.binary_search_by(|site| site.t.total_cmp(&t)).is_ok();
@@ -250,9 +250,9 @@ impl Levelled {
 }
 
 /// 1/Π(t_i − t_j), up to a common factor that makes the first positive and the largest 1.
-fn barycentric_weights(sites: &[Site]) -> Vec<f64> {
-    let size = |own: &Site| -> f64 {
-        let distance = |site: &Site| if site.t == own.t { 1.0 } else { (site.t - own.t).abs() };
+fn barycentric_weights(sites: &[Abscissa]) -> Vec<f64> {
+    let size = |own: &Abscissa| -> f64 {
+        let distance = |site: &Abscissa| if site.t == own.t { 1.0 } else { (site.t - own.t).abs() };
         // The product is near 2^-n, and its partial products may be far smaller still.
         let (mut product, mut halvings) = (1.0, 0);
         for group in sites.chunks(8) {

@@ -25,7 +25,7 @@ use super::{
     folds::Folds,
     levels::Gaps,
     rows::{Response, Rows},
-    validation::{Ensemble, Member, Validation},
+    validation::{CrossValidation, Ensemble, Member},
 };
 use crate::{
     chart::change::Change,
@@ -103,7 +103,8 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
         let (values, aim) = (&target.values[..], AIM * tol.unwrap_or(0.0) * unit(target, measure));
         let enough = aim.max(ROUNDING * rms(values.iter().copied())).powi(2);
         let (folds, kinds) = (&folds.all[..], &kinds[..]);
-        let validation = Validation { rows: &rows, values, folds, kinds, enough, seed, threads };
+        let validation =
+            CrossValidation { rows: &rows, values, folds, kinds, enough, seed, threads };
         outcomes.push(validation.run(&mut watch, 1.0 / rows.targets.len() as f64)?);
     }
     let mut scores: Vec<HeldOut> =

@@ -57,7 +57,7 @@ const PARTS: usize = 4;
 /// Each further member of a blend must lower the squared error by this share.
 const MEMBER_PRICE: f64 = 0.003;
 
-pub(super) struct Validation<'a> {
+pub(super) struct CrossValidation<'a> {
     pub rows: &'a Rows,
     pub values: &'a [f64],
     pub folds: &'a [Fold],
@@ -188,7 +188,7 @@ impl ModelPath {
     }
 }
 
-impl Validation<'_> {
+impl CrossValidation<'_> {
     /// Moves the progress on by `share`.
     pub fn run(&self, watch: &mut Watch, share: f64) -> Result<Ensemble> {
         let (all, origin): (Vec<usize>, _) =

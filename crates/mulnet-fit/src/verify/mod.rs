@@ -32,5 +32,5 @@ pub(crate) use self::{
 pub use self::{
     errors::Comparison,
     points::latin_hypercube,
-    test_set::{TestSet, Verdict},
+    test_set::{Assessment, TestSet},
 };

@@ -40,7 +40,7 @@ pub struct TestSet<'a> {
     doubt: f64,
 }
 
-pub struct Verdict {
+pub struct Assessment {
     pub report: OutputReport,
     /// `None` if there is no tolerance.
     pub met: Option<bool>,
@@ -173,7 +173,7 @@ impl<'a> TestSet<'a> {
 
     /// The errors of `model`. `rounding` is the rough size of those of its arithmetic, which are
     /// too erratic for a search to find their peak, and so count twice.
-    pub fn judge(&mut self, model: &mut Values, rounding: f64) -> Result<Verdict> {
+    pub fn judge(&mut self, model: &mut Values, rounding: f64) -> Result<Assessment> {
         let found = model(&self.samples.points)?;
         self.judge_given(&found, model, rounding)
     }
@@ -184,7 +184,7 @@ impl<'a> TestSet<'a> {
         found: &[f64],
         model: &mut Values,
         rounding: f64,
-    ) -> Result<Verdict> {
+    ) -> Result<Assessment> {
         let comparison = Comparison { samples: &self.samples, found, uniform: 0..self.uniform };
         let mut report = comparison.report(0, self.measure, self.size);
         if self.measure.is_mean() {
@@ -202,7 +202,7 @@ impl<'a> TestSet<'a> {
         let met = (self.tolerance).map(|tolerance| {
             is_met(std::slice::from_mut(&mut report), tolerance, &[self.size], &[])
         });
-        Ok(Verdict { report, met })
+        Ok(Assessment { report, met })
     }
 
     /// Numbers whose mean square is that of the error, also where most of it lies in a small corner.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mulnet_fit::{
     formula::Formula,
     source::{Function, Source},
-    verify::{TestSet, Verdict},
+    verify::{Assessment, TestSet},
 };
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, Tolerance, in_units},
@@ -125,7 +125,7 @@ impl BuildJob<'_> {
         &mut self,
         subject: &mut Subject<'f>,
         mut make: impl FnMut(&mut Self, &mut TestSet<'f>, f64) -> Result<DraftNet>,
-    ) -> Result<(DraftNet, Verdict)> {
+    ) -> Result<(DraftNet, Assessment)> {
         let first = make(self, &mut subject.test_set, SHARES[0])?;
         let (mut draft, mut verdict) = self.judge(first, subject)?;
         for share in &SHARES[1..] {
@@ -147,7 +147,7 @@ impl BuildJob<'_> {
         Ok((draft, verdict))
     }
 
-    pub fn model(&self, subject: Subject, mut draft: DraftNet, mut verdict: Verdict) -> Model {
+    pub fn model(&self, subject: Subject, mut draft: DraftNet, mut verdict: Assessment) -> Model {
         let Subject { domain, test_set, formula, output } = subject;
         let rounding = || match self.wiring {
             Wiring::Powers => {
@@ -178,7 +178,7 @@ impl BuildJob<'_> {
         Model::new(domain, draft.network, report, Truth { formula, samples, ..Truth::default() })
     }
 
-    fn judge(&mut self, draft: DraftNet, subject: &mut Subject) -> Result<(DraftNet, Verdict)> {
+    fn judge(&mut self, draft: DraftNet, subject: &mut Subject) -> Result<(DraftNet, Assessment)> {
         self.stage("checking", 0.9)?;
         if draft.network.validate().is_err() {
             return Err(Error::argument(

@@ -1,6 +1,6 @@
 //! Making the network of each refinement of a scheme, and keeping the best.
 
-use mulnet_fit::verify::Verdict;
+use mulnet_fit::verify::Assessment;
 use mulnet_runtime::{
     base::error::{ErrorKind, Result},
     model::{
@@ -25,7 +25,7 @@ const NOTABLE_ERROR: f64 = 1e-11;
 /// A judged network.
 struct JudgedSum {
     draft: DraftNet,
-    verdict: Verdict,
+    verdict: Assessment,
     terms: usize,
 }
 
@@ -57,7 +57,7 @@ impl RidgeScheme<'_> {
                 let may_win = may_win && found.sum.ridges.len() <= most_terms;
                 may_win.then(|| self.lay_out(job, &mut subject, found)).transpose()
             });
-            let wins = |Verdict { report, met }: &Verdict| {
+            let wins = |Assessment { report, met }: &Assessment| {
                 error_to_beat.map_or(*met != Some(false), |error| report.error < error)
             };
             match rival {

@@ -109,12 +109,12 @@ pub(super) struct Cell {
     pub polynomial: Polynomial,
     /// By axis, then by output.
     decays: Vec<Vec<Decay>>,
-    pub outputs: Vec<Output>,
+    pub outputs: Vec<Observed>,
 }
 
 /// What the samples of a cell say about one output.
 #[derive(Clone, Debug)]
-pub(super) struct Output {
+pub(super) struct Observed {
     pub least: f64,
     pub most: f64,
     pub rms: f64,
@@ -122,7 +122,7 @@ pub(super) struct Output {
     missed: f64,
 }
 
-pub(super) enum Step {
+pub(super) enum Refinement {
     /// To these sizes.
     Grow(Vec<usize>),
     /// Along these axes.
@@ -155,7 +155,7 @@ impl Cell {
             .map(|output| {
                 let sizes = column(values, output, count).map(f64::abs);
                 let rms = rms(sizes.clone().zip(&weights).map(|(size, weight)| size * weight));
-                Output {
+                Observed {
                     least: sizes.clone().fold(f64::INFINITY, f64::min),
                     most: largest(sizes),
                     rms,
@@ -245,16 +245,16 @@ impl Cell {
 
     /// What would bring the error of each output within `allowed`, or `None` if it is done.
     /// `must_resolve` forbids settling for the rounding of the cell's largest value.
-    pub fn next_step(&self, allowed: &[f64], must_resolve: bool) -> Option<Step> {
+    pub fn next_step(&self, allowed: &[f64], must_resolve: bool) -> Option<Refinement> {
         let (axes, outputs) = (0..self.decays.len(), 0..allowed.len());
         let is_drowned = |&output: &usize| {
-            let Output { least, most, .. } = self.outputs[output];
+            let Observed { least, most, .. } = self.outputs[output];
             most > WIDE_RANGE * least && ROOM_FOR_NOISE * self.unavoidable(output) > allowed[output]
         };
         if let Some(output) = outputs.clone().find(is_drowned).filter(|_| must_resolve) {
             let variation = |&axis: &usize| self.decays[axis][output].variation;
             let axis = axes.max_by(|a, b| variation(a).total_cmp(&variation(b)))?;
-            return Some(Step::Split { axes: vec![axis], is_rough: false });
+            return Some(Refinement::Split { axes: vec![axis], is_rough: false });
         }
 
         // Each open axis with its worst output, and the error that it may have.
@@ -291,7 +291,7 @@ impl Cell {
     }
 
     /// A finer grid, if there are too few nodes to tell `output` from its noise.
-    fn step_to_average(&self, output: usize) -> Option<Step> {
+    fn step_to_average(&self, output: usize) -> Option<Refinement> {
         let mut sizes = self.draft.sizes.clone();
         // The parts of a function that had to be split would multiply the cost.
         if !self.is_noisy(output) || self.draft.depth > 0 {
@@ -307,7 +307,7 @@ impl Cell {
             |&axis: &usize| sizes[axis] < MAX_NODES && self.has_bottomed_out(axis, output);
         let axis = (0..sizes.len()).filter(can_grow).min_by_key(|&axis| sizes[axis])?;
         sizes[axis] = sizes[axis].next_power_of_two() + 1;
-        Some(Step::Grow(sizes))
+        Some(Refinement::Grow(sizes))
     }
 
     /// The size that hardly any coefficient of `output` reaches by noise alone.
@@ -325,7 +325,7 @@ impl Cell {
         deviation * ((2.0 * (count as f64).ln()).sqrt() + EXTREME_SPREAD)
     }
 
-    fn step_along(&self, open: &[(usize, usize, f64)]) -> Step {
+    fn step_along(&self, open: &[(usize, usize, f64)]) -> Refinement {
         // The nodes before which decay is not trusted, and the most that it is worth growing to.
         let (patience, reach) = if self.draft.is_rough {
             (ROUGH_PATIENCE, ROUGH_REACH)
@@ -342,7 +342,7 @@ impl Cell {
                 .as_ref()
                 .is_some_and(|error| decay.error > FUTILE_HALVING * error[output]);
             if is_level && (self.draft.noise.is_none() || halving_was_futile) {
-                return Step::MeasureNoise;
+                return Refinement::MeasureNoise;
             }
             // Coefficients go no lower than the noise, so there is no point in aiming below it.
             let needed = decay.nodes_needed(
@@ -364,22 +364,22 @@ impl Cell {
             }
         }
         if !slow.is_empty() || !full.is_empty() {
-            return Step::Split { is_rough: !slow.is_empty(), axes: [slow, full].concat() };
+            return Refinement::Split { is_rough: !slow.is_empty(), axes: [slow, full].concat() };
         }
         if sizes.iter().product::<usize>() > MAX_GRID {
             let longest = open.iter().map(|open| open.0).max_by_key(|&axis| sizes[axis]);
-            return Step::Split { axes: longest.into_iter().collect(), is_rough: false };
+            return Refinement::Split { axes: longest.into_iter().collect(), is_rough: false };
         }
-        Step::Grow(sizes)
+        Refinement::Grow(sizes)
     }
 
     /// The grid shows no sign of what a test point has seen, so it gives no hint of an axis.
-    fn step_towards_miss(&self) -> Step {
+    fn step_towards_miss(&self) -> Refinement {
         let Draft { sizes, noise, region, .. } = &self.draft;
         if noise.is_none() && sizes.iter().all(|&size| size >= BLIND_NODES) {
-            Step::MeasureNoise
+            Refinement::MeasureNoise
         } else if sizes.iter().any(|&size| size < BLIND_NODES) {
-            Step::Grow(
+            Refinement::Grow(
                 sizes
                     .iter()
                     .map(|&size| {
@@ -388,7 +388,7 @@ impl Cell {
                     .collect(),
             )
         } else {
-            Step::Split { axes: (0..region.len()).collect(), is_rough: false }
+            Refinement::Split { axes: (0..region.len()).collect(), is_rough: false }
         }
     }
 

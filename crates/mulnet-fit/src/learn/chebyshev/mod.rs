@@ -19,7 +19,7 @@ use mulnet_runtime::{
     },
 };
 
-use self::cell::{Cell, Draft, Step};
+use self::cell::{Cell, Draft, Refinement};
 use super::{
     learner::{Learned, Learner},
     noise, pole,
@@ -48,7 +48,7 @@ const ADDS_LITTLE: f64 = 0.25;
 /// The share of the reference's error that goes to dropping its last terms.
 const NEGLIGIBLE: f64 = 0.125;
 
-enum Node {
+enum Branch {
     Cell(Box<Cell>),
     Fork(Cut, [usize; 2]),
 }
@@ -62,7 +62,7 @@ enum Replacement {
 pub(super) struct Grids {
     bounds: Vec<Span>,
     /// The root comes first.
-    nodes: Vec<Node>,
+    nodes: Vec<Branch>,
     /// The share of the tolerance that the reference of a smooth function may use up.
     share: f64,
     work_left: f64,
@@ -95,7 +95,7 @@ impl Grids {
         let cell = Cell::new(draft, &nodes, &source.sample(&grid_points(&nodes))?);
         Ok(Self {
             bounds,
-            nodes: vec![Node::Cell(cell.into())],
+            nodes: vec![Branch::Cell(cell.into())],
             share,
             work_left,
             hunted_depth: None,
@@ -105,8 +105,8 @@ impl Grids {
 
     fn cells(&self) -> impl Iterator<Item = (usize, &Cell)> + Clone {
         self.nodes.iter().enumerate().filter_map(|(index, node)| match node {
-            Node::Cell(cell) => Some((index, &**cell)),
-            Node::Fork(..) => None,
+            Branch::Cell(cell) => Some((index, &**cell)),
+            Branch::Fork(..) => None,
         })
     }
 
@@ -149,7 +149,7 @@ impl Grids {
     }
 
     /// Every cell that is not done, with its step and how many times too large its error is.
-    fn open_cells(&self, source: &Source) -> Vec<(usize, Step, f64)> {
+    fn open_cells(&self, source: &Source) -> Vec<(usize, Refinement, f64)> {
         let sizes = self.sizes(source);
         let open = |(index, cell): (usize, &Cell)| {
             let mut allowed = self.allowed(cell, source, &sizes);
@@ -166,23 +166,30 @@ impl Grids {
 
     fn cell(&mut self, index: usize) -> &mut Cell {
         match &mut self.nodes[index] {
-            Node::Cell(cell) => cell,
-            Node::Fork(..) => unreachable!("steps and test points go to cells"),
+            Branch::Cell(cell) => cell,
+            Branch::Fork(..) => unreachable!("steps and test points go to cells"),
         }
     }
 
     /// One round. If the calls do not suffice for all the cells, the worst come first.
-    fn take_steps(&mut self, source: &mut Source, open: Vec<(usize, Step, f64)>) -> Budgeted<()> {
+    fn take_steps(
+        &mut self,
+        source: &mut Source,
+        open: Vec<(usize, Refinement, f64)>,
+    ) -> Budgeted<()> {
         self.work_left -= WORK_PER_VISIT * self.nodes.len() as f64;
         let (mut plans, mut planned_calls, mut has_measured) = (Vec::new(), 0, false);
         for (index, step, _) in open {
             if self.work_left < 0.0 {
                 break;
             }
-            let reused =
-                if matches!(step, Step::Grow(_)) { self.cell(index).draft.grid_size() } else { 0 };
+            let reused = if matches!(step, Refinement::Grow(_)) {
+                self.cell(index).draft.grid_size()
+            } else {
+                0
+            };
             let replacement = match step {
-                Step::MeasureNoise => {
+                Refinement::MeasureNoise => {
                     let draft = &mut self.cell(index).draft;
                     let mut noise = noise::measure(source, &draft.region)?;
                     // It is measured again because it seemed too low, so a quiet run proves nothing.
@@ -192,10 +199,10 @@ impl Grids {
                     has_measured = true;
                     continue;
                 }
-                Step::Grow(sizes) => {
+                Refinement::Grow(sizes) => {
                     Replacement::Draft(Draft { sizes, ..self.cell(index).draft.clone() }.into())
                 }
-                Step::Split { axes, is_rough } => {
+                Refinement::Split { axes, is_rough } => {
                     self.plan_split(source, index, &axes, is_rough)?
                 }
             };
@@ -238,10 +245,10 @@ impl Grids {
         Ok(())
     }
 
-    fn build(&mut self, replacement: Replacement, make: &mut impl FnMut(Draft) -> Cell) -> Node {
+    fn build(&mut self, replacement: Replacement, make: &mut impl FnMut(Draft) -> Cell) -> Branch {
         match replacement {
-            Replacement::Draft(draft) => Node::Cell(make(*draft).into()),
-            Replacement::Fork(cut, sides) => Node::Fork(
+            Replacement::Draft(draft) => Branch::Cell(make(*draft).into()),
+            Replacement::Fork(cut, sides) => Branch::Fork(
                 cut,
                 sides.map(|side| {
                     let node = self.build(side, make);
@@ -301,7 +308,7 @@ impl Grids {
     fn refute(&mut self, misses: Vec<Sample>, source: &Source) -> bool {
         for miss in misses {
             let mut index = 0;
-            while let Node::Fork(cut, sides) = &self.nodes[index] {
+            while let Branch::Fork(cut, sides) = &self.nodes[index] {
                 index = sides[usize::from(miss.point[cut.axis] >= cut.at)];
             }
             self.cell(index).add_test_point(miss);
@@ -317,8 +324,8 @@ impl Grids {
         let (mut cuts, mut leaves, mut pending) = (Vec::new(), Vec::new(), vec![0]);
         while let Some(index) = pending.pop() {
             let cell = match &self.nodes[index] {
-                Node::Cell(cell) => cell,
-                Node::Fork(cut, [low, high]) => {
+                Branch::Cell(cell) => cell,
+                Branch::Fork(cut, [low, high]) => {
                     cuts.push(Some(*cut));
                     pending.extend([high, low]);
                     continue;

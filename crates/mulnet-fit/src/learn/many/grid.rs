@@ -12,9 +12,9 @@ use crate::{
 const ROUNDING: f64 = 8.0 * f64::EPSILON;
 
 /// The number of a node along its input.
-pub(super) type Node = u16;
+pub(super) type NodeNumber = u16;
 
-/// Node 0 of every input belongs to one point, the anchor. All grids of a fit share it, and with it
+/// NodeNumber 0 of every input belongs to one point, the anchor. All grids of a fit share it, and with it
 /// the calls along the lines through it.
 #[derive(Clone)]
 pub(super) struct Grid {

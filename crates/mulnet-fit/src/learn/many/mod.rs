@@ -7,15 +7,15 @@
 mod cross;
 mod grid;
 mod interactions;
-mod interpolant;
 mod leja;
+mod scheme;
 mod sparse;
 mod survey;
 mod trial;
 
 use mulnet_runtime::base::error::Result;
 
-pub(crate) use self::trial::Family;
+pub(crate) use self::trial::SeriesKind;
 use self::{
     survey::{Survey, choose_anchor},
     trial::{Choice, Context, Trial},
@@ -27,7 +27,7 @@ use super::{
 use crate::{
     problem::{Budgeted, Method, Problem, Stop, stop_of},
     reference::{
-        Reference, Series,
+        BoxSeries, Reference,
         surrogate::{Body, Surrogate},
     },
     source::Source,
@@ -36,7 +36,7 @@ use crate::{
 
 #[derive(Clone, Copy)]
 pub(super) struct Scope {
-    pub family: Option<Family>,
+    pub family: Option<SeriesKind>,
     pub has_charts: bool,
     /// Whether to give up as soon as progress is slow, since there is another way.
     pub is_impatient: bool,
@@ -125,7 +125,7 @@ impl<'a> Portfolio<'a> {
         self.context.active.extend(survey.active());
         self.context.active.sort_unstable();
         self.context.active.dedup();
-        self.trials.push(Trial::new(grid, Choice::Fixed(Family::TensorTrain)));
+        self.trials.push(Trial::new(grid, Choice::Fixed(SeriesKind::TensorTrain)));
         Ok(Some(self.trials.len() - 1))
     }
 
@@ -167,7 +167,7 @@ impl<'a> Portfolio<'a> {
                 self.context.noise = noise::measure(source, &spans)?;
             }
             let is_free =
-                self.scope.family != Some(Family::Sparse) && self.trials.len() < MAX_TRIALS;
+                self.scope.family != Some(SeriesKind::Sparse) && self.trials.len() < MAX_TRIALS;
             let is_stuck = matches!(stop, Some(Stop::Degree(_)))
                 || gain < POOR_GAIN && self.error() > NEW_FEATURE;
             if is_free && (is_stuck || self.is_surprised) && self.may_restart {
@@ -227,7 +227,7 @@ impl<'a> Portfolio<'a> {
     }
 
     /// The best reference so far, and what was found out on the way.
-    pub fn series(&self, source: &Source) -> (Series, String) {
+    pub fn series(&self, source: &Source) -> (BoxSeries, String) {
         let least =
             |a: &usize, b: &usize| self.trials[*a].error().total_cmp(&self.trials[*b].error());
         let best = match self.stop {
@@ -239,7 +239,7 @@ impl<'a> Portfolio<'a> {
         let means: Vec<f64> = (0..samples.outputs).map(|output| validation.mean(output)).collect();
         let of_mean = validation.error(&means.repeat(samples.len()), source).0;
         let constant = Surrogate::constant(source.domain().spans(), means);
-        let series = |best, coarser| Series {
+        let series = |best, coarser| BoxSeries {
             best,
             coarser,
             known: samples.points.clone(),

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use mulnet_runtime::base::float::largest;
 
-use super::{grid::Grid, interactions::Interactions, interpolant::Interpolant};
+use super::{grid::Grid, interactions::Interactions, scheme::Scheme};
 use crate::{
     problem::Budgeted,
     reference::{
@@ -198,7 +198,7 @@ impl SparseGrid {
     }
 }
 
-impl Interpolant for SparseGrid {
+impl Scheme for SparseGrid {
     fn probe(&mut self, _: &mut Source, _: &mut Grid) -> Budgeted<f64> {
         Ok(largest(self.unrefined().map(|term| term.1)))
     }

@@ -33,7 +33,7 @@ const VANISHING: f64 = 1e-3;
 
 pub(super) struct Survey {
     /// For each input, its line as it is, and then perhaps in its logarithm.
-    lines: Vec<Vec<Line>>,
+    lines: Vec<Vec<Section>>,
     /// Row i and column j take the first half of the inputs from point i, and the rest from point j.
     matrix: Vec<f64>,
     /// Every value seen, row by row.
@@ -41,7 +41,7 @@ pub(super) struct Survey {
     outputs: usize,
 }
 
-struct Line {
+struct Section {
     leja: Leja,
     /// By node, then output.
     values: Vec<f64>,
@@ -57,7 +57,7 @@ impl Survey {
     ) -> Budgeted<Self> {
         let outputs = pilot.outputs;
         let at_anchor = source.sample(&anchor)?;
-        let line = |input, x| Line { leja: Leja::new(input, x), values: at_anchor.clone() };
+        let line = |input, x| Section { leja: Leja::new(input, x), values: at_anchor.clone() };
         let spans = source.domain().spans().iter();
         let lines = spans.zip(&anchor).map(|(&span, &x)| vec![line(InputChange::plain(span), x)]);
         let mut survey = Self {
@@ -143,14 +143,14 @@ impl Survey {
     }
 
     /// The nodes that `line` would need.
-    fn nodes(&self, line: &Line, output: usize, change: OutputChange) -> f64 {
+    fn nodes(&self, line: &Section, output: usize, change: OutputChange) -> f64 {
         let changed = column(&line.values, output, self.outputs).map(|value| change.apply(value));
         terms_needed(&line.leja.surpluses(changed)[1..], self.accuracy(output, change)) + 1.0
     }
 
     /// The calls that a tensor train of one changed output would take, up to a factor.
     fn cost(&self, output: usize, change: OutputChange) -> f64 {
-        let least = |lines: &Vec<Line>| {
+        let least = |lines: &Vec<Section>| {
             lines.iter().map(|line| self.nodes(line, output, change)).fold(f64::INFINITY, f64::min)
         };
         let changed: Vec<f64> =
@@ -187,7 +187,7 @@ impl Survey {
     }
 
     fn grid(&self, outputs: Vec<OutputChange>, source: &Source, sizes: &[Size]) -> Grid {
-        let nodes = |line: &Line| {
+        let nodes = |line: &Section| {
             largest(
                 outputs
                     .iter()
@@ -195,7 +195,7 @@ impl Survey {
                     .map(|(output, &change)| self.nodes(line, output, change)),
             )
         };
-        let leja = |lines: &Vec<Line>| match &lines[..] {
+        let leja = |lines: &Vec<Section>| match &lines[..] {
             [plain, log] if nodes(log) < WORTH_A_CHANGE * nodes(plain) => log.leja.clone(),
             _ => lines[0].leja.clone(),
         };

@@ -3,8 +3,8 @@
 use mulnet_runtime::{accuracy::tolerance::Size, base::float::largest, eval::Evaluator};
 
 use super::{
-    cross::Cross, grid::Grid, interactions::Interactions, interpolant::Interpolant,
-    leja::MAX_NODES, sparse::SparseGrid,
+    cross::Cross, grid::Grid, interactions::Interactions, leja::MAX_NODES, scheme::Scheme,
+    sparse::SparseGrid,
 };
 use crate::{
     chart::change::OutputChange,
@@ -15,14 +15,14 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Family {
+pub(crate) enum SeriesKind {
     Sparse,
     TensorTrain,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Choice {
-    Fixed(Family),
+    Fixed(SeriesKind),
     /// Whichever suits the interactions, or the other one.
     Suited,
     Unsuited,
@@ -31,7 +31,7 @@ pub(super) enum Choice {
 pub(super) struct Trial {
     pub grid: Grid,
     choice: Choice,
-    learner: Option<Box<dyn Interpolant>>,
+    learner: Option<Box<dyn Scheme>>,
     /// What was found out about the inputs.
     pub findings: String,
     pub calls: usize,
@@ -133,11 +133,11 @@ impl Trial {
         Ok(false)
     }
 
-    fn start(&mut self, source: &mut Source, context: &Context) -> Budgeted<Box<dyn Interpolant>> {
+    fn start(&mut self, source: &mut Source, context: &Context) -> Budgeted<Box<dyn Scheme>> {
         let interactions = Interactions::new(source, &mut self.grid, context.active.clone())?;
         self.findings = interactions.describe(self.grid.inputs());
         let is_sparse = match self.choice {
-            Choice::Fixed(family) => family == Family::Sparse,
+            Choice::Fixed(family) => family == SeriesKind::Sparse,
             choice => interactions.is_pairwise() == (choice == Choice::Suited),
         };
         Ok(if is_sparse {

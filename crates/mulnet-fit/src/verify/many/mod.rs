@@ -38,7 +38,7 @@ use super::{
 use crate::{
     chart::change::OutputChange,
     problem::{Budgeted, Halt, Stop, VERTICES_PER_CHECK, stop_of},
-    reference::{Series, surrogate::Form},
+    reference::{BoxSeries, surrogate::Form},
     source::Source,
 };
 
@@ -67,7 +67,12 @@ pub(super) struct BoxChecks {
 
 impl BoxChecks {
     /// The points are new in each `stream`.
-    pub fn new(source: &mut Source, series: &Series, effort: Effort, stream: u64) -> Result<Self> {
+    pub fn new(
+        source: &mut Source,
+        series: &BoxSeries,
+        effort: Effort,
+        stream: u64,
+    ) -> Result<Self> {
         let spans = source.domain().spans().to_vec();
         let samples = Samples::empty(spans.len(), source.outputs());
         let mut this = Self {

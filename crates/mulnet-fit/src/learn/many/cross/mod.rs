@@ -12,10 +12,10 @@ use mulnet_runtime::base::float::largest;
 
 pub(super) use self::pivots::Cross;
 use self::pivots::Site;
-use super::{grid::Grid, interpolant::Interpolant};
+use super::{grid::Grid, scheme::Scheme};
 use crate::{problem::Budgeted, reference::surrogate::Body, source::Source};
 
-impl Interpolant for Cross {
+impl Scheme for Cross {
     fn probe(&mut self, source: &mut Source, grid: &mut Grid) -> Budgeted<f64> {
         let bonds = 1..self.sites.len();
         let mut entries = Vec::new();

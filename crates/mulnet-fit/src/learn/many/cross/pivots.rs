@@ -3,7 +3,7 @@
 use mulnet_linalg::{Mat, solve};
 use mulnet_runtime::base::random::Random;
 
-use super::super::grid::{Grid, Node};
+use super::super::grid::{Grid, NodeNumber};
 use crate::{
     numerics::tensor::Tensor,
     problem::Budgeted,
@@ -12,11 +12,11 @@ use crate::{
 };
 
 /// A node for each site of the row.
-pub(super) type Index = Vec<Node>;
+pub(super) type Index = Vec<NodeNumber>;
 
 /// A head is one of the bond before, with a node more. A tail is a node and a tail of the next bond.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Link {
+pub(super) struct Extension {
     pub(super) parent: usize,
     pub(super) node: usize,
 }
@@ -34,10 +34,10 @@ pub(super) struct Site {
 
 #[derive(Default)]
 pub(super) struct Bond {
-    pub(super) heads: Vec<(Link, Index)>,
-    pub(super) tails: Vec<(Link, Index)>,
+    pub(super) heads: Vec<(Extension, Index)>,
+    pub(super) tails: Vec<(Extension, Index)>,
     /// Entries of the matrix of all possible new heads and tails, with the function's values.
-    pub(super) probes: Vec<(Link, Link, f64)>,
+    pub(super) probes: Vec<(Extension, Extension, f64)>,
     /// The ranks and sizes around it when it last got new probes.
     probed_at: [usize; 4],
     /// Takes values at the heads to those at each head of the bond before and each node.
@@ -98,19 +98,21 @@ impl Cross {
                 .max_by(|a, b| a.0.total_cmp(&b.0))
                 .filter(|best| best.0 > 2.0 * WORTH_A_MOVE * here)
             {
-                Some((_, site, node)) => pivot[site] = node as Node,
+                Some((_, site, node)) => pivot[site] = node as NodeNumber,
                 None => break,
             }
         }
         Ok(cross)
     }
 
-    pub(super) fn start_from(&mut self, pivot: &[Node], nodes: &[usize]) {
+    pub(super) fn start_from(&mut self, pivot: &[NodeNumber], nodes: &[usize]) {
         let site =
             |&nodes: &usize| Site { nodes, fibres: Vec::new(), tried: Vec::new(), error: 0.0 };
         self.sites = nodes.iter().map(site).collect();
-        let link =
-            |node: Option<&Node>| Link { parent: 0, node: node.map_or(0, |&node| node.into()) };
+        let link = |node: Option<&NodeNumber>| Extension {
+            parent: 0,
+            node: node.map_or(0, |&node| node.into()),
+        };
         let bond = |at: usize| Bond {
             heads: vec![(link(pivot[..at].last()), pivot[..at].to_vec())],
             tails: vec![(link(pivot.get(at)), pivot[at..].to_vec())],
@@ -123,7 +125,7 @@ impl Cross {
         self.bonds[bond].heads.len()
     }
 
-    pub(super) fn point(&self, grid: &Grid, index: &[Node]) -> Vec<f64> {
+    pub(super) fn point(&self, grid: &Grid, index: &[NodeNumber]) -> Vec<f64> {
         grid.moved(self.order.iter().zip(index).map(|(&input, &node)| (input, node.into())))
     }
 
@@ -140,13 +142,17 @@ impl Cross {
     }
 
     pub(super) fn on_fibre(&self, site: usize, head: usize, node: usize, tail: usize) -> Index {
-        [&self.bonds[site].heads[head].1[..], &[node as Node], &self.bonds[site + 1].tails[tail].1]
-            .concat()
+        [
+            &self.bonds[site].heads[head].1[..],
+            &[node as NodeNumber],
+            &self.bonds[site + 1].tails[tail].1,
+        ]
+        .concat()
     }
 
     /// The entry of a possible new `head` and `tail` of `bond`.
-    pub(super) fn across(&self, bond: usize, head: Link, tail: Link) -> Index {
-        let nodes = [head.node as Node, tail.node as Node];
+    pub(super) fn across(&self, bond: usize, head: Extension, tail: Extension) -> Index {
+        let nodes = [head.node as NodeNumber, tail.node as NodeNumber];
         [
             &self.bonds[bond - 1].heads[head.parent].1[..],
             &nodes,
@@ -199,13 +205,13 @@ impl Cross {
     /// The values at each head and tail of `bond`.
     pub(super) fn pivots(&self, bond: usize) -> Mat<f64> {
         Mat::from_fn(self.rank(bond), self.rank(bond), |head, tail| {
-            let Link { parent, node } = self.bonds[bond].heads[head].0;
+            let Extension { parent, node } = self.bonds[bond].heads[head].0;
             self.sites[bond - 1].fibres[parent][tail][node]
         })
     }
 
     /// How far `value`, at a possible new `head` and `tail`, is from what the pivots predict.
-    fn residual(&self, bond: usize, head: Link, tail: Link, value: f64) -> f64 {
+    fn residual(&self, bond: usize, head: Extension, tail: Extension, value: f64) -> f64 {
         let Some(weights) = &self.bonds[bond].weights else { return 0.0 };
         let weights = weights.col(head.parent * self.sites[bond - 1].nodes + head.node);
         let known = self.sites[bond].fibres.iter().map(|fibres| fibres[tail.parent][tail.node]);
@@ -213,12 +219,12 @@ impl Cross {
     }
 
     /// The heads and the tails that `bond` could still take.
-    fn free_links(&self, bond: usize) -> [Vec<Link>; 2] {
-        let free = |parents: usize, nodes: usize, taken: &[(Link, Index)]| {
+    fn free_links(&self, bond: usize) -> [Vec<Extension>; 2] {
+        let free = |parents: usize, nodes: usize, taken: &[(Extension, Index)]| {
             let mut is_free = vec![true; parents * nodes];
             taken.iter().for_each(|(link, _)| is_free[link.parent * nodes + link.node] = false);
             let places = (0..parents * nodes).filter(|&place| is_free[place]);
-            places.map(|place| Link { parent: place / nodes, node: place % nodes }).collect()
+            places.map(|place| Extension { parent: place / nodes, node: place % nodes }).collect()
         };
         [
             free(self.rank(bond - 1), self.sites[bond - 1].nodes, &self.bonds[bond].heads),
@@ -226,7 +232,7 @@ impl Cross {
         ]
     }
 
-    pub(super) fn worst_probe(&self, bond: usize) -> Option<(Link, Link, f64)> {
+    pub(super) fn worst_probe(&self, bond: usize) -> Option<(Extension, Extension, f64)> {
         let probes = self.bonds[bond].probes.iter();
         let residuals =
             probes.map(|&(head, tail, value)| (head, tail, self.residual(bond, head, tail, value)));
@@ -234,7 +240,7 @@ impl Cross {
     }
 
     /// Random entries for a bond whose surroundings have changed.
-    pub(super) fn fresh_probes(&mut self, bond: usize) -> Vec<(Link, Link)> {
+    pub(super) fn fresh_probes(&mut self, bond: usize) -> Vec<(Extension, Extension)> {
         let area = self.sites[bond - 1].nodes * self.sites[bond].nodes;
         let state =
             [self.rank(bond - 1), self.rank(bond), self.rank(bond + 1), area.ilog2() as usize];
@@ -245,7 +251,7 @@ impl Cross {
         if heads.is_empty() || tails.is_empty() {
             return Vec::new();
         }
-        let mut pick = |links: &[Link]| links[self.random.below(links.len())];
+        let mut pick = |links: &[Extension]| links[self.random.below(links.len())];
         (0..state[1]).map(|_| (pick(&heads), pick(&tails))).collect()
     }
 
@@ -255,12 +261,12 @@ impl Cross {
         &mut self,
         source: &mut Source,
         grid: &mut Grid,
-        mut rooks: Vec<(usize, Link, Link, f64)>,
-    ) -> Budgeted<Vec<(usize, Link, Link, f64)>> {
+        mut rooks: Vec<(usize, Extension, Extension, f64)>,
+    ) -> Budgeted<Vec<(usize, Extension, Extension, f64)>> {
         let mut settled = Vec::new();
         for turn in 0..6 {
             let is_column = turn % 2 == 0;
-            let line = |&(bond, head, tail, _): &(usize, Link, Link, f64)| -> Vec<(Link, Link)> {
+            let line = |&(bond, head, tail, _): &(usize, Extension, Extension, f64)| -> Vec<(Extension, Extension)> {
                 let [heads, tails] = self.free_links(bond);
                 match is_column {
                     true => heads.into_iter().map(|head| (head, tail)).collect(),
@@ -294,7 +300,13 @@ impl Cross {
         Ok(settled)
     }
 
-    pub(super) fn add_pivot(&mut self, bond: usize, head: Link, tail: Link, index: &[Node]) {
+    pub(super) fn add_pivot(
+        &mut self,
+        bond: usize,
+        head: Extension,
+        tail: Extension,
+        index: &[NodeNumber],
+    ) {
         let Bond { heads, tails, probes, .. } = &mut self.bonds[bond];
         heads.push((head, index[..bond].to_vec()));
         tails.push((tail, index[bond..].to_vec()));

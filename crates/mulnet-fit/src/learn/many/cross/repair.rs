@@ -7,8 +7,8 @@
 use mulnet_linalg::{Mat, solve};
 
 use super::{
-    super::grid::{Grid, Node},
-    pivots::{Bond, Cross, Index, Link, Site},
+    super::grid::{Grid, NodeNumber},
+    pivots::{Bond, Cross, Extension, Index, Site},
 };
 use crate::{problem::Budgeted, reference::tensor_train::TensorTrain, source::Source};
 
@@ -33,10 +33,10 @@ pub(super) fn repair(
     output: usize,
 ) -> Budgeted<bool> {
     let nearest = |(&input, site): (&usize, &Site)| {
-        grid.axes[input].nearest(miss_at[input], site.nodes) as Node
+        grid.axes[input].nearest(miss_at[input], site.nodes) as NodeNumber
     };
     let mut index: Index = cross.order.iter().zip(&cross.sites).map(nearest).collect();
-    index.push(output as Node);
+    index.push(output as NodeNumber);
     let mut repair = Repair { train: cross.train(grid), cross, source, grid };
     let partly_on_nodes = |repair: &Repair, loose: &[usize]| {
         let mut point = repair.cross.point(repair.grid, &index);
@@ -68,7 +68,9 @@ pub(super) fn repair(
 }
 
 fn along(index: &Index, site: usize, nodes: usize) -> Vec<Index> {
-    (0..nodes).map(|node| [&index[..site], &[node as Node], &index[site + 1..]].concat()).collect()
+    (0..nodes)
+        .map(|node| [&index[..site], &[node as NodeNumber], &index[site + 1..]].concat())
+        .collect()
 }
 
 impl Repair<'_, '_> {
@@ -160,14 +162,14 @@ impl Repair<'_, '_> {
 
     fn insert(&mut self, index: &Index, first: usize, last: usize) {
         // A head or tail that a bond lacks is about to become its next one.
-        let place = |links: &[(Link, Index)], part: &[Node]| {
+        let place = |links: &[(Extension, Index)], part: &[NodeNumber]| {
             links.iter().position(|link| link.1 == part).unwrap_or(links.len())
         };
         for bond in first + 1..=last {
             let parent = place(&self.cross.bonds[bond - 1].heads, &index[..bond - 1]);
-            let head = Link { parent, node: index[bond - 1].into() };
+            let head = Extension { parent, node: index[bond - 1].into() };
             let parent = place(&self.cross.bonds[bond + 1].tails, &index[bond + 1..]);
-            self.cross.add_pivot(bond, head, Link { parent, node: index[bond].into() }, index);
+            self.cross.add_pivot(bond, head, Extension { parent, node: index[bond].into() }, index);
         }
     }
 }

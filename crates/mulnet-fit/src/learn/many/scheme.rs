@@ -4,7 +4,7 @@ use super::grid::Grid;
 use crate::{problem::Budgeted, reference::surrogate::Body, source::Source};
 
 /// All errors are in the units of the [`Grid`].
-pub(super) trait Interpolant {
+pub(super) trait Scheme {
     /// Looks for its own errors, and returns the largest.
     fn probe(&mut self, source: &mut Source, grid: &mut Grid) -> Budgeted<f64>;
     /// Removes the errors above `threshold` that the last probe saw. Returns whether there were any.
