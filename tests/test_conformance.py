@@ -281,3 +281,23 @@ def test_activations_need_only_the_float_functions_on_a_cortex_m4(tmp_path):
     model = with_network(*random_network(np.random.default_rng(0), 1), "f32", tmp_path)
     functions = {"expf", "logf", "sqrtf", "tanhf", "sinf", "cosf"}
     assert for_cortex_m4(model, tmp_path) - {"memcpy", "memset"} == functions
+
+
+def test_derivatives_that_would_exhaust_memory_are_refused(tmp_path):
+    # The slope of each output takes 67 MB of weights, which would be 20 GB in all.
+    basis = {"basis": {"input": 0, "degree": 4096, "wiring": "tree"}}
+    total = {"gate": {"rows": [[[value, 1] for value in range(2, 4098)]]}}
+    model = with_network([basis, total], [4098] * 300, "f64", tmp_path)
+    assert (tmp_path / "model.json").stat().st_size < 200_000
+    refused = [
+        lambda: model.gradient(1, 0.7),
+        lambda: model.hessian(1, 0.7),
+        lambda: model.export(tmp_path / "f.c", gradient=True),
+    ]
+    for attempt in refused:
+        with pytest.raises(ValueError, match="would take more than 256 MB"):
+            attempt()
+    # Both inputs are mapped to 1, where T_k is 1 and its slope is k².
+    np.testing.assert_allclose(model(1, 0.7), 4096)
+    single = with_network([basis, total], [4098], "f64", tmp_path)
+    np.testing.assert_allclose(single.gradient(1, 0.7)[0], np.sum(np.arange(4097.0) ** 2))

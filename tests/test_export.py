@@ -145,7 +145,8 @@ def test_any_word_of_a_c_export_is_refused_or_compiles(compiler, line, tmp_path)
 
 def test_any_word_of_a_rust_export_is_refused_or_compiles(line, tmp_path):
     text = accepted(line, ["zzz"], tmp_path / "f.rs", gradient=True)["zzz"]
-    words = words_of(re.sub("//.*", "", text) + " Some None Ok union raw safe gen try dyn Self std")
+    others = " Some None Ok union raw safe gen try dyn Self std core"
+    words = words_of(re.sub("//.*", "", text) + others)
     texts = accepted(line, words, tmp_path / "f.rs", gradient=True)
     modules = [f"pub mod m{index} {{\n{text}}}\n" for index, text in enumerate(texts.values())]
     (tmp_path / "all.rs").write_text("".join(modules))

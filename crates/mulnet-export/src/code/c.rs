@@ -1,20 +1,22 @@
 //! C99 that is also C++. It allocates nothing, and needs libm only for activations.
 
-use std::{fmt::Display, fs, path::Path};
+use std::{fs, path::Path};
 
 use mulnet_runtime::{
     accuracy::precision::Precision,
     base::error::{Error, Result},
     model::report::counted,
-    network::Activation,
 };
 
 use super::{
-    Job, c_pieces,
-    c_text::{TEMPLATE, Writer, index_type, indices},
-    steps::{Kernel, MAX_CALLS, Routine},
-    text::{comment, fill, gradient, heading, joined, quoted, section},
+    expression::{Expression, Primary, Syntax},
+    job::Job,
+    loops::{self, Language, Phrase, Routine, Type},
+    text::{Template, comment, heading, joined, number, quoted},
 };
+
+/// What a call keeps on the stack beside its numbers, to a multiple of which the total is rounded.
+const FRAME_BYTES: usize = 100;
 
 /// Refuses to replace a header that someone wrote, since the user never named that file.
 pub(super) fn check_replaceable(header: &Path) -> Result<()> {
@@ -29,210 +31,141 @@ pub(super) fn check_replaceable(header: &Path) -> Result<()> {
 }
 
 pub(super) fn source_and_header(job: &Job) -> Result<[String; 2]> {
-    let values = Routine::new(job.network(), job.precision)?;
-    let slopes = job.gradient.then(|| Routine::new(&job.network().derivative(), job.precision));
-    let slopes = slopes.transpose()?;
-    let writer = Writer { job };
+    let (values, slopes) = Routine::for_job(job)?;
+    let (real, suffix) =
+        if job.precision == Precision::F32 { ("float", "f") } else { ("double", "") };
+    let c = &C { precision: job.precision, real, suffix };
+    let template = Template::new(include_str!("templates/c.txt"), job, real.into());
     let opening = format!("/*\n{} */\n", comment(&heading(job, true), " *"));
-    let declarations = writer.declarations(&values);
+    let declarations = c.declarations(job, &template, &values);
 
     // The source repeats the declarations, so that it compiles alone and under any file name.
     let mut parts = vec![opening.clone(), declarations.clone()];
-    parts.push(section(TEMPLATE, "macros"));
-    let domain =
-        job.inputs().flat_map(|(span, frame)| [span.low, span.high, frame.centre, frame.scale]);
-    parts.push(format!(
-        "/* For each input: its bounds, and the centre and scale of its map. */\n{}",
-        writer.numbers("$NAME_domain", &domain.collect::<Vec<_>>())
-    ));
-    parts.extend([writer.tables(&values, "value"), writer.code(&values, "value", "point", 1)]);
-    let mut blocks = String::new();
-    if values.lanes() > 1 {
-        let code = writer.code(&values, "value", "block", values.lanes());
-        parts.push(format!("#if MULNET_BLOCKS\n{code}#endif\n"));
-        blocks = fill(&section(TEMPLATE, "blocks"), &[("LANES", &values.lanes())]);
+    parts.push(template.fill("macros", &[("f", &suffix), ("F", &suffix.to_uppercase())]));
+    parts.extend([loops::domain(job, c), values.tables(c), values.functions(job, c, "point", 1)]);
+    let (mut blocks, lanes) = (String::new(), values.lanes());
+    if lanes > 1 {
+        parts.push(format!(
+            "#if MULNET_BLOCKS\n{}#endif\n",
+            values.functions(job, c, "block", lanes)
+        ));
+        blocks = template.fill("blocks", &[("LANES", &lanes)]);
     }
     if let Some(slopes) = &slopes {
-        parts.extend([writer.tables(slopes, "slope"), writer.code(slopes, "slope", "slope", 1)]);
-        parts.push(gradient(TEMPLATE, job));
+        parts.extend([slopes.tables(c), slopes.functions(job, c, "slope", 1)]);
     }
-    parts.push(fill(&section(TEMPLATE, "entries"), &[("BLOCKS", &blocks)]));
-    let inputs = job.input_names().len();
-    if values.outputs.len() == 1 {
-        let names = || (1..=inputs).map(|input| format!("x{input}"));
-        let parameters = joined(names().map(|name| format!("$T {name}")));
-        let scalar = section(TEMPLATE, "scalar");
-        parts.push(fill(&scalar, &[("PARAMETERS", &parameters), ("ARGUMENTS", &joined(names()))]));
-    }
-    parts.push(section(TEMPLATE, "end"));
-    // The first two parts hold users' text, in which a `$` is only text.
-    for part in &mut parts[2..] {
-        *part =
-            writer.finish(&fill(part, &[("INPUTS", &inputs), ("OUTPUTS", &values.outputs.len())]));
-    }
+    parts.extend(template.gradient(job));
+    parts.push(template.fill("entries", &[("BLOCKS", &blocks)]));
+    parts.extend(template.scalar(job, |name| format!("{real} {name}")));
+    parts.push(template.fill("end", &[]));
     let guard = format!("MULNET_EXPORT_{}_H", job.name);
     let header = format!("{opening}\n#ifndef {guard}\n#define {guard}\n\n{declarations}\n#endif\n");
     Ok([parts.join("\n"), header])
 }
 
-impl Writer<'_> {
-    fn finish(&self, text: &str) -> String {
-        let (real, suffix) = match self.job.precision {
-            Precision::F32 => ("float", "f"),
-            _ => ("double", ""),
-        };
-        let upper = suffix.to_uppercase();
-        fill(text, &[("NAME", &self.job.name), ("T", &real), ("f", &suffix), ("UPPER_F", &upper)])
-    }
+struct C {
+    precision: Precision,
+    real: &'static str,
+    /// Of literals, and of the names of functions.
+    suffix: &'static str,
+}
 
-    fn declarations(&self, values: &Routine) -> String {
-        let (names, outputs) = (self.job.input_names(), values.outputs.len());
-        let more = [(self.job.gradient, "declare gradient"), (outputs == 1, "declare scalar")];
-        let more: String =
-            more.iter().filter(|part| part.0).map(|part| section(TEMPLATE, part.1)).collect();
-        let size = if self.job.precision == Precision::F32 { 4 } else { 8 };
-        let rows = values.cells.iter().map(|cells| cells.powers.next_multiple_of(cells.lanes));
-        let stack = (size * (values.slots + rows.max().unwrap_or(0)) + 100).next_multiple_of(100);
-        let text = fill(
-            &section(TEMPLATE, "declarations"),
-            &[
-                ("MORE", &more),
-                ("INPUTS", &counted(names.len(), "number")),
-                ("OUTPUTS", &outputs),
-                ("STACK", &counted(stack, "byte")),
-            ],
-        );
+impl C {
+    fn declarations(&self, job: &Job, template: &Template, values: &Routine) -> String {
         // Any name might be a macro where the header is read, so the names stay in comments.
         let parameter = |(name, index): (&String, usize)| {
-            format!("{} x{index} /* {} */", self.finish("$T"), quoted(name))
+            format!("{} x{index} /* {} */", self.real, quoted(name))
         };
-        let parameters: Vec<String> = names.iter().zip(1..).map(parameter).collect();
-        let parameters = match parameters.len() {
+        let parameters: Vec<String> = job.input_names().iter().zip(1..).map(parameter).collect();
+        let list = match parameters.len() {
             ..=3 => parameters.join(", "),
             _ => format!("\n    {}", parameters.join(",\n    ")),
         };
-        fill(&self.finish(&text), &[("PARAMETERS", &parameters)])
+        let more =
+            [(job.gradient, "declare gradient"), (values.outputs.len() == 1, "declare scalar")];
+        let more = more.iter().filter(|part| part.0);
+        let more: String =
+            more.map(|part| template.fill(part.1, &[("PARAMETERS", &list)])).collect();
+        let size =
+            if self.precision == Precision::F32 { size_of::<f32>() } else { size_of::<f64>() };
+        let stack = (size * values.reals_per_point() + FRAME_BYTES).next_multiple_of(FRAME_BYTES);
+        let (point, stack) = (counted(parameters.len(), "number"), counted(stack, "byte"));
+        template.fill("declarations", &[("MORE", &more), ("POINT", &point), ("STACK", &stack)])
     }
 
-    /// A table that is not read would draw a warning, and an empty one is not C.
-    fn tables(&self, routine: &Routine, tables: &str) -> String {
-        let name = |table: &str| format!("$NAME_{tables}_{table}");
-        let outputs: Vec<usize> = routine.outputs.iter().map(|&slot| slot as usize).collect();
-        let mut text = indices(&name("outputs"), &outputs);
-        if !routine.indices.is_empty() {
-            text += &indices(&name("indices"), &routine.indices);
-        }
-        if !routine.weights.is_empty() {
-            text += &self.numbers(&name("weights"), &routine.weights);
-        }
-        if routine.steps.len() > MAX_CALLS {
-            text += "/* For each layer: its kernel, its rows, and its starts in the tables. */\n";
-            text += &indices(&name("steps"), &routine.step_table().flatten().collect::<Vec<_>>());
-        }
-        for (index, cells) in routine.cells.iter().enumerate() {
-            text += &c_pieces::tables(self, cells, &name(&Kernel::Pieces(index).name()));
-        }
-        text
-    }
-
-    /// The kernels and the function that calls them, for `lanes` points at a time.
-    fn code(&self, routine: &Routine, tables: &str, prefix: &str, lanes: usize) -> String {
-        let kernel = |&kernel: &Kernel| {
-            let text = match kernel {
-                Kernel::Pieces(index) => c_pieces::kernel(self, &routine.cells[index]),
-                Kernel::Activation(function) => {
-                    fill(&section(TEMPLATE, "activation"), &[("FORMULA", &formula(function))])
-                }
-                _ => section(TEMPLATE, kernel.section()),
-            };
-            let name = kernel.name();
-            fill(&text, &[("KERNEL", &name), ("TABLES", &format!("$TABLES_{name}"))]) + "\n"
+    /// `name` as one of `kind`, or an array of them.
+    fn typed(&self, kind: Type, name: &str) -> String {
+        // <stdint.h> would need a C library.
+        let entry = |bits| match bits {
+            8 => "unsigned char",
+            16 => "unsigned short",
+            _ => "unsigned",
         };
-        let run = fill(
-            &section(TEMPLATE, "run"),
-            &[
-                ("STEPS", &calls(routine)),
-                ("SLOTS", &routine.slots),
-                ("OUTPUTS", &routine.outputs.len()),
-                ("INPUTS", &self.job.input_names().len()),
-            ],
-        );
-        // NaN is unequal to everything, so it stays a fault even when the rest is clamped.
-        let run = run.replace("$ACCEPTED", if self.job.clamps() { "given" } else { "inside" });
-        let text = routine.kernels.iter().map(kernel).collect::<String>() + &run;
-        let text = match lanes {
-            1 => for_one_point(&text),
-            _ => text.replace("static void", "MULNET_WIDE static void"),
-        };
-        fill(
-            &text,
-            &[
-                ("LANES", &lanes),
-                ("X_STRIDE", &self.job.input_names().len()),
-                ("Y_STRIDE", &routine.outputs.len()),
-                ("TABLES", &format!("$NAME_{tables}")),
-                ("P", &format!("$NAME_{prefix}")),
-                ("I", &index_type(&routine.indices)),
-            ],
-        )
+        match kind {
+            Type::Real | Type::Slots(1) => format!("{} {name}", self.real),
+            Type::Index => format!("size_t {name}"),
+            Type::Int => format!("int {name}"),
+            Type::Entry(bits) => format!("{} {name}", entry(bits)),
+            Type::Reals => format!("const {} *{name}", self.real),
+            Type::Entries(bits) => format!("const {} *{name}", entry(bits)),
+            Type::Results => format!("{} *{name}", self.real),
+            Type::Slots(lanes) => format!("{} {name}[{lanes}]", self.real),
+        }
     }
 }
 
-/// Takes the loops over the points of a block out of `code`.
-fn for_one_point(code: &str) -> String {
-    let (mut text, mut closing) = (String::new(), None);
-    for line in code.lines() {
-        let indent = &line[..line.len() - line.trim_start().len()];
-        if line.trim_start() == c_pieces::EACH_POINT {
-            closing = Some(format!("{indent}}}"));
-        } else if closing.take_if(|closing| closing == line).is_none() {
-            text.extend([if closing.is_some() { &line[4..] } else { line }, "\n"]);
+impl Syntax for C {
+    fn primary(&self, primary: Primary) -> String {
+        let f = self.suffix;
+        match primary {
+            Primary::Number(x) => number(x, self.precision) + f,
+            Primary::Call(function, x) => format!("MULNET_CALL({function}{f})({x})"),
+            Primary::Relu(x) => format!("({x} < 0 ? 0 : {x})"),
+            Primary::Step(x) => format!("({x} > 0 ? 1.0{f} : 0.0{f})"),
         }
     }
-    let each = c_pieces::EACH_POINT.trim_end_matches('{');
-    let of_blocks = [each, "[p]", "[$LANES]", "p * $X_STRIDE + ", "p * $Y_STRIDE + "];
-    of_blocks.iter().fold(text, |text, part| text.replace(part, ""))
+
+    fn fused(&self, [a, b, c]: [&Expression; 3]) -> Option<String> {
+        Some(format!("MULNET_MAD({a}, {b}, {c})"))
+    }
 }
 
-fn calls(routine: &Routine) -> String {
-    let call = |kernel: Kernel, [rows, index, weight]: [&dyn Display; 3]| {
-        let arguments = match kernel {
-            Kernel::Pieces(_) => String::new(),
-            _ if kernel.has_weights() => {
-                format!(", {rows}, $TABLES_indices + {index}, $TABLES_weights + {weight}")
+impl Language for C {
+    fn phrase(&self, phrase: Phrase) -> String {
+        match phrase {
+            Phrase::Comment(text) => format!("/* {text} */"),
+            Phrase::Table(kind, name, _, items) => {
+                let alignment = if matches!(kind, Type::Real) { " MULNET_ALIGNED" } else { "" };
+                format!("static const {}[]{alignment} = {{{items}}};", self.typed(kind, name))
             }
-            _ => format!(", {rows}, $TABLES_indices + {index}"),
-        };
-        format!("$P_{}(v{arguments});", kernel.name())
-    };
-    if routine.steps.len() <= MAX_CALLS {
-        let calls = routine.steps.iter().map(|s| call(s.kernel, [&s.rows, &s.index, &s.weight]));
-        return calls.map(|call| format!("    {call}")).collect::<Vec<_>>().join("\n");
-    }
-    let kind = index_type(&routine.step_table().flatten().collect::<Vec<_>>());
-    let mut text = format!(
-        "    for (size_t layer = 0; layer < {}; layer++) {{\n        \
-         const {kind} *step = $TABLES_steps + 4 * layer;\n        switch (step[0]) {{\n",
-        routine.steps.len()
-    );
-    for (place, &kernel) in routine.kernels.iter().enumerate() {
-        let call = call(kernel, [&"step[1]", &"step[2]", &"step[3]"]);
-        text += &format!("        case {place}: {call} break;\n");
-    }
-    text + "        default: break;\n        }\n    }"
-}
-
-fn formula(function: Activation) -> &'static str {
-    match function {
-        Activation::Relu => "x[p] < 0 ? 0 : x[p]",
-        Activation::Sigmoid => "1 / (1 + MULNET_CALL(exp$f)(-x[p]))",
-        Activation::Tanh => "MULNET_CALL(tanh$f)(x[p])",
-        Activation::Step => "x[p] > 0 ? 1.0$f : 0.0$f",
-        Activation::Cos => "MULNET_CALL(cos$f)(x[p])",
-        Activation::Sin => "MULNET_CALL(sin$f)(x[p])",
-        Activation::Log => "MULNET_CALL(log$f)(x[p])",
-        Activation::Exp => "MULNET_CALL(exp$f)(x[p])",
-        Activation::Reciprocal => "1 / x[p]",
-        Activation::Sqrt => "MULNET_CALL(sqrt$f)(x[p] < 0 ? 0 : x[p])",
+            Phrase::Declare(kind, name, shape) => {
+                let array = shape.iter().fold(name.to_owned(), |outer, n| format!("{outer}[{n}]"));
+                self.typed(kind, &array) + ";"
+            }
+            Phrase::Define(kind, name, value) => format!("{} = {value};", self.typed(kind, name)),
+            Phrase::Function(name, parameters, lanes) => {
+                let parameters = joined(parameters.iter().map(|&(kind, name)| match kind {
+                    Type::Slots(_) => self.typed(kind, &format!("{name}[]")),
+                    _ => self.typed(kind, name),
+                }));
+                format!(
+                    "{}static void {name}({parameters})",
+                    if lanes > 1 { "MULNET_WIDE " } else { "" }
+                )
+            }
+            Phrase::For(name, end) => format!("for (size_t {name} = 0; {name} < {end}; {name}++)"),
+            Phrase::ForVector(name, end) => {
+                format!("MULNET_VECTOR {}", self.phrase(Phrase::For(name, end)))
+            }
+            Phrase::While(condition) => format!("while ({condition})"),
+            Phrase::Switch(subject) => format!("switch ({subject})"),
+            Phrase::Case(number, call) => format!("case {number}: {call}; break;"),
+            Phrase::Otherwise => "default: break;".into(),
+            Phrase::Nan => "MULNET_NAN".into(),
+            Phrase::Convert(Type::Int, x) => format!("(int){x}"),
+            Phrase::Convert(_, x) | Phrase::Rest(x, "0", _) => x.into(),
+            Phrase::Choose(condition, yes, no) => format!("({condition} ? {yes} : {no})"),
+            Phrase::Rest(table, start, _) => format!("{table} + {start}"),
+        }
     }
 }

@@ -1,15 +1,22 @@
-//! A layer of pieces as flat tables.
+//! A layer of pieces as exports hold it: its table, and the means to find a point's cell.
 
 use mulnet_runtime::{
     accuracy::precision::Precision,
     base::float::first_passing,
-    eval::{Runs, horner_order, lattice_counts},
+    eval::lattice_counts,
     geometry::{
         partition::{Partition, Tree},
         region::Span,
     },
-    network::{Pieces, Value},
+    network::{CellTable, MAX_PIECE_INPUTS, Pieces, horner_order},
 };
+
+/// How far padding may swell a table of doubles, and one of floats, which are for processors with
+/// little memory.
+const MAX_SWELLING: f64 = 1.7;
+const MAX_SWELLING_OF_FLOATS: f64 = 1.1;
+/// With floats, the lattice stays small beside the coefficients.
+const MAX_BOXES_PER_CELL_OF_FLOATS: usize = 4;
 
 /// One axis of an even lattice: x lies in strip ⌊(x − low)·scale⌋, or else in the nearest.
 pub(super) struct Strips {
@@ -19,16 +26,10 @@ pub(super) struct Strips {
 }
 
 /// Nodes are numbered with the forks of the tree of cuts first, and the cells after them.
-pub(super) struct Cells {
-    pub inputs: Vec<Value>,
-    pub targets: Vec<Value>,
-    /// For each cell, the centre and scale of each input, then the rows of each output. Each part is
-    /// padded with zeros to a multiple of `lanes`.
-    pub table: Vec<f64>,
-    /// A row has this many neighbouring powers of the first input, ascending.
-    pub lanes: usize,
-    /// The order of the rows.
-    pub runs: Runs,
+pub(super) struct Lookup {
+    pub table: CellTable,
+    /// Whether some term has each input. Any other is only located.
+    pub varies: [bool; MAX_PIECE_INPUTS],
     /// The number of powers of the first input.
     pub powers: usize,
     /// For each fork, its input, its cut, and the nodes below and from the cut on.
@@ -40,43 +41,26 @@ pub(super) struct Cells {
     pub starts: Vec<usize>,
 }
 
-impl Cells {
+impl Lookup {
     /// The layout for loops, where a row should fill a vector without too much padding.
-    pub fn for_loops(pieces: &Pieces, targets: Vec<Value>, precision: Precision) -> Self {
-        // Floats are for processors with little memory.
-        let most = if precision == Precision::F32 { 1.1 } else { 1.7 } * pieces.powers.len() as f64;
+    pub fn for_loops(pieces: &Pieces, precision: Precision) -> Self {
+        let swelling =
+            if precision == Precision::F32 { MAX_SWELLING_OF_FLOATS } else { MAX_SWELLING };
+        let most = swelling * pieces.powers.len() as f64;
         let fits =
             |&lanes: &usize| (horner_order(&pieces.powers, lanes).0.len() * lanes) as f64 <= most;
         let lanes = [8, 4, 2].into_iter().find(fits).filter(|_| pieces.inputs.len() > 1);
-        Self::new(pieces, targets, precision, lanes.unwrap_or(1))
+        Self::new(pieces, precision, lanes.unwrap_or(1))
     }
 
     /// The layout for arrays, where a row has all powers of the first input.
-    pub fn for_arrays(pieces: &Pieces, targets: Vec<Value>, precision: Precision) -> Self {
-        Self::new(pieces, targets, precision, first_powers(pieces))
+    pub fn for_arrays(pieces: &Pieces, precision: Precision) -> Self {
+        Self::new(pieces, precision, first_powers(pieces))
     }
 
-    fn new(exact: &Pieces, targets: Vec<Value>, precision: Precision, lanes: usize) -> Self {
-        let (pieces, frames) = exact.in_precision(precision);
-        let (rows, runs) = horner_order(&pieces.powers, lanes);
-        let mut sources = Vec::new();
-        for [first, second, third] in rows {
-            let find = |lane: usize| {
-                let power = u8::try_from(usize::from(first) + lane).ok()?;
-                pieces.powers.binary_search(&[power, second, third]).ok()
-            };
-            sources.extend((0..lanes).map(find));
-        }
-        let (terms, mut table) = (pieces.powers.len(), Vec::new());
-        let polynomials = pieces.coefficients.chunks(terms * pieces.outputs);
-        for (frames, polynomials) in frames.chunks(pieces.inputs.len()).zip(polynomials) {
-            table.extend(frames.iter().flat_map(|frame| [frame.centre, frame.scale]));
-            table.resize(table.len().next_multiple_of(lanes), 0.0);
-            for polynomial in polynomials.chunks(terms) {
-                table.extend(sources.iter().map(|term| term.map_or(0.0, |term| polynomial[term])));
-            }
-        }
-        let (tree, lattice) = (balanced(&pieces.partition), lattice(&exact.partition, precision));
+    fn new(pieces: &Pieces, precision: Precision, lanes: usize) -> Self {
+        let tree = balanced(&pieces.rounded_partition(precision));
+        let lattice = lattice(&pieces.partition, precision);
         let forks = tree.forks.len();
         let mut boxes: Vec<Vec<Span>> = vec![Vec::new()];
         for spans in lattice.iter().map(|strips| strips.spans(precision)) {
@@ -86,36 +70,19 @@ impl Cells {
             boxes = boxes.iter().flat_map(extended).collect();
         }
         Self {
-            targets,
-            table,
-            lanes,
-            runs,
-            powers: first_powers(&pieces),
+            table: CellTable::new(pieces, precision, lanes),
+            varies: [0, 1, 2].map(|axis| pieces.powers.iter().any(|term| term[axis] > 0)),
+            powers: first_powers(pieces),
             axes: tree.forks.iter().map(|fork| fork.cut.axis).collect(),
             cuts: tree.forks.iter().map(|fork| fork.cut.at).collect(),
             sides: tree.forks.iter().flat_map(|f| f.sides).map(|side| side.number(forks)).collect(),
             lattice,
             starts: boxes.iter().map(|region| tree.enclosing(region).number(forks)).collect(),
-            inputs: pieces.inputs,
         }
     }
 
     pub fn forks(&self) -> usize {
         self.cuts.len()
-    }
-
-    /// The numbers of a cell that come before its rows.
-    pub fn header(&self) -> usize {
-        (2 * self.inputs.len()).next_multiple_of(self.lanes)
-    }
-
-    /// The numbers of one output in one cell.
-    pub fn output_stride(&self) -> usize {
-        self.lanes * self.runs.iter().flatten().sum::<usize>()
-    }
-
-    pub fn cell_stride(&self) -> usize {
-        self.header() + self.targets.len() * self.output_stride()
     }
 
     /// The most forks on the way from the first node to a cell.
@@ -141,9 +108,8 @@ fn balanced(partition: &Partition) -> Tree {
 
 fn lattice(partition: &Partition, precision: Precision) -> Vec<Strips> {
     let mut counts = lattice_counts(partition, 0);
-    // With floats, the lattice stays small beside the coefficients.
     while precision == Precision::F32
-        && counts.iter().product::<usize>() > 4 * partition.cell_count()
+        && counts.iter().product::<usize>() > MAX_BOXES_PER_CELL_OF_FLOATS * partition.cell_count()
     {
         counts.iter_mut().max().into_iter().for_each(|count| *count /= 2);
     }

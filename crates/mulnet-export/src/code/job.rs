@@ -6,9 +6,8 @@ use mulnet_runtime::{
     accuracy::precision::Precision,
     base::error::{Error, Result, named_choice},
     eval::Outside,
-    geometry::region::{Frame, Span},
     model::Model,
-    network::{Layer, Network},
+    network::Network,
 };
 
 named_choice! {
@@ -62,10 +61,11 @@ impl Job<'_> {
         self.model.domain().names()
     }
 
-    /// The range and the map of each input. Rounding keeps order, so a point of the domain that is
-    /// rounded to the precision lies within the bounds that are rounded likewise.
-    pub fn inputs(&self) -> impl Iterator<Item = (Span, Frame)> + '_ {
-        self.model.domain().spans().iter().copied().zip(self.network().frames.iter().copied())
+    /// For each input: its bounds, and the centre and scale of its map. Rounding keeps order, so a
+    /// point of the domain that is rounded to the precision lies within the bounds rounded likewise.
+    pub fn domain(&self) -> Vec<[f64; 4]> {
+        let inputs = self.model.domain().spans().iter().zip(&self.network().frames);
+        inputs.map(|(span, frame)| [span.low, span.high, frame.centre, frame.scale]).collect()
     }
 
     pub fn clamps(&self) -> bool {
@@ -74,16 +74,7 @@ impl Job<'_> {
 
     pub fn is_in_range(&self) -> bool {
         let fits = |number: &f64| self.precision.round(*number).is_finite();
-        let layer_fits = |layer: &Layer| match layer {
-            Layer::Dense { weights, bias, .. } => weights.iter().chain(bias).all(fits),
-            Layer::Sparse { rows } => {
-                rows.iter().all(|row| fits(&row.bias) && row.weights.iter().all(|t| fits(&t.1)))
-            }
-            Layer::Series { coefficients, .. } => coefficients.iter().flatten().all(fits),
-            Layer::Pieces(pieces) => pieces.coefficients.iter().all(fits),
-            Layer::Gate { .. } | Layer::Basis { .. } | Layer::Activation { .. } => true,
-        };
-        self.inputs().all(|(span, frame)| [span.low, span.high, frame.scale].iter().all(fits))
-            && self.network().layers.iter().all(layer_fits)
+        self.domain().into_iter().all(|[low, high, _, scale]| [low, high, scale].iter().all(fits))
+            && self.network().layers.iter().all(|layer| layer.has_only(fits))
     }
 }

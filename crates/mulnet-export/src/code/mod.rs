@@ -1,22 +1,22 @@
 //! Writing a model in forms that other programs run.
 //!
-//! C and Rust loop over the tables of [`steps`]. NumPy and ONNX work on whole arrays, for which
-//! [`uniform`] gives all rows of a layer one length. All four read pieces from [`cells`], and keep the
-//! order of operations that [`mulnet_runtime::accuracy::precision`] defines.
+//! C and Rust are two spellings of the same [`loops`]. NumPy and ONNX work on whole arrays, for which
+//! [`uniform`] gives all rows of a layer one length. All four read pieces from [`cells`], and get their
+//! formulas by running the network's arithmetic on an [`expression`] or on the nodes of a graph.
 //!
 //! It uses no other folder of this crate.
 
 mod c;
-mod c_pieces;
-mod c_text;
 mod cells;
+mod expression;
 mod job;
+mod kernel;
 mod layers;
+mod loops;
 mod names;
 mod onnx;
 mod python;
 mod rust;
-mod steps;
 mod straight;
 mod text;
 mod uniform;

@@ -6,72 +6,70 @@ use mulnet_runtime::{
     accuracy::precision::Precision,
     eval::Outside,
     model::report::counted,
-    network::{Activation, Layer, Placed, Value},
+    network::{Arithmetic, Layer, Placed, Value},
 };
 
 use super::{
-    Job,
-    cells::Cells,
+    cells::Lookup,
+    expression::{Primary, Symbolic, Syntax, atom},
+    job::Job,
+    kernel::Kernel,
     names::python_parameters,
-    steps::Kernel,
-    straight::{self, Code, TEMPLATE},
-    text::{comment, fill, heading, joined, number, section, wrapped},
+    straight,
+    text::{Template, comment, heading, joined, number, wrapped},
     uniform::{by_column, uniform},
 };
 
 /// Points go through the layers in chunks whose largest array has about this many numbers.
 const CHUNK_NUMBERS: usize = 1 << 20;
-const MAX_CHUNK: usize = 8192;
+/// With fewer points the time goes on calling NumPy, and with more the arrays leave the cache.
+const CHUNK: std::ops::RangeInclusive<usize> = 16..=8192;
 
 pub(super) fn module(job: &Job) -> String {
-    let parameters = python_parameters(job.input_names());
-    let arithmetic = job.outside.is_none().then(|| job.network().arithmetic()).flatten();
-    let mut lines = heading(job, arithmetic.is_none());
-    let (summary, code) = match arithmetic {
-        Some(arithmetic) => {
-            let counts = job.network().counts().into_iter();
-            lines.extend(counts.map(|counts| {
-                let products = counted(counts.products, "product");
-                format!("It takes {products}, and {} under CKKS.", counted(counts.levels, "level"))
-            }));
-            let summary = "Takes anything with +, - and *: floats, arrays, tensors or ciphertexts.";
-            (summary, straight::code(&arithmetic, &parameters, job.precision))
-        }
-        None => ("Takes numbers or arrays, which broadcast.", Code::through_tables(on_numpy(job))),
+    let real = if job.precision == Precision::F32 { "float32" } else { "float64" };
+    let template = Template::new(include_str!("templates/python.txt"), job, real.into());
+    let (parameters, single) =
+        (python_parameters(job.input_names()), job.model.outputs().len() == 1);
+    let program = job.outside.is_none().then(|| job.network().straight_line()).flatten();
+    let mut lines = heading(job, program.is_none());
+    let mut summary = "Takes numbers or arrays, which broadcast.";
+    if let Some(counts) = program.as_ref().and_then(|_| job.network().counts()) {
+        let (products, levels) =
+            (counted(counts.products, "product"), counted(counts.levels, "level"));
+        lines.push(format!("It takes {products}, and {levels} under CKKS."));
+        summary = "Takes anything with +, - and *: floats, arrays, tensors or ciphertexts.";
+    }
+    let through = |support: String| {
+        let first = if single { "[0]" } else { "" };
+        format!("    return _evaluate({}){first}\n\n\n{support}", joined(&parameters))
     };
-    let single = job.network().outputs.len() == 1;
-    let body = code.body.unwrap_or_else(|| {
-        format!(
-            "    return _evaluate({}){}\n",
-            joined(&parameters),
-            if single { "[0]" } else { "" }
-        )
-    });
+    let body = match &program {
+        Some(program) if program.operations.len() <= straight::MAX_OPERATIONS => {
+            straight::statements(program, &parameters, &mut Symbolic::new(&Python(job.precision)))
+        }
+        Some(program) => through(straight::table(program, &template, job.precision)),
+        None => through(on_numpy(job, &template)),
+    };
     let returns = if single { "" } else { " Returns a tuple of the outputs." };
-    format!(
-        "{}\n\ndef {}({}):\n    \"\"\"{summary}{returns}\"\"\"\n{body}{}",
-        comment(&lines, "#"),
-        job.name,
-        joined(&parameters),
-        code.support
-    )
+    let (opening, name, parameters) = (comment(&lines, "#"), &job.name, joined(&parameters));
+    format!("{opening}\n\ndef {name}({parameters}):\n    \"\"\"{summary}{returns}\"\"\"\n{body}")
 }
 
-fn on_numpy(job: &Job) -> String {
+fn on_numpy(job: &Job, template: &Template) -> String {
     let Placed { layers, outputs, slots } = uniform(job.network(), job.precision).placed();
-    let mut writer = Writer { precision: job.precision, kernels: Vec::new(), widest: slots };
+    let mut writer = Tables { precision: job.precision, kernels: Vec::new(), widest: slots };
     let layers: String =
         layers.into_iter().map(|(layer, targets)| writer.layer(&layer, targets)).collect();
-    let domain =
-        job.inputs().flat_map(|(span, frame)| [span.low, span.high, frame.centre, frame.scale]);
+    let python = Python(job.precision);
+    let kernels = writer.kernels.iter().map(|&kernel| python.kernel(kernel, template));
     let raises = job.outside == Some(Outside::Error);
-    let common = fill(
-        &section(TEMPLATE, "common"),
+    let common = template.fill(
+        "common",
         &[
-            ("T", &if job.precision == Precision::F32 { "float32" } else { "float64" }),
+            ("MAP", &Symbolic::new(&python).map(&atom("part"), &["centre", "scale"].map(atom))),
             ("FAULTS", &if job.clamps() { "_np.isnan(points)" } else { "(points != inside)" }),
-            ("RAISE", &if raises { section(TEMPLATE, "raise") } else { String::new() }),
-            ("CHUNK", &(CHUNK_NUMBERS / writer.widest).clamp(16, MAX_CHUNK)),
+            ("RAISE", &if raises { template.fill("raise", &[]) } else { String::new() }),
+            ("CHUNK", &(CHUNK_NUMBERS / writer.widest).clamp(*CHUNK.start(), *CHUNK.end())),
             ("SLOTS", &slots),
         ],
     );
@@ -79,8 +77,8 @@ fn on_numpy(job: &Job) -> String {
         "{common}\n\n{}\n\n\
          # For each input: its bounds, and the centre and scale of its map.\n_DOMAIN = {}\n\
          _OUTPUTS = {}\n# For each layer: its kernel, its targets and its tables.\n_LAYERS = [\n{layers}]\n",
-        writer.kernels.join("\n\n"),
-        writer.reals(domain),
+        kernels.collect::<Vec<_>>().join("\n\n"),
+        writer.reals(job.domain().concat()),
         indices(outputs),
     )
 }
@@ -96,15 +94,15 @@ fn indices(items: impl IntoIterator<Item = impl Display>) -> String {
     table("_indices", items)
 }
 
-struct Writer {
+struct Tables {
     precision: Precision,
-    /// The code of those in use.
-    kernels: Vec<String>,
+    /// Those in use.
+    kernels: Vec<Kernel>,
     /// The most numbers that an array holds for each point.
     widest: usize,
 }
 
-impl Writer {
+impl Tables {
     fn reals(&self, numbers: impl IntoIterator<Item = f64>) -> String {
         table("_reals", numbers.into_iter().map(|x| number(x, self.precision)))
     }
@@ -135,44 +133,63 @@ impl Writer {
                 (Kernel::Activation(*function), vec![indices(inputs)])
             }
             Layer::Pieces(pieces) => {
-                let cells = Cells::for_arrays(pieces, targets.clone(), self.precision);
-                self.widest = self.widest.max(cells.cell_stride());
+                let cells = Lookup::for_arrays(pieces, self.precision);
+                self.widest = self.widest.max(cells.table.cell_stride());
                 let tables = vec![
-                    indices(&cells.inputs),
+                    indices(&cells.table.inputs),
                     indices(&cells.axes),
                     self.reals(cells.cuts.iter().copied()),
                     indices(&cells.sides),
-                    cells.header().to_string(),
-                    indices(&cells.runs[0]),
-                    self.reals(cells.table),
+                    cells.table.header().to_string(),
+                    indices(&cells.table.runs[0]),
+                    self.reals(cells.table.numbers),
                 ];
                 (Kernel::Pieces(0), tables)
             }
         };
-        let (mut name, mut code) =
-            (kernel.section().to_owned(), section(TEMPLATE, kernel.section()));
-        if let Kernel::Activation(function) = kernel {
-            name = kernel.name();
-            code = fill(&code, &[("KERNEL", &name), ("FORMULA", &formula(function))]);
+        if !self.kernels.contains(&kernel) {
+            self.kernels.push(kernel);
         }
-        if !self.kernels.contains(&code) {
-            self.kernels.push(code);
-        }
-        format!("    (_{name}, {}, {}),\n", indices(targets), joined(tables))
+        format!("    (_{}, {}, {}),\n", kernel.name(), indices(targets), joined(tables))
     }
 }
 
-fn formula(function: Activation) -> &'static str {
-    match function {
-        Activation::Relu => "_np.maximum(x, 0)",
-        Activation::Sigmoid => "1 / (1 + _np.exp(-x))",
-        Activation::Tanh => "_np.tanh(x)",
-        Activation::Step => "x > 0",
-        Activation::Cos => "_np.cos(x)",
-        Activation::Sin => "_np.sin(x)",
-        Activation::Log => "_np.log(x)",
-        Activation::Exp => "_np.exp(x)",
-        Activation::Reciprocal => "1 / x",
-        Activation::Sqrt => "_np.sqrt(_np.maximum(x, 0))",
+struct Python(Precision);
+
+impl Python {
+    /// The template has the loops and the shapes of the arrays, and a blank for each step.
+    fn kernel(&self, kernel: Kernel, template: &Template) -> String {
+        let on = &mut Symbolic::new(self);
+        let [x, twice, last, before, c] = &["x", "twice", "last", "before", "c"].map(atom);
+        let steps = match kernel {
+            Kernel::Dense | Kernel::Sparse | Kernel::Gate => Vec::new(),
+            Kernel::Basis => {
+                vec![("TWICE", on.twice(x)), ("STEP", on.recur(twice, [last, before], None))]
+            }
+            Kernel::Series => vec![
+                ("TWICE", on.twice(x)),
+                ("STEP", on.recur(twice, [last, before], Some(c))),
+                ("END", on.recur(x, [last, before], Some(&atom("coefficients[0]")))),
+            ],
+            Kernel::Activation(function) => vec![("STEP", on.activate(function, x))],
+            Kernel::Pieces(_) => vec![
+                ("MAP", on.map(x, &["centre", "scale"].map(atom))),
+                ("STEP", on.horner(&atom("t[axis]"), ["total", "c"], |_, name| atom(name))),
+            ],
+        };
+        let (name, steps) =
+            (kernel.name(), steps.iter().map(|step| (step.0, &step.1 as &dyn Display)));
+        template.fill(kernel.family(), &steps.chain([("KERNEL", &name as _)]).collect::<Vec<_>>())
+    }
+}
+
+impl Syntax for Python {
+    fn primary(&self, primary: Primary) -> String {
+        match primary {
+            Primary::Number(x) => number(x, self.0),
+            Primary::Call(function, x) => format!("_np.{function}({x})"),
+            Primary::Relu(x) => format!("_np.maximum({x}, 0)"),
+            Primary::Step(x) => format!("({x} > 0)"),
+        }
     }
 }

@@ -9,9 +9,9 @@ use mulnet_runtime::{
     model::report::{counted, shown},
 };
 
-use super::Job;
+use super::job::Job;
 
-pub(super) const WIDTH: usize = 100;
+const WIDTH: usize = 100;
 
 /// The fewest digits that read back as the nearest number of `precision`, always with a point or an
 /// exponent. Only derivatives on the narrowest pieces can be out of range.
@@ -42,24 +42,55 @@ pub(super) fn joined(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// The part of a template after the line `@ name`, up to the next such line.
-pub(super) fn section(template: &'static str, name: &str) -> String {
-    let lines = template.lines().skip_while(|line| line.strip_prefix("@ ") != Some(name)).skip(1);
-    lines.take_while(|line| !line.starts_with("@ ")).flat_map(|line| [line, "\n"]).collect()
+/// The fixed text of a target, such as its entry points. Each section follows a line `@ name`.
+pub(super) struct Template {
+    text: &'static str,
+    /// What the blanks that any section may have are filled with.
+    common: [(&'static str, String); 4],
 }
 
-/// Replaces each `$key` by its value. No key may be the start of a later one.
-pub(super) fn fill(text: &str, values: &[(&str, &dyn Display)]) -> String {
-    let replace = |text: String, (key, value): &(&str, &dyn Display)| {
-        text.replace(&format!("${key}"), &value.to_string())
-    };
-    values.iter().fold(text.into(), replace)
-}
+impl Template {
+    /// `real` is the target's name for the type of numbers.
+    pub fn new(text: &'static str, job: &Job, real: String) -> Self {
+        let [inputs, outputs] =
+            [job.input_names(), job.model.outputs()].map(|all| all.len().to_string());
+        let common =
+            [("NAME", job.name.clone()), ("T", real), ("INPUTS", inputs), ("OUTPUTS", outputs)];
+        Self { text, common }
+    }
 
-/// The function for the gradient, in C or Rust.
-pub(super) fn gradient(template: &'static str, job: &Job) -> String {
-    let clamped = if job.clamps() { section(template, "clamped") } else { String::new() };
-    fill(&section(template, "gradient"), &[("CLAMPED", &clamped)])
+    /// A section with each blank, which is `$` and a key of letters, filled. Values are never searched.
+    pub fn fill(&self, name: &str, values: &[(&str, &dyn Display)]) -> String {
+        let lines =
+            self.text.lines().skip_while(|line| line.strip_prefix("@ ") != Some(name)).skip(1);
+        let section: String = lines
+            .take_while(|line| !line.starts_with("@ "))
+            .flat_map(|line| [line, "\n"])
+            .collect();
+        let mut parts = section.split('$');
+        let start = parts.next().unwrap_or_default().to_owned();
+        parts.fold(start, |text, part| {
+            let (key, rest) =
+                part.split_at(part.bytes().take_while(u8::is_ascii_alphabetic).count());
+            let common = self.common.iter().map(|(key, value)| (*key, value as &dyn Display));
+            let found = values.iter().copied().chain(common).find(|entry| entry.0 == key);
+            text + &found.expect("every blank has a value").1.to_string() + rest
+        })
+    }
+
+    /// The function for the gradient in C or Rust, if it is wanted.
+    pub fn gradient(&self, job: &Job) -> Option<String> {
+        let clamped = if job.clamps() { self.fill("clamped", &[]) } else { String::new() };
+        job.gradient.then(|| self.fill("gradient", &[("CLAMPED", &clamped)]))
+    }
+
+    /// The function of plain numbers in C or Rust, if there is one output.
+    pub fn scalar(&self, job: &Job, parameter: impl Fn(String) -> String) -> Option<String> {
+        let names = || (1..=job.input_names().len()).map(|input| format!("x{input}"));
+        let (parameters, arguments) = (joined(names().map(parameter)), joined(names()));
+        (job.model.outputs().len() == 1)
+            .then(|| self.fill("scalar", &[("PARAMETERS", &parameters), ("ARGUMENTS", &arguments)]))
+    }
 }
 
 /// A user's text in quotes, such that it cannot end or disturb a comment in any of the languages.
@@ -87,9 +118,9 @@ pub(super) fn heading(job: &Job, checks_domain: bool) -> Vec<String> {
         String::new(),
     ];
     lines.extend(job.model.formula().map(|text| format!("formula    {}", quoted(&excerpt(text)))));
-    for (index, (name, (span, _))) in job.input_names().iter().zip(job.inputs()).enumerate() {
+    for (index, (name, [low, high, ..])) in job.input_names().iter().zip(job.domain()).enumerate() {
         let label = if index == 0 { "domain" } else { "" };
-        let (low, high) = (Exact(span.low), Exact(span.high));
+        let (low, high) = (Exact(low), Exact(high));
         lines.push(format!("{label:11}{} from {low} to {high}", quoted(name)));
     }
     for (index, (name, output)) in report.outputs.iter().zip(&report.per_output).enumerate() {

@@ -22,7 +22,7 @@ const CONSTANT: f64 = 1e-13;
 /// The model with the shares in its report.
 pub fn added_to(mut model: Model) -> Model {
     let mut outputs = std::mem::take(&mut model.report.per_output);
-    measure(model.evaluator(0), model.domain().spans(), &mut outputs);
+    measure(model.evaluator(), model.domain().spans(), &mut outputs);
     model.report.per_output = outputs;
     model
 }

@@ -10,7 +10,7 @@ use mulnet_runtime::{
 };
 
 use super::{
-    computed::Form,
+    computed::Computation,
     exact,
     interval::Interval,
     taylor::{Taylor, with_work},
@@ -20,14 +20,14 @@ use crate::formula::Formula;
 /// That every form of a network is within the tolerance of the formula, everywhere in `bounds`.
 pub(super) struct Claim<'a> {
     pub formula: &'a Formula,
-    pub forms: Vec<Form<'a>>,
+    pub forms: Vec<Computation<'a>>,
     pub bounds: &'a [Span],
     pub tolerance: Tolerance,
 }
 
 /// A box that lies within one cell of one form.
 #[derive(Clone)]
-pub(super) struct Part {
+pub(super) struct Subbox {
     pub form: usize,
     pub cell: usize,
     pub region: Vec<Span>,
@@ -35,7 +35,7 @@ pub(super) struct Part {
 
 /// The magnitudes of one output on a part. Each interval holds them at every point.
 #[derive(Clone, Copy)]
-pub(super) struct Errors {
+pub(super) struct ErrorBounds {
     /// Over |f| for the measure `relative`, and otherwise the same as `absolute`.
     pub error: Interval,
     pub absolute: Interval,
@@ -43,7 +43,7 @@ pub(super) struct Errors {
     pub size: Interval,
 }
 
-impl Errors {
+impl ErrorBounds {
     const UNKNOWN: Self = Self {
         error: Interval::NONNEGATIVE,
         absolute: Interval::NONNEGATIVE,
@@ -52,27 +52,32 @@ impl Errors {
 }
 
 /// What is known of a part, and of its most suspect point.
-pub(super) struct Findings {
-    pub everywhere: Vec<Errors>,
+pub(super) struct Examined {
+    pub everywhere: Vec<ErrorBounds>,
     pub point: Vec<f64>,
-    pub at_point: Vec<Errors>,
+    pub at_point: Vec<ErrorBounds>,
     pub work: u64,
 }
 
 /// Across more floats than this, it would take too long to follow the rounding of each input.
 const FEW_FLOATS: f64 = 64.0;
+const DOUBLES_PER_FLOAT: f64 = f32::EPSILON as f64 / f64::EPSILON;
 
 impl Claim<'_> {
     /// Parts that cover the domain once for each form.
-    pub fn parts(&self) -> Vec<Part> {
-        let of_form = |(form, of): (usize, &Form)| {
-            of.cells(self.bounds).into_iter().map(move |(cell, region)| Part { form, cell, region })
+    pub fn parts(&self) -> Vec<Subbox> {
+        let of_form = |(form, of): (usize, &Computation)| {
+            of.cells(self.bounds).into_iter().map(move |(cell, region)| Subbox {
+                form,
+                cell,
+                region,
+            })
         };
         self.forms.iter().enumerate().flat_map(of_form).collect()
     }
 
     /// The two halves of `part`, which must have two doubles or more along `axis`.
-    pub fn halves(&self, part: &Part, axis: usize) -> [Part; 2] {
+    pub fn halves(&self, part: &Subbox, axis: usize) -> [Subbox; 2] {
         let (span, form) = (part.region[axis], &self.forms[part.form]);
         let mut border = span.middle(self.bounds[axis]);
         if form.precision == Precision::F32 && (span.low as f32) < span.high as f32 {
@@ -94,12 +99,12 @@ impl Claim<'_> {
     }
 
     /// The point is where the output that is furthest from its goal seems to err most.
-    pub fn examine(&self, part: &Part, goals: &[f64]) -> Findings {
+    pub fn examine(&self, part: &Subbox, goals: &[f64]) -> Examined {
         let (findings, work) = with_work(|| {
             // Rounding at the point is judged as on the part, so that the two agree in the limit.
             let mut is_blurred = [false; 3];
             for (is_blurred, span) in is_blurred.iter_mut().zip(&part.region) {
-                let gap = ulp(span.low.abs().max(span.high.abs())) * f64::from(1 << 29);
+                let gap = ulp(span.low.abs().max(span.high.abs())) * DOUBLES_PER_FLOAT;
                 *is_blurred = span.width() > FEW_FLOATS * gap;
             }
             let (everywhere, differences) = self.errors(part, &part.region, is_blurred);
@@ -107,24 +112,25 @@ impl Claim<'_> {
             let worst = (0..differences.len()).max_by(|a, b| excess(a).total_cmp(&excess(b)));
             let point = suspect(&part.region, worst.map(|output| &differences[output]));
             let at_point = self.errors(part, &only(&point), is_blurred).0;
-            Findings { everywhere, point, at_point, work: 0 }
+            Examined { everywhere, point, at_point, work: 0 }
         });
-        Findings { work, ..findings }
+        Examined { work, ..findings }
     }
 
     /// The errors of each output, and the signed differences if the formula and network have values.
     fn errors(
         &self,
-        part: &Part,
+        part: &Subbox,
         region: &[Span],
         is_blurred: [bool; 3],
-    ) -> (Vec<Errors>, Vec<Taylor>) {
+    ) -> (Vec<ErrorBounds>, Vec<Taylor>) {
         let inputs = Taylor::inputs(region);
         let Some(truths) = exact::enclose(self.formula, &inputs) else {
-            return (vec![Errors::UNKNOWN; self.formula.outputs()], Vec::new());
+            return (vec![ErrorBounds::UNKNOWN; self.formula.outputs()], Vec::new());
         };
         let Some(values) = self.forms[part.form].enclose(part.cell, &inputs, is_blurred) else {
-            let unknown = |truth: &Taylor| Errors { size: truth.range().abs(), ..Errors::UNKNOWN };
+            let unknown =
+                |truth: &Taylor| ErrorBounds { size: truth.range().abs(), ..ErrorBounds::UNKNOWN };
             return (truths.iter().map(unknown).collect(), Vec::new());
         };
         let magnitude = |of: &Taylor| Interval::new(of.range().least(), of.bound());
@@ -136,7 +142,7 @@ impl Claim<'_> {
                 difference = difference.over(truth).unwrap_or(Interval::ALL.into());
                 error = magnitude(&difference);
             }
-            (Errors { error, absolute, size: truth.range().abs() }, difference)
+            (ErrorBounds { error, absolute, size: truth.range().abs() }, difference)
         };
         values.iter().zip(&truths).map(compare).unzip()
     }

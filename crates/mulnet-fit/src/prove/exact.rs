@@ -8,9 +8,9 @@ use super::{interval::Interval, smooth::Smooth, taylor::Taylor};
 use crate::formula::{Formula, Operator, Step};
 
 /// `None` stands for "may be undefined somewhere in the box", here and below.
-type Rule = fn(&Taylor, &Taylor) -> Option<Taylor>;
+type Enclosure = fn(&Taylor, &Taylor) -> Option<Taylor>;
 
-fn rule_for(name: &str) -> Option<Rule> {
+fn rule_for(name: &str) -> Option<Enclosure> {
     Some(match name {
         "exp" => |x, _| x.apply(Smooth::Exp),
         "expm1" => |x, _| x.apply(Smooth::Expm1),

@@ -1,44 +1,64 @@
 //! Enclosing what floating-point operations return.
 
-use std::cell::Cell;
-
-use mulnet_runtime::accuracy::precision::Precision;
+use mulnet_runtime::{
+    accuracy::precision::Precision,
+    network::{
+        Activation, Arithmetic,
+        arithmetic::{BLOCK, baby_steps_by_doubling, chebyshev_recurrence, clenshaw_recurrence},
+    },
+};
 
 use super::{
     interval::{Interval, UNIT, above},
     taylor::Taylor,
 };
 
+/// T_8 is made by three doublings, which each round by 3 units and pass on four times the error
+/// before them. That makes 63 units while |x| is at most [`NEAR_ONE`]; this is twice as many.
+const GIANT_STEP_UNITS: f64 = 128.0;
+const NEAR_ONE: f64 = 1.0001;
+
 /// Each result is the exact one, widened by the most that rounding can move it. That includes not
 /// moving it at all, so a product followed by a sum covers their fused form too.
-pub(super) struct Machine {
+pub(super) struct Enclosing {
     precision: Precision,
     /// Once a number may have overflowed, no result means anything.
-    has_failed: Cell<bool>,
+    has_failed: bool,
+    /// Of the recurrence that is under way.
+    drift: Drift,
 }
 
 /// The distances between the terms of a three-term recurrence as a machine computes them, and
 /// polynomials that follow them.
 ///
-/// Intervals would grow by a factor at every step. But the recurrence is linear, so a slip of δ at
+/// Intervals would grow by a factor at every step. But the recurrence is linear, so an error of δ at
 /// one step moves the term m steps later by just δ·U_m(x), and |U_m| ≤ (m + 1)·`growth`.
-struct Slips {
-    /// A bound on |T_k(x)| for every k in use.
+#[derive(Default)]
+struct Drift {
+    /// Bounds on |x|, and on |T_k(x)| for every k in use.
+    reach: f64,
     growth: f64,
+    /// The sum of the errors of all steps.
     total: f64,
-    /// The bounds for the last term and for the one before.
-    drifts: [f64; 2],
+    /// The bound for each term, after two zeros.
+    bounds: Vec<f64>,
 }
 
-impl Slips {
-    /// For up to `degree` steps, where |x| ≤ `reach`.
-    fn new(degree: usize, reach: f64) -> Self {
-        Self { growth: growth(degree, reach), total: 0.0, drifts: [0.0; 2] }
+impl Drift {
+    /// For up to `degree` steps.
+    fn new(degree: usize, x: &Taylor) -> Self {
+        let reach = x.range().most();
+        Self { reach, growth: growth(degree, reach), total: 0.0, bounds: vec![0.0; 2] }
     }
 
-    fn push(&mut self, slip: f64) {
-        self.total = above(self.total + slip);
-        self.drifts = [above(self.drifts[0] + self.growth * self.total), self.drifts[0]];
+    /// The bounds for the last term and for the one before.
+    fn latest(&self) -> [f64; 2] {
+        [1, 2].map(|back| self.bounds[self.bounds.len() - back])
+    }
+
+    fn push(&mut self, error: f64) {
+        self.total = above(self.total + error);
+        self.bounds.push(above(self.latest()[0] + self.growth * self.total));
     }
 }
 
@@ -50,14 +70,14 @@ fn growth(degree: usize, reach: f64) -> f64 {
     if room.low > 0.0 { (Interval::ONE / room).high } else { f64::INFINITY }
 }
 
-impl Machine {
+impl Enclosing {
     pub fn new(precision: Precision) -> Self {
-        Self { precision, has_failed: Cell::new(false) }
+        Self { precision, has_failed: false, drift: Drift::default() }
     }
 
     /// The `results`, unless something on the way to them may have overflowed.
     pub fn finish<T>(self, results: T) -> Option<T> {
-        (!self.has_failed.get()).then_some(results)
+        (!self.has_failed).then_some(results)
     }
 
     fn least_normal(&self) -> f64 {
@@ -69,24 +89,32 @@ impl Machine {
 
     /// The most that rounding moves a number of up to this `size`: half the gap between numbers
     /// there, or what flushing to zero may take.
-    fn slip(&self, size: f64) -> f64 {
+    fn rounding(&mut self, size: f64) -> f64 {
         const EXPONENT: u64 = 0x7ff << 52;
         if size.is_nan() || size > self.precision.saturate(f64::MAX) {
-            self.has_failed.set(true);
+            self.has_failed = true;
             return f64::INFINITY;
         }
         let power_of_two = f64::from_bits(size.to_bits() & EXPONENT);
         (power_of_two * (self.precision.epsilon() / 2.0)).max(size.min(self.least_normal()))
     }
 
-    pub fn round(&self, exact: Taylor) -> Taylor {
-        match self.slip(exact.range().most()) {
+    pub fn round(&mut self, exact: Taylor) -> Taylor {
+        match self.rounding(exact.range().most()) {
             0.0 => exact,
-            slip => exact.widened(slip),
+            rounding => exact.widened(rounding),
         }
     }
 
-    pub fn constant(&self, value: f64) -> Taylor {
+    /// A result that rounding does not move, but that must not overflow.
+    fn in_range(&mut self, result: Taylor) -> Taylor {
+        self.rounding(result.range().most());
+        result
+    }
+}
+
+impl Arithmetic<Taylor> for Enclosing {
+    fn constant(&mut self, value: f64) -> Taylor {
         let rounded = self.precision.round(value);
         if rounded.is_finite() && rounded.abs() >= self.least_normal() {
             rounded.into()
@@ -95,7 +123,7 @@ impl Machine {
         }
     }
 
-    pub fn add(&self, a: &Taylor, b: &Taylor) -> Taylor {
+    fn add(&mut self, a: &Taylor, b: &Taylor) -> Taylor {
         match (a.range(), b.range()) {
             (Interval::ZERO, _) => b.clone(),
             (_, Interval::ZERO) => a.clone(),
@@ -103,7 +131,11 @@ impl Machine {
         }
     }
 
-    pub fn multiply(&self, a: &Taylor, b: &Taylor) -> Taylor {
+    fn subtract(&mut self, a: &Taylor, b: &Taylor) -> Taylor {
+        self.add(a, &-b)
+    }
+
+    fn multiply(&mut self, a: &Taylor, b: &Taylor) -> Taylor {
         match (a.range(), b.range()) {
             (Interval::ZERO, _) | (_, Interval::ZERO) => 0.0.into(),
             (_, Interval::ONE) => a.clone(),
@@ -112,103 +144,77 @@ impl Machine {
         }
     }
 
-    pub fn multiply_add(&self, a: &Taylor, b: &Taylor, c: &Taylor) -> Taylor {
-        self.add(&self.multiply(a, b), c)
+    fn negate(&mut self, a: &Taylor) -> Taylor {
+        -a
     }
 
-    /// a + a, which is exact unless it overflows.
-    pub fn twice(&self, a: &Taylor) -> Taylor {
-        let twice = a.scaled(2.0);
-        self.slip(twice.range().most());
-        twice
+    /// No library's accuracy is taken on trust, so nothing is known of the result.
+    fn activate(&mut self, _: Activation, _: &Taylor) -> Taylor {
+        self.in_range(Interval::ALL.into())
     }
 
-    /// The next term of a recurrence, `factor`·last + (`constant` − before), where |factor| ≤ 2·`reach`.
-    fn step(
-        &self,
-        (factor, reach): (&Taylor, f64),
-        constant: &Taylor,
+    fn twice(&mut self, a: &Taylor) -> Taylor {
+        self.in_range(a.scaled(2.0))
+    }
+
+    /// Gives only the polynomial that follows the term. What is left out goes into the drift.
+    fn recur(
+        &mut self,
+        factor: &Taylor,
         [last, before]: [&Taylor; 2],
-        slips: &mut Slips,
+        c: Option<&Taylor>,
     ) -> Taylor {
-        let (product, rest) = (factor * last, constant - before);
+        let (product, rest) = (factor * last, c.unwrap_or(&0.0.into()) - before);
         let sum = &product + &rest;
         // What the machine rounds are its own terms, which have drifted from the polynomials.
-        let drifts = [2.0 * reach * slips.drifts[0], slips.drifts[1]];
-        let slip = |part: &Taylor, drift: f64| self.slip(above(part.range().most() + drift));
-        let mut rounding = slip(&product, drifts[0]);
-        if constant.range() != Interval::ZERO {
-            rounding += slip(&rest, drifts[1]);
+        let [of_last, of_before] = self.drift.latest();
+        let drifts = [2.0 * self.drift.reach * of_last, of_before];
+        let mut of = |part: &Taylor, drift: f64| self.rounding(above(part.range().most() + drift));
+        let mut rounding = of(&product, drifts[0]);
+        if c.is_some_and(|c| c.range() != Interval::ZERO) {
+            rounding += of(&rest, drifts[1]);
         }
-        rounding += slip(&sum, drifts[0] + drifts[1] + rounding);
+        rounding += of(&sum, drifts[0] + drifts[1] + rounding);
         let (polynomial, remainder) = sum.split();
-        slips.push(remainder + rounding);
+        self.drift.push(remainder + rounding);
         polynomial
     }
 
-    /// T_1 to T_degree, by T_(k+1) = (x + x)·T_k − T_(k−1).
-    pub fn basis(&self, x: &Taylor, degree: usize) -> Vec<Taylor> {
-        let (twice, reach, zero) = (self.twice(x), x.range().most(), Taylor::from(0.0));
-        let (mut slips, mut values) = (Slips::new(degree, reach), vec![x.clone()]);
-        let (mut before, (mut last, remainder)) = (Taylor::from(1.0), x.clone().split());
-        slips.push(remainder);
-        for _ in 1..degree {
-            let next = self.step((&twice, reach), &zero, [&last, &before], &mut slips);
-            let value = next.clone().widened(slips.drifts[0]);
-            self.slip(value.range().most());
-            values.push(value);
-            (before, last) = (last, next);
-        }
-        values
+    fn basis(&mut self, x: &Taylor, degree: usize) -> Vec<Taylor> {
+        let (twice, (polynomial, remainder)) = (self.twice(x), x.clone().split());
+        self.drift = Drift::new(degree, x);
+        self.drift.push(remainder);
+        let polynomials = chebyshev_recurrence(self, polynomial, &twice, degree);
+        let drifts = self.drift.bounds.split_off(2);
+        let later = polynomials.into_iter().zip(drifts).skip(1);
+        let later = later.map(|(polynomial, drift)| self.in_range(polynomial.widened(drift)));
+        std::iter::once(x.clone()).chain(later).collect()
     }
 
-    /// Σ c_k·T_k(x) for k < `count` by Clenshaw's recurrence, where |x| ≤ `reach`.
-    pub fn clenshaw(
-        &self,
-        (x, reach): (&Taylor, f64),
+    fn series(
+        &mut self,
+        x: &Taylor,
         count: usize,
-        coefficient: impl Fn(usize) -> Taylor,
+        mut coefficient: impl FnMut(&mut Self, usize) -> Taylor,
     ) -> Taylor {
         if count == 1 {
             // The product of x and zero adds nothing, but x + x must not overflow.
             self.twice(x);
-            return coefficient(0);
+            return coefficient(self, 0);
         }
-        let (twice, mut slips) = (self.twice(x), Slips::new(count, reach));
-        let (mut last, mut before) = (Taylor::from(0.0), Taylor::from(0.0));
-        for k in (0..count).rev() {
-            let factor = if k == 0 { x } else { &twice };
-            let next = self.step((factor, reach), &coefficient(k), [&last, &before], &mut slips);
-            (before, last) = (last, next);
-        }
-        // A slip at step k acts on the sum as a change of c_k would.
-        let sum = last.widened(above(slips.growth * slips.total));
-        self.slip(sum.range().most());
-        sum
+        self.drift = Drift::new(count, x);
+        let polynomial = clenshaw_recurrence(self, x, count, coefficient);
+        // An error at step k acts on the sum as a change of c_k would.
+        self.in_range(polynomial.widened(above(self.drift.growth * self.drift.total)))
     }
 
-    /// The evaluator's `kernels::series`, operation for operation. It runs in doubles only.
-    pub fn blocked_series(&self, blocks: &[[f64; 8]], x: &Taylor) -> Taylor {
-        let (minus_one, minus_x) = (Taylor::from(-1.0), -x);
-        let next = |a: &Taylor, b: &Taylor, c: &Taylor| self.multiply_add(&self.twice(a), b, c);
-        let t2 = next(x, x, &minus_one);
-        let (t3, t4) = (next(x, &t2, &minus_x), next(&t2, &t2, &minus_one));
-        let (t5, t6) = (next(&t2, &t3, &minus_x), next(&t3, &t3, &minus_one));
-        let (t7, giant) = (next(&t3, &t4, &minus_x), next(&t4, &t4, &minus_one));
-        let babies = [x, &t2, &t3, &t4, &t5, &t6, &t7];
-        let block_sum = |index: usize| {
-            let terms = babies.iter().zip(&blocks[index][1..]);
-            let add =
-                |sum, (baby, &c): (&&Taylor, _)| self.multiply_add(baby, &self.constant(c), &sum);
-            terms.fold(self.constant(blocks[index][0]), add)
-        };
-        // A Taylor model overshoots where T_8 touches ±1. Its three doublings each round by 3 units
-        // and pass on four times the error before them, which makes 63 units while |x| is near 1.
-        let size = x.range().most();
-        let mut reach = giant.range().most();
-        if size <= 1.0001 {
-            reach = reach.min((Interval::from(growth(8, size)) + 128.0 * UNIT).high);
+    /// A Taylor model overshoots where T_8 touches ±1. Only doubles take these steps.
+    fn baby_steps(&mut self, x: &Taylor) -> [Taylor; BLOCK] {
+        let (mut steps, size) = (baby_steps_by_doubling(self, x), x.range().most());
+        if size <= NEAR_ONE && self.precision == Precision::F64 {
+            let reach = (Interval::from(growth(BLOCK, size)) + GIANT_STEP_UNITS * UNIT).high;
+            steps[BLOCK - 1] = steps[BLOCK - 1].clone().within(Interval::within(reach));
         }
-        self.clenshaw((&giant, reach), blocks.len(), block_sum)
+        steps
     }
 }

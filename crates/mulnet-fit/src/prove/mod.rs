@@ -7,6 +7,7 @@
 //!
 //! Of this crate, it may use `problem`, `formula` and `verify`.
 
+mod ball;
 mod claim;
 mod computed;
 mod exact;
@@ -22,7 +23,6 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod verdict;
-mod wide;
 
 pub use self::plan::{Options, run};
 pub(crate) use self::{

@@ -11,7 +11,7 @@ use mulnet_runtime::{
 };
 
 use super::{
-    claim::{Claim, Findings, Part},
+    claim::{Claim, Examined, Subbox},
     interval::Interval,
     peaks,
 };
@@ -39,26 +39,26 @@ const MAX_SUSPECTS: usize = 256;
 
 /// What is known of one output. Errors are over |f| for `relative`, and otherwise absolute.
 #[derive(Clone, Default)]
-pub(super) struct Tally {
+pub(super) struct OutputBounds {
     /// Holds on all the parts counted so far.
     pub bound: f64,
     pub absolute_bound: f64,
     /// A value that |f| reaches.
     pub peak: f64,
     /// The largest bound at a single point, which no halving can get below.
-    pub floor: Sighting,
+    pub floor: PointError,
     /// The largest error that is certain, and the same in the output's own units.
-    pub certain: Sighting,
+    pub certain: PointError,
     pub absolute_certain: f64,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Sighting {
+pub(super) struct PointError {
     pub error: f64,
     pub point: Vec<f64>,
 }
 
-impl Sighting {
+impl PointError {
     fn raise(&mut self, error: f64, point: &[f64]) {
         if error > self.error || self.point.is_empty() {
             *self = Self { error, point: point.to_vec() };
@@ -68,8 +68,8 @@ impl Sighting {
 
 /// A part that has been examined.
 struct Open {
-    part: Part,
-    findings: Findings,
+    part: Subbox,
+    findings: Examined,
     /// The widths of the cell that it came from, and the halvings since.
     origin: [f64; 3],
     depth: usize,
@@ -102,7 +102,7 @@ impl Eq for Open {}
 
 pub(super) struct Search<'a> {
     claim: &'a Claim<'a>,
-    pub tallies: Vec<Tally>,
+    pub tallies: Vec<OutputBounds>,
     /// Points whose bound is above the tolerance, each with how many times.
     pub suspects: Vec<(f64, Vec<f64>)>,
     /// The budget that ran out, and a point of the worst part left.
@@ -119,7 +119,10 @@ impl<'a> Search<'a> {
         let peaks = peaks::reached(claim, allowance.threads, watch)?;
         let mut search = Self {
             claim,
-            tallies: peaks.into_iter().map(|peak| Tally { peak, ..Tally::default() }).collect(),
+            tallies: peaks
+                .into_iter()
+                .map(|peak| OutputBounds { peak, ..OutputBounds::default() })
+                .collect(),
             suspects: Vec::new(),
             shortfall: None,
             waiting: BinaryHeap::new(),
@@ -174,12 +177,12 @@ impl<'a> Search<'a> {
     }
 
     /// The error that counts as 1 in the measure, or less.
-    pub fn unit(&self, tally: &Tally) -> f64 {
+    pub fn unit(&self, tally: &OutputBounds) -> f64 {
         if self.claim.tolerance.measure == Measure::Scaled { tally.peak } else { 1.0 }
     }
 
     /// An error that is surely within the tolerance.
-    pub fn allowed(&self, tally: &Tally) -> f64 {
+    pub fn allowed(&self, tally: &OutputBounds) -> f64 {
         (Interval::point(self.claim.tolerance.tol) * self.unit(tally)).low
     }
 
@@ -193,7 +196,7 @@ impl<'a> Search<'a> {
 
     /// For each output, the bound that is good enough. It never falls.
     fn goals(&self) -> Vec<f64> {
-        let goal = |tally: &Tally| {
+        let goal = |tally: &OutputBounds| {
             let size = match self.claim.tolerance.measure {
                 Measure::Absolute => tally.peak.min(1.0),
                 _ => self.unit(tally),
@@ -206,8 +209,8 @@ impl<'a> Search<'a> {
     /// Whether halving has nothing to add: the part is good enough, or has a point that fails about
     /// as badly as any of it can.
     fn is_settled(&self, open: &Open, goals: &[f64]) -> bool {
-        let Findings { everywhere, at_point, .. } = &open.findings;
-        let is_settled = |(output, tally): (usize, &Tally)| {
+        let Examined { everywhere, at_point, .. } = &open.findings;
+        let is_settled = |(output, tally): (usize, &OutputBounds)| {
             let (bound, floor) = (everywhere[output].error.high, at_point[output].error.high);
             bound <= goals[output]
                 || floor > self.allowed(tally) && bound <= self.tightness() * floor
@@ -224,7 +227,7 @@ impl<'a> Search<'a> {
     }
 
     /// Examines whole cells.
-    fn begin(&mut self, parts: Vec<Part>, threads: usize) {
+    fn begin(&mut self, parts: Vec<Subbox>, threads: usize) {
         let (claim, goals) = (self.claim, self.goals());
         self.work_on(parts, threads, |part| {
             let origin =
@@ -268,7 +271,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn note_point(&mut self, Findings { point, at_point, .. }: &Findings) {
+    fn note_point(&mut self, Examined { point, at_point, .. }: &Examined) {
         for (tally, errors) in self.tallies.iter_mut().zip(at_point) {
             tally.peak = tally.peak.max(errors.size.low);
             tally.floor.raise(errors.error.high, point);
@@ -298,7 +301,11 @@ impl<'a> Search<'a> {
 fn halve(claim: &Claim, open: &Open, goals: &[f64]) -> Vec<Open> {
     /// Below this many times its goal, a bound falls slowly whatever the axis.
     const FAR: f64 = 4.0;
-    let excess = |findings: &Findings| {
+    /// A halving that leaves more than this share of the bound has stalled: a kink would leave half.
+    const STALL: f64 = 0.7;
+    /// Another axis must leave less than this share, since uneven boxes cost more later.
+    const CLEAR_GAIN: f64 = 0.75;
+    let excess = |findings: &Examined| {
         let outputs = findings.everywhere.iter().zip(goals);
         largest(outputs.map(|(errors, &goal)| in_units(errors.error.high, goal))).min(f64::MAX)
     };
@@ -315,14 +322,14 @@ fn halve(claim: &Claim, open: &Open, goals: &[f64]) -> Vec<Open> {
     let (mut best, mut wasted) = (along(axes[0]), 0);
     for &axis in axes[1..].iter().filter(|_| open.is_stalled) {
         let mut other = along(axis);
-        if other.0 < 0.75 * best.0 {
+        if other.0 < CLEAR_GAIN * best.0 {
             std::mem::swap(&mut best, &mut other);
         }
         wasted += other.1.iter().map(|half| half.0.work).sum::<u64>();
     }
     best.1[0].0.work += wasted;
-    let child = |(findings, part): (Findings, Part)| {
-        let is_stalled = excess(&findings) > FAR.max(0.7 * before);
+    let child = |(findings, part): (Examined, Subbox)| {
+        let is_stalled = excess(&findings) > FAR.max(STALL * before);
         Open { part, findings, is_stalled, depth: open.depth + 1, ..*open }
     };
     best.1.into_iter().map(child).collect()

@@ -1,9 +1,9 @@
 //! Smooth functions of one argument: their values and Taylor coefficients over an interval.
 
 use super::{
+    ball::Ball,
     interval::Interval,
     special::{self, LEAST_GAMMA_ARGUMENT},
-    wide::Wide,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +38,11 @@ pub(super) enum Smooth {
 use Smooth::*;
 
 const UP_TO_ONE: Interval = Interval::new(-1.0, 1.0);
+/// Below this, x² is less than an ulp of x.
+const LINEAR_BELOW: f64 = 1e-17;
+/// Beyond this e^x may overflow, so only a lower bound on it and on sinh is given.
+const FAR_RIGHT: f64 = 700.0;
+const BEYOND: Interval = Interval::new(1e303, f64::INFINITY);
 
 impl Smooth {
     /// Roughly the nanoseconds of one expansion.
@@ -96,18 +101,18 @@ impl Smooth {
     fn at(self, x: f64) -> Interval {
         let is_like_x =
             matches!(self, Expm1 | Log1p | Sin | Tan | Asin | Atan | Sinh | Tanh | Asinh | Atanh);
-        if is_like_x && x.abs() < 1e-17 {
+        if is_like_x && x.abs() < LINEAR_BELOW {
             // Each of these is within x² of x.
             return Interval::new(1f64.next_down(), 1f64.next_up()) * x;
         }
-        let w = Wide::from(x);
-        let arcsine = || (w / (((Wide::ONE - w) * (w + 1.0)).sqrt() + 1.0)).atan() * 2.0;
+        let w = Ball::from(x);
+        let arcsine = || (w / (((Ball::ONE - w) * (w + 1.0)).sqrt() + 1.0)).atan() * 2.0;
         let value = match self {
             Sinh | Tanh | Asinh if x < 0.0 => return -self.at(-x),
             Exp | Cos | Cosh | Erfc if x == 0.0 => return Interval::ONE,
             Erf | Power(_) if x == 0.0 => return Interval::ZERO,
             Log | Acos | Acosh if x == 1.0 => return Interval::ZERO,
-            Exp | Expm1 | Sinh | Cosh if x > 700.0 => return Interval::new(1e303, f64::INFINITY),
+            Exp | Expm1 | Sinh | Cosh if x > FAR_RIGHT => return BEYOND,
             Reciprocal => return Interval::ONE / Interval::point(x),
             Power(a) if a == Interval::point(0.5) => return Interval::point(x).sqrt(),
             Power(a) => return Exp.image(a * Log.at(x)).unwrap_or(Interval::ALL),
@@ -119,16 +124,16 @@ impl Smooth {
             Cos => w.sin_cos().1,
             Tan => w.sin_cos().0 / w.sin_cos().1,
             Asin => arcsine(),
-            Acos => Wide::PI * 0.5 - arcsine(),
+            Acos => Ball::PI * 0.5 - arcsine(),
             Atan => w.atan(),
             Sinh => (w.exp() - (-w).exp()) * 0.5,
             Cosh => (w.exp() + (-w).exp()) * 0.5,
-            Tanh => Wide::from(2.0) / ((w * -2.0).exp() + 1.0) - 1.0,
+            Tanh => Ball::from(2.0) / ((w * -2.0).exp() + 1.0) - 1.0,
             Asinh => (w + (w * w + 1.0).sqrt()).ln(),
             Acosh => (w + ((w - 1.0) * (w + 1.0)).sqrt()).ln(),
-            Atanh => ((w + 1.0) / (Wide::ONE - w)).ln() * 0.5,
+            Atanh => ((w + 1.0) / (Ball::ONE - w)).ln() * 0.5,
             Sigmoid if x < 0.0 => w.exp() / (w.exp() + 1.0),
-            Sigmoid => Wide::ONE / ((-w).exp() + 1.0),
+            Sigmoid => Ball::ONE / ((-w).exp() + 1.0),
             Erf => special::erf_and_erfc(x).0,
             Erfc => special::erf_and_erfc(x).1,
             Lgamma => special::lgamma(x),

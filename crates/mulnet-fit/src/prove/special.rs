@@ -2,7 +2,7 @@
 //!
 //! Section numbers are those of NIST's Digital Library of Mathematical Functions.
 
-use super::{interval::Interval, wide::Wide};
+use super::{ball::Ball, interval::Interval};
 
 /// A series may end at a term of this size, which leaves room for the digits that cancel later.
 const NEGLIGIBLE: f64 = 1e-25;
@@ -25,36 +25,39 @@ const STIRLING_START: f64 = 20.0;
 pub(super) const LEAST_GAMMA_ARGUMENT: f64 = -150.0;
 
 /// erf(x) and erfc(x).
-pub(super) fn erf_and_erfc(x: f64) -> (Wide, Wide) {
-    /// Enough for all the digits of a double from x = 3 on.
+pub(super) fn erf_and_erfc(x: f64) -> (Ball, Ball) {
+    /// From here on, a continued fraction of this depth has all the digits of a double.
+    const FRACTION_START: f64 = 3.0;
     const DEPTH: usize = 60;
+    /// From here on, erfc is below 1e-295 and about to underflow.
+    const FRACTION_END: f64 = 26.0;
     if x < 0.0 {
         let erf = erf_and_erfc(-x).0;
         return (-erf, erf + 1.0);
     }
-    let square = Wide::from(x) * x;
-    let bell = || (-square).exp() / Wide::PI.sqrt();
-    if x < 3.0 {
+    let square = Ball::from(x) * x;
+    let bell = || (-square).exp() / Ball::PI.sqrt();
+    if x < FRACTION_START {
         // 7.6.2. Once each term is at most half the one before, the tail is below the last.
-        let (mut term, mut sum, mut odd) = (Wide::from(x), Wide::from(x), 1.0);
+        let (mut term, mut sum, mut odd) = (Ball::from(x), Ball::from(x), 1.0);
         while odd < 5.0 * x * x || term.most() > NEGLIGIBLE * x.max(1e-200) {
             odd += 2.0;
             term = term * square / (odd / 2.0);
             sum = sum + term;
         }
         let erf = sum.widened(term.most()) * bell() * 2.0;
-        return (erf, Wide::ONE - erf);
+        return (erf, Ball::ONE - erf);
     }
-    let erfc = if x < 26.0 {
+    let erfc = if x < FRACTION_END {
         // Laplace's continued fraction, each of whose tails is above x.
         let step = |tail: Interval, k: usize| Interval::point(k as f64 / 2.0) / tail + x;
         let fraction = (1..=DEPTH).rev().fold(Interval::new(x, f64::INFINITY), step);
         let (centre, radius) = fraction.centre_and_radius();
-        bell() / Wide::around(centre, radius)
+        bell() / Ball::around(centre, radius)
     } else {
-        Wide::around(0.0, 1e-295)
+        Ball::around(0.0, 1e-295)
     };
-    (Wide::ONE - erfc, erfc)
+    (Ball::ONE - erfc, erfc)
 }
 
 /// The whole steps from `x` to where Stirling's series holds.
@@ -63,14 +66,14 @@ fn steps_to_stirling(x: f64) -> usize {
 }
 
 /// ln |Γ(x)|, for x above [`LEAST_GAMMA_ARGUMENT`].
-pub(super) fn lgamma(x: f64) -> Wide {
+pub(super) fn lgamma(x: f64) -> Ball {
     let steps = steps_to_stirling(x);
-    let product = (0..steps).fold(Wide::ONE, |product, j| product * (Wide::from(x) + j as f64));
+    let product = (0..steps).fold(Ball::ONE, |product, j| product * (Ball::from(x) + j as f64));
     let size = if product.interval().low < 0.0 { -product } else { product };
-    let z = Wide::from(x) + steps as f64;
+    let z = Ball::from(x) + steps as f64;
     // 5.11.1. The remainder is below the first term left out, by 5.11(ii).
-    let mut sum = (z - 0.5) * z.ln() - z + (Wide::PI * 2.0).ln() * 0.5 - size.ln();
-    let mut power = Wide::ONE / z;
+    let mut sum = (z - 0.5) * z.ln() - z + (Ball::PI * 2.0).ln() * 0.5 - size.ln();
+    let mut power = Ball::ONE / z;
     let ratio = power * power;
     for (index, &(numerator, denominator)) in BERNOULLI.iter().enumerate() {
         let even = 2.0 * (index + 1) as f64;
@@ -102,7 +105,7 @@ pub(super) fn lgamma_coefficients(x: Interval, step: f64, order: usize) -> Vec<I
             factor = factor / z.square();
         }
         let integral = if k == 1.0 {
-            let ln = |end: f64| Wide::from(end).ln().interval();
+            let ln = |end: f64| Ball::from(end).ln().interval();
             -(ln(z.low).hull(ln(z.high)) * step)
         } else {
             powers[steps] * z / (k - 1.0)
@@ -115,7 +118,7 @@ pub(super) fn lgamma_coefficients(x: Interval, step: f64, order: usize) -> Vec<I
 }
 
 /// J_0(x) to J_highest(x), for `highest` up to about 25.
-pub(super) fn bessel(x: f64, highest: usize) -> Vec<Wide> {
+pub(super) fn bessel(x: f64, highest: usize) -> Vec<Ball> {
     /// The power series loses 12 digits here, and Hankel's expansion has 22.
     const FAR: f64 = 30.0;
     if x < 0.0 {
@@ -134,9 +137,9 @@ pub(super) fn bessel(x: f64, highest: usize) -> Vec<Wide> {
 }
 
 /// 10.2.2. Once each term is at most half the one before, the tail is below the last.
-fn bessel_near(order: usize, x: f64) -> Wide {
-    let half = Wide::from(x) * 0.5;
-    let mut term = (1..=order).fold(Wide::ONE, |term, k| term * half / k as f64);
+fn bessel_near(order: usize, x: f64) -> Ball {
+    let half = Ball::from(x) * 0.5;
+    let mut term = (1..=order).fold(Ball::ONE, |term, k| term * half / k as f64);
     let (ratio, mut sum, mut k) = (-(half * half), term, 0.0);
     while k < x || term.most() > NEGLIGIBLE * x.clamp(1e-200, 1.0) {
         k += 1.0;
@@ -148,9 +151,9 @@ fn bessel_near(order: usize, x: f64) -> Wide {
 
 /// 10.17.3, for the orders 0 and 1. Each of its two sums errs by less than the first term left out,
 /// by 10.17(iii).
-fn bessel_far(order: f64, x: f64) -> Wide {
+fn bessel_far(order: f64, x: f64) -> Ball {
     const TERMS: usize = 30;
-    let (mut sums, mut term) = ([Wide::ONE, Wide::from(0.0)], Wide::ONE);
+    let (mut sums, mut term) = ([Ball::ONE, Ball::from(0.0)], Ball::ONE);
     for k in 1..TERMS + 2 {
         let odd = (2 * k - 1) as f64;
         term = term * (4.0 * order * order - odd * odd) / (8 * k) as f64 / x;
@@ -161,6 +164,6 @@ fn bessel_far(order: f64, x: f64) -> Wide {
             _ => *sum - term,
         };
     }
-    let (sin, cos) = (Wide::from(x) - Wide::PI * (order / 2.0 + 0.25)).sin_cos();
-    (Wide::from(2.0) / Wide::PI / x).sqrt() * (sums[0] * cos - sums[1] * sin)
+    let (sin, cos) = (Ball::from(x) - Ball::PI * (order / 2.0 + 0.25)).sin_cos();
+    (Ball::from(2.0) / Ball::PI / x).sqrt() * (sums[0] * cos - sums[1] * sin)
 }

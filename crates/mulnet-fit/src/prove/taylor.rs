@@ -10,7 +10,7 @@ use mulnet_runtime::geometry::region::Span;
 use super::{
     interval::{Interval, UNIT, above},
     smooth::Smooth,
-    terms::Terms,
+    terms::Monomials,
 };
 
 /// A quantity that depends on the point of a box.
@@ -20,7 +20,7 @@ use super::{
 /// range is what is left to go by at a kink, or on a box too large for the polynomial.
 #[derive(Clone, Debug)]
 pub(super) struct Taylor {
-    terms: &'static Terms,
+    terms: &'static Monomials,
     degree: usize,
     /// All finite.
     coefficients: Vec<f64>,
@@ -52,7 +52,7 @@ impl From<Interval> for Taylor {
     fn from(range: Interval) -> Self {
         let (centre, remainder) = range.centre_and_radius();
         let coefficients = vec![centre];
-        Self { terms: Terms::of(1), degree: 0, coefficients, swing: 0.0, remainder, range }
+        Self { terms: Monomials::of(1), degree: 0, coefficients, swing: 0.0, remainder, range }
     }
 }
 
@@ -65,7 +65,7 @@ impl From<f64> for Taylor {
 impl Taylor {
     /// The coordinates of the points of `region`.
     pub fn inputs(region: &[Span]) -> Vec<Self> {
-        let terms = Terms::of(region.len());
+        let terms = Monomials::of(region.len());
         let input = |(axis, span): (usize, &Span)| {
             let range = Interval::new(span.low, span.high);
             if range.is_point() {
@@ -79,7 +79,7 @@ impl Taylor {
     }
 
     fn new(
-        terms: &'static Terms,
+        terms: &'static Monomials,
         degree: usize,
         coefficients: Vec<f64>,
         remainder: f64,
@@ -152,10 +152,10 @@ impl Taylor {
 
     /// The polynomial at a point of [-1, 1]^d.
     #[cfg(test)]
-    pub fn precisely(&self, at: &[super::wide::Wide]) -> super::wide::Wide {
+    pub fn precisely(&self, at: &[super::ball::Ball]) -> super::ball::Ball {
         let terms = self.coefficients.iter().zip(&self.terms.powers).map(|(&c, powers)| {
             let factors = at.iter().zip(powers).flat_map(|(&x, &power)| vec![x; power]);
-            factors.fold(super::wide::Wide::from(c), |product, x| product * x)
+            factors.fold(super::ball::Ball::from(c), |product, x| product * x)
         });
         terms.reduce(|sum, term| sum + term).expect("there is a constant term")
     }

@@ -8,7 +8,7 @@ const ORDERS: [usize; 3] = [16, 14, 10];
 /// Terms ascend by total degree, so a polynomial of a lower degree is a prefix. Term 1 + i is
 /// variable i.
 #[derive(Debug)]
-pub(super) struct Terms {
+pub(super) struct Monomials {
     pub order: usize,
     pub powers: Vec<[usize; 3]>,
     /// The number of terms of each degree or less.
@@ -22,9 +22,9 @@ pub(super) struct Terms {
     pub in_chebyshev: Vec<Vec<(u16, f64)>>,
 }
 
-impl Terms {
+impl Monomials {
     pub fn of(variables: usize) -> &'static Self {
-        static ALL: [OnceLock<Terms>; 3] = [const { OnceLock::new() }; 3];
+        static ALL: [OnceLock<Monomials>; 3] = [const { OnceLock::new() }; 3];
         ALL[variables - 1].get_or_init(|| Self::new(variables))
     }
 

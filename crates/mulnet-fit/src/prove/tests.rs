@@ -1,15 +1,14 @@
 //! Enclosures hold the truth: mpmath's values of formulas, and what the evaluator returns.
 
-use std::sync::Arc;
-
 use mulnet_runtime::{
     accuracy::precision::Precision,
     base::random::Random,
     eval::{Evaluator, Isa},
     geometry::{domain::Domain, region::Span},
+    network::Valid,
 };
 
-use super::{computed::Form, exact, interval::Interval, taylor::Taylor, wide::Wide};
+use super::{ball::Ball, computed::Computation, exact, interval::Interval, taylor::Taylor};
 use crate::{
     fit,
     formula::Formula,
@@ -22,7 +21,7 @@ type Point = (Vec<f64>, f64, f64);
 /// The ends of a box along each input, and points in it.
 type Case = (Vec<[f64; 2]>, Vec<Point>);
 
-fn assert_holds(enclosure: &Taylor, at: &[Wide], value: Wide, context: &str) {
+fn assert_holds(enclosure: &Taylor, at: &[Ball], value: Ball, context: &str) {
     let (range, nearby) = (enclosure.range(), value.interval());
     assert!(range.low <= nearby.low && nearby.high <= range.high, "{context}: {range:?}");
     assert!(nearby.most() <= enclosure.bound(), "{context}");
@@ -44,8 +43,8 @@ fn formulas_are_enclosed_tightly() {
                 continue;
             };
             for (at, head, tail) in points {
-                let (value, context) = (Wide::from(*head) + *tail, format!("{text} on {ends:?}"));
-                let mapped: Vec<Wide> = at.iter().map(|&t| t.into()).collect();
+                let (value, context) = (Ball::from(*head) + *tail, format!("{text} on {ends:?}"));
+                let mapped: Vec<Ball> = at.iter().map(|&t| t.into()).collect();
                 // Only a value that is no double gets room for the digits beyond its tail.
                 if *tail == 0.0 {
                     assert!(outputs[0].range().contains(*head), "{context}");
@@ -81,7 +80,7 @@ fn intervals_hold_the_results_of_wider_arithmetic() {
     let mut number = || random.between(-1.0, 1.0) * 10f64.powf(random.between(-100.0, 100.0));
     for _ in 0..20_000 {
         let (a, b) = (number(), number());
-        let (narrow, wide) = (Interval::point(a), Wide::from(a));
+        let (narrow, wide) = (Interval::point(a), Ball::from(a));
         let pairs = [(narrow + b, wide + b), (narrow * b, wide * b), (narrow / b, wide / b)];
         for (interval, precise) in pairs {
             assert!(interval.high <= interval.low.next_up(), "{a} and {b}");
@@ -114,10 +113,11 @@ fn what_the_evaluator_returns_is_enclosed_on_every_instruction_set() {
         let options = Options { tol, goal, smooth, ..Options::new(domain) };
         let model = fit::run(options, function, Some(text)).unwrap();
         assert_eq!(model.report().met, Some(true));
-        let (network, bounds) = (Arc::new(model.network().clone()), model.domain().spans());
+        let (network, bounds) =
+            (Valid::new(model.network().clone()).unwrap(), model.domain().spans());
         let on = |isa| Evaluator::with_isa(network.clone(), bounds, isa);
         let evaluators: Vec<Evaluator> = Isa::available().into_iter().map(on).collect();
-        let form = &Form::all(&network, bounds, Precision::F64).unwrap()[0];
+        let form = &Computation::all(&network, bounds, Precision::F64).unwrap()[0];
         let cells = form.cells(bounds);
         for round in 0..12 {
             let (cell, whole) = &cells[random.below(cells.len())];
@@ -134,9 +134,9 @@ fn what_the_evaluator_returns_is_enclosed_on_every_instruction_set() {
                 let point: Vec<f64> = region.iter().map(coordinate).collect();
                 let mapped = |(span, &x): (&Span, &f64)| {
                     let (centre, radius) = Interval::new(span.low, span.high).centre_and_radius();
-                    (Wide::from(x) - centre) / if radius > 0.0 { radius } else { 1.0 }
+                    (Ball::from(x) - centre) / if radius > 0.0 { radius } else { 1.0 }
                 };
-                let at: Vec<Wide> = region.iter().zip(&point).map(mapped).collect();
+                let at: Vec<Ball> = region.iter().zip(&point).map(mapped).collect();
                 for evaluator in &evaluators {
                     // A batch, a lone point and a single value take different paths.
                     let mut values = evaluator.values(&point.repeat(4), 1);

@@ -17,11 +17,11 @@ use mulnet_runtime::{
 
 use super::{
     claim::{Claim, only},
-    computed::Form,
+    computed::Computation,
     exact,
     interval::Interval,
     peaks,
-    search::{Allowance, Search, Tally},
+    search::{Allowance, OutputBounds, Search},
 };
 use crate::formula::Formula;
 
@@ -92,7 +92,7 @@ impl<'a> Promise<'a> {
         }
         watch.progress.stage = "proving";
         let (bounds, tolerance) = (self.domain.spans(), self.tolerance);
-        let forms = Form::all(network, bounds, self.precision)?;
+        let forms = Computation::all(network, bounds, self.precision)?;
         let claim = Claim { formula: &self.formula, forms, bounds, tolerance };
         let search = Search::run(&claim, allowance, watch)?;
         let verdict = if search.tallies.iter().all(|tally| tally.bound <= search.allowed(tally)) {
@@ -157,7 +157,7 @@ impl<'a> Promise<'a> {
                 format!("no proof was found: at {}, {reason}", self.domain.describe(point));
             Error::new(ErrorKind::Unproved, message).at(point)
         };
-        let excess = |tally: &Tally| in_units(tally.floor.error, search.allowed(tally));
+        let excess = |tally: &OutputBounds| in_units(tally.floor.error, search.allowed(tally));
         let worst = search.tallies.iter().max_by(|a, b| excess(a).total_cmp(&excess(b)));
         let worst = worst.expect("a formula has an output");
         let (error, point) = (worst.floor.error, &worst.floor.point);

@@ -5,11 +5,8 @@
 
 use mulnet_runtime::{
     accuracy::{precision::Precision, tolerance::in_units},
-    geometry::{
-        partition::Tree,
-        region::{Frame, Span},
-    },
-    network::{Activation, Arithmetic, Layer, Network, Operation, Pieces},
+    geometry::{partition::Tree, region::Span},
+    network::{Activation, Arithmetic, Network, Tape},
 };
 
 /// The most that one rounding changes a result, as a share of it.
@@ -21,6 +18,8 @@ const TANH_UNITS: f64 = 16.0;
 /// Many roundings never all reach their limits with the same sign. If they are uniform and
 /// independent, their sum passes this many roots of the squared limits once in 10^10 points.
 const ROOTS: f64 = 4.0;
+/// What a point costs apart from its operations, counted as so many of them.
+const WORK_PER_POINT: usize = 50;
 
 /// One output at one point.
 #[derive(Clone, Copy)]
@@ -34,71 +33,45 @@ pub(crate) struct Rounded {
 }
 
 pub(crate) struct Rounding<'a> {
-    network: &'a Network,
     bounds: &'a [Span],
-    /// The layers, with the weights of sparse rows in the order of summing.
-    layers: Vec<Layer>,
-    /// For each layer of pieces.
-    cells: Vec<(Tree, Vec<Frame>)>,
-    arithmetic: Option<Arithmetic>,
-    tape: Tape,
+    forms: Vec<Tape>,
+    trace: Trace,
 }
 
 impl<'a> Rounding<'a> {
-    pub fn new(network: &'a Network, bounds: &'a [Span]) -> Self {
-        let (mut layers, mut cells) = (network.layers.clone(), Vec::new());
-        for layer in &mut layers {
-            match layer {
-                Layer::Sparse { rows } => {
-                    rows.iter_mut().for_each(|row| row.weights = row.smallest_first());
-                }
-                Layer::Pieces(pieces) => {
-                    let (rounded, frames) = pieces.in_precision(Precision::F32);
-                    cells.push((rounded.partition.tree(), frames));
-                    *pieces = rounded;
-                }
-                _ => {}
-            }
-        }
-        let arithmetic = network.arithmetic();
-        Self { network, bounds, layers, cells, arithmetic, tape: Tape::default() }
+    pub fn new(network: &Network, bounds: &'a [Span]) -> Self {
+        Self { bounds, forms: Tape::in_floats(network), trace: Trace::default() }
     }
 
     /// The operations that one point takes.
     pub fn work(&mut self) -> usize {
-        self.at(&self.bounds.iter().map(|span| span.low).collect::<Vec<_>>());
-        (50 + self.tape.entries.len()) * (1 + self.network.outputs.len())
+        let outputs = self.at(&self.bounds.iter().map(|span| span.low).collect::<Vec<_>>()).len();
+        (WORK_PER_POINT + self.trace.entries.len()) * (1 + outputs)
     }
 
     /// Each output at `point`. Of the two forms of a pure network, the worse bound counts.
     pub fn at(&mut self, point: &[f64]) -> Vec<Rounded> {
-        let tape = &mut self.tape;
-        tape.entries.clear();
-        let inputs: Vec<Id> = point.iter().map(|&x| tape.input(x)).collect();
-        let frames = self.network.frames.iter().zip(&inputs);
-        let mut values: Vec<Id> = frames.map(|(&frame, &x)| tape.map(x, frame)).collect();
-        let mut cells = self.cells.iter();
-        for layer in &self.layers {
-            let cells = matches!(layer, Layer::Pieces(_)).then(|| cells.next()).flatten();
-            let made = tape.layer(layer, &values, cells);
-            values.extend(made);
-        }
-        let wired = self.arithmetic.as_ref().map(|program| tape.arithmetic(program, inputs));
-        let of_output = |(index, &output): (usize, &u32)| {
-            let mut rounded = tape.sweep(values[output as usize], point.len());
-            if let Some(wired) = &wired {
-                rounded.bound = rounded.bound.max(tape.sweep(wired[index], point.len()).bound);
+        let (trace, mut outputs) = (&mut self.trace, Vec::<Rounded>::new());
+        trace.entries.clear();
+        let inputs: Vec<Id> = point.iter().map(|&x| trace.input(x)).collect();
+        for form in &self.forms {
+            let values = form.run(trace, inputs.clone(), Trace::locate);
+            for (index, &output) in form.outputs.iter().enumerate() {
+                let rounded = trace.sweep(values[output], point.len());
+                match outputs.get_mut(index) {
+                    Some(first) => first.bound = first.bound.max(rounded.bound),
+                    None => outputs.push(rounded),
+                }
             }
-            rounded
-        };
-        self.network.outputs.iter().enumerate().map(of_output).collect()
+        }
+        outputs
     }
 }
 
-/// The place of an entry on the tape.
+/// The place of an entry in the trace.
 type Id = u32;
 
-struct Entry {
+struct Traced {
     value: f32,
     /// The most that its own rounding changes it.
     limit: f64,
@@ -107,16 +80,20 @@ struct Entry {
 }
 
 #[derive(Default)]
-struct Tape {
-    entries: Vec<Entry>,
+struct Trace {
+    entries: Vec<Traced>,
     effects: Vec<f64>,
 }
 
 const NONE: (Id, f64) = (0, 0.0);
 
-impl Tape {
-    fn value(&self, id: Id) -> f32 {
-        self.entries[id as usize].value
+impl Trace {
+    fn value(&self, id: Id) -> f64 {
+        self.entries[id as usize].value.into()
+    }
+
+    fn locate(&self, tree: &Tree, point: &[Id]) -> usize {
+        tree.cell_of(&point.iter().map(|&x| self.value(x)).collect::<Vec<_>>())
     }
 
     /// Records `exact` as rounded, with an error of up to `units` roundings.
@@ -124,7 +101,7 @@ impl Tape {
         // Some processors flush whatever is smaller than the least normal float to zero.
         let least = exact.abs().min(f32::MIN_POSITIVE.into());
         let limit = units * (UNIT * exact.abs()).max(least);
-        self.entries.push(Entry { value: exact as f32, limit, operands });
+        self.entries.push(Traced { value: exact as f32, limit, operands });
         self.entries.len() as Id - 1
     }
 
@@ -132,186 +109,15 @@ impl Tape {
     fn input(&mut self, x: f64) -> Id {
         let (value, size) = (x as f32, (x as f32).abs());
         let limit = f64::from(size - size.next_down()) / 2.0;
-        self.entries.push(Entry { value, limit, operands: [NONE; 2] });
+        self.entries.push(Traced { value, limit, operands: [NONE; 2] });
         self.entries.len() as Id - 1
-    }
-
-    fn constant(&mut self, c: f64) -> Id {
-        self.push(c, f64::from(Precision::F32.round(c) != c), [NONE; 2])
     }
 
     /// a + `sign`·b
     fn combine(&mut self, a: Id, sign: f64, b: Id) -> Id {
-        let (x, y) = (f64::from(self.value(a)), sign * f64::from(self.value(b)));
+        let (x, y) = (self.value(a), sign * self.value(b));
         let is_exact = x == 0.0 || y == 0.0 || a == b;
         self.push(x + y, f64::from(!is_exact), [(a, 1.0), (b, sign)])
-    }
-
-    fn add(&mut self, a: Id, b: Id) -> Id {
-        self.combine(a, 1.0, b)
-    }
-
-    fn multiply(&mut self, a: Id, b: Id) -> Id {
-        let (x, y) = (f64::from(self.value(a)), f64::from(self.value(b)));
-        self.push(x * y, 1.0, [(a, y), (b, x)])
-    }
-
-    fn multiply_add(&mut self, a: Id, b: Id, c: Id) -> Id {
-        let product = self.multiply(a, b);
-        self.add(product, c)
-    }
-
-    fn shift(&mut self, a: Id, c: f64) -> Id {
-        let c = self.constant(c);
-        self.add(a, c)
-    }
-
-    fn scale(&mut self, a: Id, c: f64) -> Id {
-        if c == 1.0 {
-            return a;
-        }
-        let c = self.constant(c);
-        self.multiply(a, c)
-    }
-
-    fn map(&mut self, x: Id, frame: Frame) -> Id {
-        let centred = self.shift(x, -frame.centre);
-        self.scale(centred, frame.scale)
-    }
-
-    fn affine(&mut self, terms: impl Iterator<Item = (Id, f64)>, bias: f64) -> Id {
-        let mut sum = self.constant(0.0);
-        for (value, weight) in terms {
-            let term = self.scale(value, weight);
-            sum = self.add(sum, term);
-        }
-        self.shift(sum, bias)
-    }
-
-    fn layer(
-        &mut self,
-        layer: &Layer,
-        values: &[Id],
-        cells: Option<&(Tree, Vec<Frame>)>,
-    ) -> Vec<Id> {
-        let id = |value: u32| values[value as usize];
-        let zero = self.constant(0.0);
-        match layer {
-            Layer::Dense { inputs, weights, bias } => (bias.iter().enumerate())
-                .map(|(row, &bias)| {
-                    let terms = inputs.iter().zip(&weights[row * inputs.len()..]);
-                    self.affine(terms.map(|(&value, &weight)| (id(value), weight)), bias)
-                })
-                .collect(),
-            Layer::Sparse { rows } => (rows.iter())
-                .map(|row| self.affine(row.weights.iter().map(|t| (id(t.0), t.1)), row.bias))
-                .collect(),
-            Layer::Gate { rows } => (rows.iter())
-                .map(|row| {
-                    row.iter().fold(zero, |sum, &[p, q]| self.multiply_add(id(p), id(q), sum))
-                })
-                .collect(),
-            Layer::Basis { input, degree, .. } => {
-                let twice = self.add(id(*input), id(*input));
-                let mut basis = vec![self.constant(1.0), id(*input)];
-                for k in 1..*degree {
-                    let product = self.multiply(twice, basis[k]);
-                    basis.push(self.combine(product, -1.0, basis[k - 1]));
-                }
-                basis.split_off(1)
-            }
-            Layer::Series { inputs, coefficients, .. } => (inputs.iter().zip(coefficients))
-                .map(|(&input, series)| {
-                    let (twice, mut b1, mut b2) = (self.add(id(input), id(input)), zero, zero);
-                    for (k, &c) in series.iter().enumerate().rev() {
-                        let c = self.constant(c);
-                        let rest = self.combine(c, -1.0, b2);
-                        let factor = if k == 0 { id(input) } else { twice };
-                        (b1, b2) = (self.multiply_add(factor, b1, rest), b1);
-                    }
-                    b1
-                })
-                .collect(),
-            Layer::Activation { inputs, function } => {
-                inputs.iter().map(|&input| self.activate(id(input), *function)).collect()
-            }
-            Layer::Pieces(pieces) => {
-                let inputs: Vec<Id> = pieces.inputs.iter().copied().map(id).collect();
-                self.pieces(pieces, &inputs, cells.expect("each layer of pieces has its cells"))
-            }
-        }
-    }
-
-    fn activate(&mut self, input: Id, function: Activation) -> Id {
-        let x = f64::from(self.value(input));
-        let y = function.apply(x);
-        let (slope, units) = match function {
-            Activation::Relu => (f64::from(x > 0.0), 0.0),
-            Activation::Step => (0.0, 0.0),
-            Activation::Reciprocal => (-y * y, 1.0),
-            // At zero the slope is infinite, and the tape cannot see past it.
-            Activation::Sqrt => (in_units(f64::from(x > 0.0), 2.0 * y), 1.0),
-            Activation::Sigmoid => (y * (1.0 - y), 2.0 + LIBRARY_UNITS * (1.0 - y)),
-            Activation::Tanh => (1.0 - y * y, TANH_UNITS),
-            Activation::Cos => (-x.sin(), LIBRARY_UNITS),
-            Activation::Sin => (x.cos(), LIBRARY_UNITS),
-            Activation::Log => (x.recip(), LIBRARY_UNITS),
-            Activation::Exp => (y, LIBRARY_UNITS),
-        };
-        self.push(y, units, [(input, slope), NONE])
-    }
-
-    fn pieces(
-        &mut self,
-        pieces: &Pieces,
-        inputs: &[Id],
-        (tree, frames): &(Tree, Vec<Frame>),
-    ) -> Vec<Id> {
-        let point: Vec<f64> = inputs.iter().map(|&input| self.value(input).into()).collect();
-        let (cell, terms) = (tree.cell_of(&point), pieces.powers.len());
-        let frames = inputs.iter().zip(&frames[cell * inputs.len()..]);
-        let mapped: Vec<Id> = frames.map(|(&input, &frame)| self.map(input, frame)).collect();
-        let polynomials = pieces.coefficients[cell * pieces.outputs * terms..].chunks(terms);
-        (polynomials.take(pieces.outputs))
-            .map(|polynomial| self.horner(&pieces.powers, polynomial, &mapped, 0))
-            .collect()
-    }
-
-    /// The sum of terms that agree in their powers of the inputs before `axis`.
-    fn horner(
-        &mut self,
-        powers: &[[u8; 3]],
-        mut coefficients: &[f64],
-        t: &[Id],
-        axis: usize,
-    ) -> Id {
-        if axis == t.len() {
-            return self.constant(coefficients[0]);
-        }
-        let mut sum = self.constant(0.0);
-        for group in powers.chunk_by(|a, b| a[axis] == b[axis]).rev() {
-            let own;
-            (coefficients, own) = coefficients.split_at(coefficients.len() - group.len());
-            let inner = self.horner(group, own, t, axis + 1);
-            sum = self.multiply_add(sum, t[axis], inner);
-        }
-        sum
-    }
-
-    fn arithmetic(&mut self, program: &Arithmetic, mut results: Vec<Id>) -> Vec<Id> {
-        for &operation in &program.operations {
-            results.push(match operation {
-                Operation::Add(a, b) => self.add(results[a], results[b]),
-                Operation::Subtract(a, b) => self.combine(results[a], -1.0, results[b]),
-                Operation::Multiply(a, b) => self.multiply(results[a], results[b]),
-                Operation::Negate(a) => {
-                    self.push((-self.value(results[a])).into(), 0.0, [(results[a], -1.0), NONE])
-                }
-                Operation::Shift(a, c) => self.shift(results[a], c),
-                Operation::Scale(a, c) => self.scale(results[a], c),
-            });
-        }
-        program.outputs.iter().map(|&output| results[output]).collect()
     }
 
     /// The first `inputs` entries are the inputs.
@@ -334,9 +140,56 @@ impl Tape {
                 self.effects[operand as usize] += effect * slope;
             }
         }
-        let value = f64::from(self.value(output));
+        let value = self.value(output);
         let is_finite = value.is_finite() && sum.is_finite();
         let bound = if is_finite { f64::min(sum, ROOTS * squares.sqrt()) } else { f64::INFINITY };
         Rounded { value, bound, by_input }
+    }
+}
+
+impl Arithmetic<Id> for Trace {
+    fn constant(&mut self, c: f64) -> Id {
+        self.push(c, f64::from(Precision::F32.round(c) != c), [NONE; 2])
+    }
+
+    fn add(&mut self, &a: &Id, &b: &Id) -> Id {
+        self.combine(a, 1.0, b)
+    }
+
+    fn subtract(&mut self, &a: &Id, &b: &Id) -> Id {
+        self.combine(a, -1.0, b)
+    }
+
+    fn multiply(&mut self, &a: &Id, &b: &Id) -> Id {
+        // A factor that is 1 at every point leaves nothing to round.
+        if let Traced { value: 1.0, limit: 0.0, operands: [NONE, NONE] } = self.entries[b as usize]
+        {
+            return a;
+        }
+        let (x, y) = (self.value(a), self.value(b));
+        self.push(x * y, 1.0, [(a, y), (b, x)])
+    }
+
+    fn negate(&mut self, &a: &Id) -> Id {
+        self.push(-self.value(a), 0.0, [(a, -1.0), NONE])
+    }
+
+    fn activate(&mut self, function: Activation, &input: &Id) -> Id {
+        let x = self.value(input);
+        let y = function.apply(x);
+        let (slope, units) = match function {
+            Activation::Relu => (f64::from(x > 0.0), 0.0),
+            Activation::Step => (0.0, 0.0),
+            Activation::Reciprocal => (-y * y, 1.0),
+            // At zero the slope is infinite, and the trace cannot see past it.
+            Activation::Sqrt => (in_units(f64::from(x > 0.0), 2.0 * y), 1.0),
+            Activation::Sigmoid => (y * (1.0 - y), 2.0 + LIBRARY_UNITS * (1.0 - y)),
+            Activation::Tanh => (1.0 - y * y, TANH_UNITS),
+            Activation::Cos => (-x.sin(), LIBRARY_UNITS),
+            Activation::Sin => (x.cos(), LIBRARY_UNITS),
+            Activation::Log => (x.recip(), LIBRARY_UNITS),
+            Activation::Exp => (y, LIBRARY_UNITS),
+        };
+        self.push(y, units, [(input, slope), NONE])
     }
 }

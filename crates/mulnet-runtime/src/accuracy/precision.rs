@@ -2,7 +2,7 @@
 //!
 //! # What `f32` means
 //!
-//! This is the one definition. The exporters follow it, and `verify::floats` judges it.
+//! `Tape::of_export` is the definition. The exporters print it, and `verify::floats` judges it.
 //!
 //! The model stores doubles, and the library evaluates them as doubles. Its error also holds, against
 //! the function at any point x of the domain, for the following computation in IEEE binary32. Every
@@ -18,9 +18,9 @@
 //! | basis | T_(k+1) = (x + x)·T_k − T_(k−1) |
 //! | series | b_k = (x + x)·b_(k+1) + (c_k − b_(k+2)), and at the end x·b_1 + (c_0 − b_2) |
 //! | activation | sigmoid is 1/(1 + exp(−x)); exp, log, sin and cos may be off by 4 ulps, and tanh by 8 |
-//! | pieces | with the cuts, frames and coefficients of `Pieces::in_precision`, Horner's rule in the third input, inside that in the second, inside that in the first |
+//! | pieces | with the cuts of `Pieces::rounded_partition` and the numbers of `CellTable`, Horner's rule in the third input, inside that in the second, inside that in the first |
 //!
-//! A pure network has a second form, `Network::arithmetic`, which is its Python export. The error
+//! A pure network has a second form, `Network::straight_line`, which is its Python export. The error
 //! holds for that one in binary32 too.
 
 use crate::{

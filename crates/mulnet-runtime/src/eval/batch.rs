@@ -4,7 +4,7 @@ use super::{
     isa::{Machine, Task},
     kernels,
     lanes::{Lanes, Register},
-    plan::{Operation, Plan},
+    plan::{Compiled, Plan},
     tile::{Aligned, Tile, prefetch},
 };
 use crate::{
@@ -40,7 +40,7 @@ pub enum Points<'a> {
 }
 
 /// Evaluates the points from number `first` on, as many as `values` has room for.
-pub(super) struct Batch<'a> {
+pub(super) struct Pass<'a> {
     pub plan: &'a Plan,
     pub inputs: &'a [(Span, Frame)],
     pub points: Points<'a>,
@@ -50,7 +50,7 @@ pub(super) struct Batch<'a> {
     pub scratch: &'a mut Aligned,
 }
 
-impl Task for Batch<'_> {
+impl Task for Pass<'_> {
     /// The number of points outside the domain.
     type Output = usize;
 
@@ -59,10 +59,10 @@ impl Task for Batch<'_> {
         let Self { plan, inputs, points, mut first, values, outside, scratch } = self;
         let memory = scratch.reserve(plan.slots * M::TILE);
         let (outputs, mut strays) = (plan.outputs.len(), 0);
-        // Many inputs are more cache lines than can be under way at once, so each step asks for some.
-        let lines_per_step = match points {
+        // Many inputs are more cache lines than can be under way at once, so each stage asks for some.
+        let lines_per_stage = match points {
             Points::Rows(_) if M::TILE > 1 && inputs.len() > FEW_INPUTS => {
-                (M::TILE * inputs.len() / 8).div_ceil(plan.steps.len().max(1))
+                (M::TILE * inputs.len() / 8).div_ceil(plan.stages.len().max(1))
             }
             _ => 0,
         };
@@ -72,7 +72,7 @@ impl Task for Batch<'_> {
             let rows = &mut memory[..inputs.len() * M::TILE];
             gather::<M, V, W>(points, inputs.len(), first, count, rows);
             let ahead = match points {
-                Points::Rows(all) if lines_per_step > 0 => {
+                Points::Rows(all) if lines_per_stage > 0 => {
                     all.as_ptr().wrapping_add((first + TILES_AHEAD * M::TILE) * inputs.len())
                 }
                 _ => {
@@ -85,7 +85,7 @@ impl Task for Batch<'_> {
             let stray = map_inputs::<M>(inputs, rows);
             // SAFETY: the memory was sized for this plan, which was compiled for `W` lanes.
             unsafe {
-                run_steps::<M, V, W>(plan, Tile::new(memory, M::TILE), ahead, lines_per_step)
+                run_stages::<M, V, W>(plan, Tile::new(memory, M::TILE), ahead, lines_per_stage)
             };
             scatter::<M>(plan, memory, values);
             if stray != 0 {
@@ -233,29 +233,29 @@ fn map_inputs<M: Machine>(inputs: &[(Span, Frame)], rows: &mut [f64]) -> u64 {
     stray
 }
 
-/// Before each step, it starts fetching `lines` more cache lines from `ahead` on.
+/// Before each stage, it starts fetching `lines` more cache lines from `ahead` on.
 #[inline(always)]
-unsafe fn run_steps<M: Machine, V: Register<W>, const W: usize>(
+unsafe fn run_stages<M: Machine, V: Register<W>, const W: usize>(
     plan: &Plan,
     tile: Tile,
     mut ahead: *const f64,
     lines: usize,
 ) {
-    for step in &plan.steps {
+    for stage in &plan.stages {
         for _ in 0..lines {
             prefetch(ahead);
             ahead = ahead.wrapping_add(8);
         }
-        let targets = &step.targets[..];
+        let targets = &stage.targets[..];
         unsafe {
-            match &step.operation {
-                Operation::Dense { inputs, weights, bias } => {
+            match &stage.layer {
+                Compiled::Dense { inputs, weights, bias } => {
                     kernels::dense::<M::Medium>(tile, inputs, weights, bias, targets);
                 }
-                Operation::Sparse(rows) => kernels::sparse::<M::Wide>(tile, rows, targets),
-                Operation::Gate(rows) => kernels::gate::<M::Wide>(tile, rows, targets),
-                Operation::Basis(input) => kernels::basis::<M::Wide>(tile, *input, targets),
-                Operation::Series(all) => {
+                Compiled::Sparse(rows) => kernels::sparse::<M::Wide>(tile, rows, targets),
+                Compiled::Gate(rows) => kernels::gate::<M::Wide>(tile, rows, targets),
+                Compiled::Basis(input) => kernels::basis::<M::Wide>(tile, *input, targets),
+                Compiled::Series(all) => {
                     for ((input, blocks), &target) in all.iter().zip(targets) {
                         for at in (0..M::TILE).step_by(M::Narrow::WIDTH) {
                             let x: M::Narrow = tile.load(*input, at);
@@ -263,12 +263,12 @@ unsafe fn run_steps<M: Machine, V: Register<W>, const W: usize>(
                         }
                     }
                 }
-                Operation::Activation(inputs, function) => {
+                Compiled::Activation(inputs, function) => {
                     kernels::activation(tile, inputs, *function, targets);
                 }
-                Operation::Patches(patches) => patches.run::<V, W>(tile, targets),
+                Compiled::Patches(patches) => patches.run::<V, W>(tile, targets),
                 #[cfg(target_arch = "x86_64")]
-                Operation::Picks(picks) => picks.run(tile, targets),
+                Compiled::Picks(picks) => picks.run(tile, targets),
             }
         }
     }

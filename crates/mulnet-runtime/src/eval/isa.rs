@@ -10,10 +10,10 @@ use super::lanes::{Group, Lanes, Portable, Register, Scalar};
 
 /// An instruction set that this processor has. Only [`Isa::available`] makes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Isa(Kind);
+pub struct Isa(Set);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+enum Set {
     #[cfg(target_arch = "x86_64")]
     Avx512,
     #[cfg(target_arch = "x86_64")]
@@ -72,12 +72,12 @@ impl Isa {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
             let wide = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq");
-            kinds.extend(wide.then_some(Kind::Avx512));
-            kinds.push(Kind::Avx2);
+            kinds.extend(wide.then_some(Set::Avx512));
+            kinds.push(Set::Avx2);
         }
         #[cfg(target_arch = "aarch64")]
-        kinds.extend(std::arch::is_aarch64_feature_detected!("neon").then_some(Kind::Neon));
-        kinds.push(Kind::Portable);
+        kinds.extend(std::arch::is_aarch64_feature_detected!("neon").then_some(Set::Neon));
+        kinds.push(Set::Portable);
         kinds.into_iter().map(Self).collect()
     }
 
@@ -94,12 +94,12 @@ impl Isa {
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx512 => "avx512",
+            Set::Avx512 => "avx512",
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2 => "avx2",
+            Set::Avx2 => "avx2",
             #[cfg(target_arch = "aarch64")]
-            Kind::Neon => "neon",
-            Kind::Portable => "portable",
+            Set::Neon => "neon",
+            Set::Portable => "portable",
         }
     }
 
@@ -107,9 +107,9 @@ impl Isa {
     pub fn lanes(self) -> usize {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx512 => 8,
+            Set::Avx512 => 8,
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2 => 4,
+            Set::Avx2 => 4,
             _ => 2,
         }
     }
@@ -120,12 +120,12 @@ impl Isa {
         // SAFETY: `available` has seen that the processor has this set.
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx512 => unsafe { with_avx512(task) },
+            Set::Avx512 => unsafe { with_avx512(task) },
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2 => unsafe { with_avx2::<T, Tiles<Avx2, 1>, Avx2, 4>(task) },
+            Set::Avx2 => unsafe { with_avx2::<T, Tiles<Avx2, 1>, Avx2, 4>(task) },
             #[cfg(target_arch = "aarch64")]
-            Kind::Neon => plainly::<T, Tiles<Neon, 2>, Neon, 2>(task),
-            Kind::Portable => plainly::<T, Tiles<Portable, 1>, Portable, 2>(task),
+            Set::Neon => plainly::<T, Tiles<Neon, 2>, Neon, 2>(task),
+            Set::Portable => plainly::<T, Tiles<Portable, 1>, Portable, 2>(task),
         }
     }
 
@@ -142,12 +142,12 @@ impl Isa {
         // SAFETY: as in `on_tiles`; AVX-512 is chosen only together with AVX2.
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx512 | Kind::Avx2 => unsafe {
+            Set::Avx512 | Set::Avx2 => unsafe {
                 with_avx2::<T, OnePoint<Scalar<true>>, Scalar<true>, 1>(task)
             },
             #[cfg(target_arch = "aarch64")]
-            Kind::Neon => plainly::<T, OnePoint<Scalar<true>>, Scalar<true>, 1>(task),
-            Kind::Portable => plainly::<T, OnePoint<Scalar<false>>, Scalar<false>, 1>(task),
+            Set::Neon => plainly::<T, OnePoint<Scalar<true>>, Scalar<true>, 1>(task),
+            Set::Portable => plainly::<T, OnePoint<Scalar<false>>, Scalar<false>, 1>(task),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::{
     lanes::Lanes,
     tile::{Slot, Tile},
 };
-use crate::network::{Activation, Row};
+use crate::network::{Activation, Row, arithmetic::BLOCK};
 
 #[inline(always)]
 pub(super) unsafe fn dense<L: Lanes>(
@@ -95,24 +95,6 @@ pub(super) unsafe fn basis<L: Lanes>(tile: Tile, input: Slot, targets: &[Slot]) 
         // Unlike 0 − x, this is a plain negation, which costs no instruction of its own.
         (previous, current) = (current, twice.mul_add(current, L::splat(-0.0).sub(previous)));
     }
-}
-
-/// The length of a block of a series: T_1 to T_8 of two vectors fit in the registers.
-const BLOCK: usize = 8;
-
-/// A series written as Σ_j q_j(x)·T_j(T_8(x)). Block j holds the Chebyshev coefficients of q_j.
-///
-/// Clenshaw's recurrence then runs once a block, so a coefficient costs 9/8 operations and not two.
-pub type Blocks = Vec<[f64; BLOCK]>;
-
-pub fn into_blocks(mut coefficients: Vec<f64>) -> Blocks {
-    coefficients.resize(coefficients.len().next_multiple_of(BLOCK), 0.0);
-    // T_(8j+i) = 2·T_i·T_8j − T_(8j−i)
-    for index in (BLOCK..coefficients.len()).rev().filter(|index| index % BLOCK != 0) {
-        coefficients[index - 2 * (index % BLOCK)] -= coefficients[index];
-        coefficients[index] *= 2.0;
-    }
-    coefficients.as_chunks().0.to_vec()
 }
 
 #[inline(always)]

@@ -12,13 +12,13 @@ use crate::{
 /// that is the cell itself, and the rest descend from there. The answer is always the tree's.
 #[derive(Debug)]
 pub(super) struct Locator {
-    axes: [Axis; MAX_PIECE_INPUTS],
+    axes: [LatticeAxis; MAX_PIECE_INPUTS],
     table: Vec<Link>,
     tree: Tree,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Axis {
+struct LatticeAxis {
     low: f64,
     scale: f64,
     last: f64,
@@ -34,12 +34,12 @@ impl Locator {
     /// The table may have `least_room` entries even if there are few cells.
     pub fn new(partition: &Partition, least_room: usize) -> Self {
         let counts = lattice_counts(partition, least_room);
-        let (tree, mut axes) = (partition.tree(), [Axis::default(); MAX_PIECE_INPUTS]);
+        let (tree, mut axes) = (partition.tree(), [LatticeAxis::default(); MAX_PIECE_INPUTS]);
         let mut stride = 1;
         let mut strips: Vec<Vec<Span>> = Vec::new();
         for ((axis, &span), &count) in axes.iter_mut().zip(&partition.bounds).zip(&counts) {
             let scale = count as f64 / span.width();
-            *axis = Axis { low: span.low, scale, last: count as f64 - 1.0, stride };
+            *axis = LatticeAxis { low: span.low, scale, last: count as f64 - 1.0, stride };
             stride *= count as u32;
             // Points beyond the bounds go to the outermost strips.
             let mut rest = Span { low: f64::NEG_INFINITY, high: f64::INFINITY };
@@ -54,7 +54,7 @@ impl Locator {
         }
         let table = (0..stride as usize)
             .map(|entry| {
-                let strip = |(strip, axis): (&Vec<Span>, &Axis)| {
+                let strip = |(strip, axis): (&Vec<Span>, &LatticeAxis)| {
                     strip[entry / axis.stride as usize % strip.len()]
                 };
                 tree.enclosing(&strips.iter().zip(&axes).map(strip).collect::<Vec<_>>())
@@ -66,7 +66,7 @@ impl Locator {
     /// What coordinate `x` of `axis` adds to a point's entry in the table.
     #[inline(always)]
     pub fn offset(&self, axis: usize, x: f64) -> u32 {
-        let Axis { low, scale, last, stride } = self.axes[axis];
+        let LatticeAxis { low, scale, last, stride } = self.axes[axis];
         let position = (x - low) * scale;
         let position = if position > 0.0 { position } else { 0.0 };
         let position = if position < last { position } else { last };

@@ -4,9 +4,9 @@
 //! that stay in cache. [`kernels`], [`patches`] and `picks` do the arithmetic, written once in terms
 //! of [`lanes`], and [`isa`] compiles them for each instruction set.
 //!
-//! Proofs follow these kernels operation for operation: change `prove::computed` along with them.
+//! Proofs rest on `Tape::of_kernels`, and a test holds these kernels to it bit for bit.
 //!
-//! Of this crate, it may use `base`, `geometry` and `network`.
+//! Of this crate, it may use `base`, `geometry`, `accuracy` and `network`.
 
 mod batch;
 mod elementary;
@@ -19,8 +19,6 @@ mod patches;
 #[cfg(target_arch = "x86_64")]
 mod picks;
 mod plan;
-#[cfg(test)]
-mod scalar;
 mod shortcut;
 #[cfg(test)]
 mod tests;
@@ -35,7 +33,7 @@ use std::{
 };
 
 use self::{
-    batch::Batch,
+    batch::Pass,
     plan::Plan,
     shortcut::Shortcut,
     tile::{Aligned, MAX_TILE},
@@ -43,15 +41,13 @@ use self::{
 pub use self::{
     batch::{Outside, Points},
     isa::Isa,
-    kernels::into_blocks,
     locate::lattice_counts,
-    patches::{Runs, horner_order},
     plan::pickable_cells,
 };
 use crate::{
     base::parallel,
     geometry::region::{Frame, Span},
-    network::Network,
+    network::{Network, Valid},
 };
 
 /// The name of the instruction set in use: `avx512`, `avx2`, `neon` or `portable`.
@@ -64,8 +60,12 @@ pub fn instruction_set() -> &'static str {
 /// A network with this many values alive at once would need 128 MB of scratch for a tile, so it is
 /// run one point at a time.
 const MAX_TILED_SLOTS: usize = 1 << 18;
+/// With fewer points, most of a tile would be wasted.
+const MIN_TILED_POINTS: usize = 3;
 /// The work handed to a thread at a time, in multiply-adds: some 100 µs, twice the cost of starting one.
 const WORK_PER_JOB: usize = 2_000_000;
+/// Moving a point in and out takes about as long as this many multiply-adds.
+const WORK_PER_POINT: usize = 25;
 
 thread_local! {
     static SCRATCH: RefCell<Aligned> = const { RefCell::new(Aligned::new()) };
@@ -73,7 +73,7 @@ thread_local! {
 
 #[derive(Debug)]
 pub struct Evaluator {
-    network: Arc<Network>,
+    network: Valid,
     inputs: Vec<(Span, Frame)>,
     isa: Isa,
     for_tiles: OnceLock<Plan>,
@@ -84,16 +84,22 @@ pub struct Evaluator {
 }
 
 impl Evaluator {
-    /// `network` must be valid, with one input for each of `spans`.
+    /// For a network that the library built, with one input for each of `spans`.
+    ///
+    /// # Panics
+    /// If the network is not [`Valid`], which is a bug in what built it.
     pub fn new(network: impl Into<Arc<Network>>, spans: &[Span]) -> Self {
-        Self::with_isa(network.into(), spans, Isa::chosen())
+        Self::with_isa(
+            Valid::new(network).expect("the network is well built"),
+            spans,
+            Isa::chosen(),
+        )
     }
 
-    pub fn with_isa(network: Arc<Network>, spans: &[Span], isa: Isa) -> Self {
+    pub fn with_isa(network: Valid, spans: &[Span], isa: Isa) -> Self {
         assert_eq!(network.frames.len(), spans.len());
         let cells = network.pieces().map_or(1, |pieces| pieces.partition.cell_count());
-        // Moving a point in and out takes about as long as 25 multiply-adds.
-        let work = 25 + network.parameters() / cells + network.value_count();
+        let work = WORK_PER_POINT + network.parameters() / cells + network.value_count();
         Self {
             inputs: spans.iter().copied().zip(network.frames.iter().copied()).collect(),
             points_per_job: (WORK_PER_JOB / work).max(1).next_multiple_of(MAX_TILE),
@@ -163,13 +169,12 @@ impl Evaluator {
         values: &mut [f64],
         outside: Outside,
     ) -> usize {
-        // Below three points, most of a tile would be wasted.
-        let tiled = values.len() >= 3 * self.network.outputs.len()
+        let tiled = values.len() >= MIN_TILED_POINTS * self.network.outputs.len()
             && self.tile_plan().slots <= MAX_TILED_SLOTS;
         let plan = if tiled { self.tile_plan() } else { self.point_plan() };
         SCRATCH.with_borrow_mut(|scratch| {
             let batch =
-                Batch { plan, inputs: &self.inputs, points, first, values, outside, scratch };
+                Pass { plan, inputs: &self.inputs, points, first, values, outside, scratch };
             if tiled { self.isa.on_tiles(batch) } else { self.isa.on_one_point(batch) }
         })
     }

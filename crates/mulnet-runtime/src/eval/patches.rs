@@ -10,31 +10,17 @@ use super::{
     tile::{Aligned, MAX_TILE, Slot, Tile},
 };
 use crate::{
+    accuracy::precision::Precision,
     geometry::partition::Link,
-    network::{MAX_PIECE_INPUTS, Pieces, Powers},
+    network::{CellTable, MAX_PIECE_INPUTS, Pieces, Runs},
 };
-
-/// The terms of a polynomial in the order of Horner's rule, highest first, `lanes` powers of the
-/// first input at a time. For each such block and power of the second input, it gives the number of
-/// powers of the third.
-pub type Runs = Vec<Vec<usize>>;
-
-/// The first term of each row of `lanes` coefficients, in the order of evaluation, and their runs.
-pub fn horner_order(powers: &[Powers], lanes: usize) -> (Vec<Powers>, Runs) {
-    let rows: Vec<Powers> =
-        powers.iter().rev().filter(|term| usize::from(term[0]) % lanes == 0).copied().collect();
-    let runs_of = |block: &[Powers]| block.chunk_by(|a, b| a[1] == b[1]).map(<[_]>::len).collect();
-    let runs = rows.chunk_by(|a, b| a[0] == b[0]).map(runs_of).collect();
-    (rows, runs)
-}
 
 #[derive(Debug)]
 pub(super) struct Patches {
     inputs: Vec<Slot>,
     locator: Locator,
     runs: Runs,
-    /// For each cell, its centre and scale along each input, then the coefficients of each output in
-    /// the order of `runs`. Each part is padded with zeros to whole vectors.
+    /// The numbers of a [`CellTable`] whose rows are vectors.
     table: Aligned,
     output_stride: usize,
     cell_stride: usize,
@@ -47,37 +33,15 @@ const fn header_length(inputs: usize, lanes: usize) -> usize {
 
 impl Patches {
     pub fn new(pieces: &Pieces, lanes: usize) -> Self {
-        let (rows, runs) = horner_order(&pieces.powers, lanes);
-        let sources: Vec<Option<usize>> = (rows.iter())
-            .flat_map(|&[first, second, third]| {
-                let find =
-                    move |lane| pieces.powers.binary_search(&[first + lane as u8, second, third]);
-                (0..lanes).map(move |lane| find(lane).ok())
-            })
-            .collect();
-        let (cells, terms) = (pieces.partition.cells(), pieces.powers.len());
-        let header = header_length(pieces.inputs.len(), lanes);
-        let cell_stride = header + sources.len() * pieces.outputs;
-        let mut table = Aligned::new();
-        let entries = table.reserve(cells.len() * cell_stride).chunks_mut(cell_stride);
-        for ((entry, cell), polynomials) in
-            entries.zip(&cells).zip(pieces.coefficients.chunks(terms * pieces.outputs))
-        {
-            let frames = cell.iter().flat_map(|span| [span.frame().centre, span.frame().scale]);
-            entry.iter_mut().zip(frames).for_each(|(slot, number)| *slot = number);
-            let padded = polynomials
-                .chunks(terms)
-                .flat_map(|one| sources.iter().map(|term| term.map_or(0.0, |term| one[term])));
-            entry[header..].iter_mut().zip(padded).for_each(|(slot, number)| *slot = number);
-        }
-        let locator = Locator::new(&pieces.partition, 0);
+        let (cells, mut table) = (CellTable::new(pieces, Precision::F64, lanes), Aligned::new());
+        table.reserve(cells.numbers.len())[..cells.numbers.len()].copy_from_slice(&cells.numbers);
         Self {
-            inputs: pieces.inputs.clone(),
-            locator,
-            runs,
+            locator: Locator::new(&pieces.partition, 0),
             table,
-            output_stride: sources.len(),
-            cell_stride,
+            output_stride: cells.output_stride(),
+            cell_stride: cells.cell_stride(),
+            inputs: cells.inputs,
+            runs: cells.runs,
         }
     }
 

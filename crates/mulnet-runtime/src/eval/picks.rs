@@ -5,11 +5,8 @@
 
 use std::arch::x86_64::*;
 
-use super::{
-    patches::{Runs, horner_order},
-    tile::{Aligned, MAX_TILE, Slot, Tile},
-};
-use crate::network::Pieces;
+use super::tile::{Aligned, MAX_TILE, Slot, Tile};
+use crate::network::{Pieces, Runs, horner_order};
 
 pub(super) const CELLS: usize = 16;
 

@@ -1,29 +1,28 @@
 //! A network compiled for one width of register.
 
-use super::{
-    kernels::{self, Blocks},
-    patches::Patches,
-    tile::Slot,
+use super::{patches::Patches, tile::Slot};
+use crate::network::{
+    Activation, Layer, Placed, Row, Valid,
+    arithmetic::{Blocks, into_blocks},
 };
-use crate::network::{Activation, Layer, Network, Placed, Row};
 
-/// Its slots are those of [`Network::placed`].
+/// Its slots are those of `Network::placed`.
 #[derive(Debug)]
 pub(super) struct Plan {
-    pub steps: Vec<Step>,
+    pub stages: Vec<PlacedLayer>,
     pub outputs: Vec<Slot>,
     pub slots: usize,
 }
 
 /// A layer that reads slots, and the slots that it writes. The two never overlap.
 #[derive(Debug)]
-pub(super) struct Step {
-    pub operation: Operation,
+pub(super) struct PlacedLayer {
+    pub layer: Compiled,
     pub targets: Vec<Slot>,
 }
 
 #[derive(Debug)]
-pub(super) enum Operation {
+pub(super) enum Compiled {
     Dense {
         inputs: Vec<Slot>,
         weights: Vec<f64>,
@@ -40,22 +39,22 @@ pub(super) enum Operation {
 }
 
 impl Plan {
-    /// `network` must be valid. A plan of 8 `lanes` is for AVX-512 only.
-    pub fn new(network: &Network, lanes: usize) -> Self {
+    /// A plan of 8 `lanes` is for AVX-512 only.
+    pub fn new(network: &Valid, lanes: usize) -> Self {
         let Placed { layers, outputs, slots } = network.placed();
-        let step = |(layer, targets)| Step { operation: Operation::new(layer, lanes), targets };
-        let steps = layers.into_iter().map(step).collect();
-        Self { steps, outputs, slots }
+        let stage = |(layer, targets)| PlacedLayer { layer: Compiled::new(layer, lanes), targets };
+        let stages = layers.into_iter().map(stage).collect();
+        Self { stages, outputs, slots }
     }
 
     /// The memory of all its weights and tables.
     pub fn bytes(&self) -> usize {
-        let of_step = |step: &Step| size_of_val(&step.targets[..]) + step.operation.bytes();
-        self.steps.iter().map(of_step).sum::<usize>() + size_of_val(&self.steps[..])
+        let of_stage = |stage: &PlacedLayer| size_of_val(&stage.targets[..]) + stage.layer.bytes();
+        self.stages.iter().map(of_stage).sum::<usize>() + size_of_val(&self.stages[..])
     }
 }
 
-impl Operation {
+impl Compiled {
     fn new(layer: Layer, lanes: usize) -> Self {
         match layer {
             Layer::Dense { inputs, weights, bias } => Self::Dense { inputs, weights, bias },
@@ -63,10 +62,7 @@ impl Operation {
             Layer::Gate { rows } => Self::Gate(rows),
             Layer::Basis { input, .. } => Self::Basis(input),
             Layer::Series { inputs, coefficients, .. } => Self::Series(
-                inputs
-                    .into_iter()
-                    .zip(coefficients.into_iter().map(kernels::into_blocks))
-                    .collect(),
+                inputs.into_iter().zip(coefficients.into_iter().map(into_blocks)).collect(),
             ),
             Layer::Activation { inputs, function } => Self::Activation(inputs, function),
             #[cfg(target_arch = "x86_64")]

@@ -2,25 +2,29 @@
 
 use super::{
     isa::{Machine, Task},
-    kernels::{self, Blocks},
+    kernels,
     lanes::Register,
     locate::Locator,
 };
 use crate::{
+    accuracy::precision::Precision,
     geometry::region::{Frame, LATTICE_CELLS, Span},
-    network::{Layer, Network},
+    network::{
+        CellTable, Layer, Valid,
+        arithmetic::{Blocks, into_blocks},
+    },
 };
 
 #[derive(Debug)]
 pub(super) struct Shortcut {
     span: Span,
-    body: Body,
+    body: OnlyLayer,
 }
 
 #[derive(Debug)]
-enum Body {
+enum OnlyLayer {
     Series(Frame, Blocks),
-    /// For each piece, its centre and scale, then `terms` coefficients from the lowest power up.
+    /// The numbers of a [`CellTable`]: for each piece, its frame and `terms` coefficients.
     Pieces {
         locator: Locator,
         table: Vec<f64>,
@@ -32,35 +36,25 @@ enum Body {
 const MAX_TERMS: usize = 28;
 
 impl Shortcut {
-    pub fn new(network: &Network, inputs: &[(Span, Frame)]) -> Option<Self> {
+    pub fn new(network: &Valid, inputs: &[(Span, Frame)]) -> Option<Self> {
         let (&[(span, frame)], [layer], [1]) = (inputs, &network.layers[..], &network.outputs[..])
         else {
             return None;
         };
         let body = match layer {
             Layer::Series { coefficients, .. } => {
-                Body::Series(frame, kernels::into_blocks(coefficients[0].clone()))
+                OnlyLayer::Series(frame, into_blocks(coefficients[0].clone()))
             }
             Layer::Pieces(pieces)
                 if frame == Frame::IDENTITY
-                    && pieces.inputs.len() == 1
+                    && (pieces.inputs.len(), pieces.outputs) == (1, 1)
                     && pieces.powers.len() <= MAX_TERMS =>
             {
-                let (terms, mut table) = (pieces.powers.len(), Vec::new());
-                for (cell, polynomials) in pieces
-                    .partition
-                    .cells()
-                    .iter()
-                    .zip(pieces.coefficients.chunks(terms * pieces.outputs))
-                {
-                    table.extend([cell[0].frame().centre, cell[0].frame().scale]);
-                    table.extend(&polynomials[..terms]);
-                }
                 // A point that has to descend the tree costs a mispredicted branch, so the table is generous.
-                Body::Pieces {
+                OnlyLayer::Pieces {
                     locator: Locator::new(&pieces.partition, LATTICE_CELLS),
-                    table,
-                    terms,
+                    table: CellTable::new(pieces, Precision::F64, 1).numbers,
+                    terms: pieces.powers.len(),
                 }
             }
             _ => return None,
@@ -79,8 +73,8 @@ impl Task for (&Shortcut, f64) {
             return f64::NAN;
         }
         let value: V = match body {
-            Body::Series(frame, blocks) => kernels::series(blocks, V::splat(frame.apply(x))),
-            Body::Pieces { locator, table, terms } => {
+            OnlyLayer::Series(frame, blocks) => kernels::series(blocks, V::splat(frame.apply(x))),
+            OnlyLayer::Pieces { locator, table, terms } => {
                 // SAFETY: the entry is an offset of the only axis, and the table has a row for each cell.
                 let row = unsafe {
                     let cell = locator.descend(locator.start(locator.offset(0, x)), &[x]);
@@ -108,8 +102,8 @@ impl Task for (&Shortcut, f64) {
 
 #[inline(always)]
 fn horner<V: Register<W>, const W: usize>(coefficients: &[f64], t: V) -> V {
-    let mut sum = V::splat(coefficients[coefficients.len() - 1]);
-    for &coefficient in coefficients[..coefficients.len() - 1].iter().rev() {
+    let mut sum = V::splat(coefficients[0]);
+    for &coefficient in &coefficients[1..] {
         sum = sum.mul_add(t, V::splat(coefficient));
     }
     sum

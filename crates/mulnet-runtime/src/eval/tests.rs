@@ -2,9 +2,13 @@
 
 use super::*;
 use crate::{
+    accuracy::precision::Precision,
     base::random::Random,
-    geometry::partition::{Cut, Partition},
-    network::{Activation, Builder, Layer, Pieces, Row, Value, Wiring},
+    geometry::{
+        partition::{Cut, Partition},
+        region::contains,
+    },
+    network::{Activation, Builder, Doubles, Layer, Pieces, Row, Tape, Value, Wiring},
 };
 
 const SPANS: [Span; 3] =
@@ -51,7 +55,7 @@ fn random_pieces(random: &mut Random, dimension: usize, cells: usize) -> Network
 }
 
 /// A network with every other kind of layer, whose values stay near [-1, 1].
-fn random_layers(random: &mut Random, dimension: usize) -> Network {
+fn random_layers(random: &mut Random, dimension: usize, has_exp_and_log: bool) -> Network {
     use Activation::*;
     let mut builder = Builder::new(SPANS[..dimension].iter().map(|span| span.frame()).collect());
     let wiring = Wiring::Tree;
@@ -68,12 +72,13 @@ fn random_layers(random: &mut Random, dimension: usize) -> Network {
     let dense = Layer::Dense { inputs: (0..known).collect(), weights, bias: numbers(random, rows) };
     let mixed: Vec<Value> = builder.push(dense).collect();
     let mut outputs = vec![basis.end - 1];
-    for function in [Relu, Sigmoid, Tanh, Step, Cos, Sin, Exp, Sqrt] {
+    let is_wanted = |function: &Activation| has_exp_and_log || !matches!(function, Exp | Log);
+    for function in [Relu, Sigmoid, Tanh, Step, Cos, Sin, Exp, Sqrt].into_iter().filter(is_wanted) {
         outputs.extend(builder.push(Layer::Activation { inputs: mixed.clone(), function }));
     }
     let positive =
         builder.push(Layer::Sparse { rows: vec![Row { weights: vec![(0, 1.0)], bias: 2.0 }] });
-    for function in [Log, Reciprocal] {
+    for function in [Log, Reciprocal].into_iter().filter(is_wanted) {
         outputs.extend(builder.push(Layer::Activation { inputs: vec![positive.start], function }));
     }
     let mut pair = || [0; 2].map(|_| outputs[random.below(outputs.len())]);
@@ -92,7 +97,7 @@ fn for_every_case(check: impl Fn(&Evaluator, &[Span], &mut Random)) {
         let random = &mut Random::new(seed, 0);
         let dimension = 1 + seed as usize % 3;
         let network = match seed / 3 % 5 {
-            0 | 1 => random_layers(random, dimension),
+            kind @ (0 | 1) => random_layers(random, dimension, kind == 0),
             kind => {
                 let cells = 1 + random.below([16, 16, 300][kind as usize - 2]);
                 random_pieces(random, dimension, cells)
@@ -101,26 +106,76 @@ fn for_every_case(check: impl Fn(&Evaluator, &[Span], &mut Random)) {
         network.validate().unwrap();
         for isa in Isa::available() {
             let spans = &SPANS[..dimension];
-            check(&Evaluator::with_isa(Arc::new(network.clone()), spans, isa), spans, random);
+            check(
+                &Evaluator::with_isa(Valid::new(network.clone()).unwrap(), spans, isa),
+                spans,
+                random,
+            );
         }
     }
 }
 
+fn on_tape(tape: &Tape, point: &[f64], is_fused: bool) -> Vec<f64> {
+    let values = tape.run(&mut Doubles { is_fused }, point.to_vec(), |_, tree, x| tree.cell_of(x));
+    tape.outputs.iter().map(|&output| values[output]).collect()
+}
+
+/// The polynomials term by term, with neither the tree nor the table that all others share.
+fn by_definition(pieces: &Pieces, point: &[f64]) -> Vec<f64> {
+    let cells = pieces.partition.cells();
+    let cell = cells.iter().position(|cell| contains(cell, point)).unwrap();
+    let term = |powers: &[u8; 3]| -> f64 {
+        let axes = cells[cell].iter().zip(point).zip(powers);
+        axes.map(|((span, &x), &power)| span.frame().apply(x).powi(power.into())).product()
+    };
+    let polynomials = pieces.coefficients.chunks(pieces.powers.len());
+    (polynomials.skip(cell * pieces.outputs).take(pieces.outputs))
+        .map(|polynomial| polynomial.iter().zip(&pieces.powers).map(|(c, p)| c * term(p)).sum())
+        .collect()
+}
+
 #[test]
-fn values_match_the_plain_evaluator_also_at_borders() {
+fn the_kernels_follow_their_tape_bit_for_bit_and_the_other_forms_closely() {
     for_every_case(|evaluator, spans, random| {
+        let (network, isa) = (evaluator.network(), evaluator.isa);
         let mut points = points(random, spans, 150);
-        for cell in evaluator.network.pieces().iter().flat_map(|pieces| pieces.partition.cells()) {
+        for cell in network.pieces().iter().flat_map(|pieces| pieces.partition.cells()) {
             points
                 .extend(cell.iter().map(|span| span.low).chain(cell.iter().map(|span| span.high)));
         }
+        let is_exp =
+            |layer: &Layer| matches!(layer, Layer::Activation { function: Activation::Exp, .. });
+        let (own, exported) = (Tape::of_kernels(network), Tape::of_export(network, Precision::F64));
         let values = evaluator.values(&points, 1);
-        let plain =
-            points.chunks(spans.len()).flat_map(|p| scalar::evaluate(&evaluator.network, p));
-        for (value, plain) in values.iter().zip(plain) {
-            assert!((value - plain).abs() < 1e-12 * plain.abs().max(1.0), "{:?}", evaluator.isa);
+        for (point, values) in points.chunks(spans.len()).zip(values.chunks(network.outputs.len()))
+        {
+            let followed = on_tape(&own, point, isa.name() != "portable");
+            assert!(network.layers.iter().any(is_exp) || values == followed, "{isa:?}");
+            let defined = network.pieces().map(|pieces| by_definition(pieces, point));
+            for form in [followed, on_tape(&exported, point, false)].into_iter().chain(defined) {
+                for (value, other) in values.iter().zip(form) {
+                    assert!((value - other).abs() < 1e-12 * other.abs().max(1.0), "{isa:?}");
+                }
+            }
         }
     });
+}
+
+#[test]
+fn a_network_that_would_lead_the_kernels_astray_is_not_valid() {
+    let sound = random_layers(&mut Random::new(0, 0), 2, true);
+    let damages: [fn(&mut Network); 3] = [
+        |network| network.outputs[0] = network.value_count() as Value,
+        |network| network.layers[0].for_each_read(|value| *value = 2),
+        |network| {
+            network.layers.push(Layer::Dense { inputs: vec![0], weights: vec![], bias: vec![1.0] })
+        },
+    ];
+    for damage in damages {
+        let mut network = sound.clone();
+        damage(&mut network);
+        assert!(Valid::new(network).is_err());
+    }
 }
 
 #[test]
@@ -172,7 +227,7 @@ fn first_and_second_derivatives_match_finite_differences() {
     for_every_case(|evaluator, spans, random| {
         let mut network = evaluator.network.clone();
         for _order in 0..2 {
-            let derivative = Arc::new(network.derivative());
+            let derivative = Valid::new(network.derivative(1).unwrap()).unwrap();
             derivative.validate().unwrap();
             let point = points(random, spans, 1);
             let slopes =
@@ -182,7 +237,10 @@ fn first_and_second_derivatives_match_finite_differences() {
                 let shifted = |sign: f64| {
                     let mut point = point.clone();
                     point[axis] += sign * 1e-8 * spans[axis].width();
-                    (point[axis], scalar::evaluate(&network, &point)[output])
+                    (
+                        point[axis],
+                        on_tape(&Tape::of_export(&network, Precision::F64), &point, false)[output],
+                    )
                 };
                 let (above, below) = (shifted(1.0), shifted(-1.0));
                 let estimate = (above.1 - below.1) / (above.0 - below.0);
@@ -192,6 +250,13 @@ fn first_and_second_derivatives_match_finite_differences() {
             network = derivative;
         }
     });
+}
+
+#[test]
+fn a_hessian_of_a_billion_entries_is_refused() {
+    let network = Builder::new(vec![Frame::IDENTITY; 32_000]).finish([0]);
+    assert_eq!(network.derivative(1).unwrap().outputs.len(), 32_000);
+    assert!(network.derivative(2).unwrap_err().to_string().contains("Hessian would take more"));
 }
 
 #[test]
@@ -209,7 +274,8 @@ fn long_series_stay_accurate() {
             wiring: Wiring::Tree,
         };
         let outputs = builder.push(series);
-        let evaluator = Evaluator::with_isa(Arc::new(builder.finish(outputs)), &SPANS[..1], isa);
+        let evaluator =
+            Evaluator::with_isa(Valid::new(builder.finish(outputs)).unwrap(), &SPANS[..1], isa);
         let extremum = |k: f64| SPANS[0].point((std::f64::consts::PI * (k / 2e4 - 0.5)).sin());
         let x: Vec<f64> = (0..=20_000).map(f64::from).map(extremum).collect();
         for (x, value) in x.iter().zip(evaluator.values(&x, 1)) {

@@ -13,9 +13,12 @@ use crate::{
     geometry::region::Span,
 };
 
+/// Beyond these, the map to [-1, 1] overflows or loses digits.
+const WIDTHS: std::ops::RangeInclusive<f64> = 1e-300..=1e300;
+
 /// A box of named inputs. It includes its ends.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<Input>", into = "Vec<Input>")]
+#[serde(try_from = "Vec<SavedInput>", into = "Vec<SavedInput>")]
 pub struct Domain {
     names: Vec<String>,
     spans: Vec<Span>,
@@ -23,7 +26,7 @@ pub struct Domain {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Input {
+struct SavedInput {
     name: String,
     low: f64,
     high: f64,
@@ -49,8 +52,7 @@ impl Domain {
                 "its lower bound is above its upper bound"
             } else if span.low == span.high {
                 "it is empty; make that input a constant instead"
-            } else if !(1e-300..=1e300).contains(&span.width()) {
-                // Beyond these, the map to [-1, 1] overflows or loses digits.
+            } else if !WIDTHS.contains(&span.width()) {
                 "its width must lie between 1e-300 and 1e300"
             } else {
                 continue;
@@ -118,17 +120,17 @@ impl fmt::Display for Domain {
     }
 }
 
-impl TryFrom<Vec<Input>> for Domain {
+impl TryFrom<Vec<SavedInput>> for Domain {
     type Error = Error;
 
-    fn try_from(inputs: Vec<Input>) -> Result<Self> {
+    fn try_from(inputs: Vec<SavedInput>) -> Result<Self> {
         Self::new(inputs.into_iter().map(|input| (input.name, input.low, input.high)))
     }
 }
 
-impl From<Domain> for Vec<Input> {
+impl From<Domain> for Vec<SavedInput> {
     fn from(domain: Domain) -> Self {
         let inputs = domain.names.into_iter().zip(domain.spans);
-        inputs.map(|(name, Span { low, high })| Input { name, low, high }).collect()
+        inputs.map(|(name, Span { low, high })| SavedInput { name, low, high }).collect()
     }
 }

@@ -38,7 +38,7 @@ struct Heading {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Contents<'a> {
+struct ModelFile<'a> {
     format: Cow<'a, str>,
     version: u64,
     domain: Cow<'a, Domain>,
@@ -51,8 +51,8 @@ struct Contents<'a> {
 }
 
 impl Model {
-    fn contents(&self) -> Contents<'_> {
-        Contents {
+    fn contents(&self) -> ModelFile<'_> {
+        ModelFile {
             format: FORMAT.into(),
             version: VERSION,
             domain: Cow::Borrowed(self.domain()),
@@ -118,16 +118,16 @@ impl Model {
             }
             _ => return Err(damaged("it has no valid version".into())),
         }
-        let contents: Contents =
+        let contents: ModelFile =
             serde_json::from_slice(text).map_err(|fault| damaged(fault.to_string()))?;
         contents.validate().map_err(damaged)?;
-        let Contents { domain, formula, report, samples, held_out, network, .. } = contents;
+        let ModelFile { domain, formula, report, samples, held_out, network, .. } = contents;
         let truth = Truth { formula, samples: samples.into_owned(), held_out };
         Ok(Self::from_parts(domain.into_owned(), network.into_owned(), report.into_owned(), truth))
     }
 }
 
-impl Contents<'_> {
+impl ModelFile<'_> {
     fn validate(&self) -> Result<(), String> {
         self.network.validate()?;
         let Report { outputs, per_output, .. } = &*self.report;

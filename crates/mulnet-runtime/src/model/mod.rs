@@ -27,9 +27,12 @@ pub struct Model {
     domain: Domain,
     pub report: Report,
     truth: Truth,
-    /// For values, then first and second derivatives, which are built on first use.
-    evaluators: Arc<(Evaluator, [OnceLock<Evaluator>; 2])>,
+    /// For values, then first and second derivatives.
+    evaluators: Arc<(Evaluator, [Derivative; 2])>,
 }
+
+/// It is built on first use, or else holds why it was refused.
+type Derivative = OnceLock<Result<Evaluator, String>>;
 
 /// What a model remembers of its function, so that the two can be plotted together.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +45,7 @@ pub struct Truth {
 }
 
 impl Model {
-    /// `network` must be valid, and `report.per_output` must have an entry for each of its outputs.
+    /// `report.per_output` must have an entry for each of its outputs.
     /// The keys that describe the network are filled in here.
     pub fn new(domain: Domain, network: Network, report: Report, truth: Truth) -> Self {
         let report = report.complete(&domain, &network);
@@ -101,14 +104,18 @@ impl Model {
         Evaluation { model: self, order: 0, threads: 0, outside: Outside::Nan }
     }
 
-    /// For the derivatives of this `order`.
-    pub fn evaluator(&self, order: usize) -> &Evaluator {
-        match order.checked_sub(1) {
-            None => &self.evaluators.0,
-            Some(lower) => self.evaluators.1[lower].get_or_init(|| {
-                Evaluator::new(self.evaluator(lower).network().derivative(), self.domain.spans())
-            }),
-        }
+    pub fn evaluator(&self) -> &Evaluator {
+        &self.evaluators.0
+    }
+
+    /// For the derivatives of this `order`, unless they are too large.
+    fn evaluator_for(&self, order: usize) -> Result<&Evaluator> {
+        let Some(index) = order.checked_sub(1) else { return Ok(self.evaluator()) };
+        let built = self.evaluators.1[index].get_or_init(|| {
+            let network = self.network().derivative(order).map_err(|error| error.to_string())?;
+            Ok(Evaluator::new(network, self.domain.spans()))
+        });
+        built.as_ref().map_err(Error::argument)
     }
 }
 
@@ -193,6 +200,8 @@ impl Evaluation<'_> {
 
     /// The results at `points`, which are given one point after another.
     pub fn rows(&self, points: &[f64]) -> Result<Vec<f64>> {
+        // Derivatives that are refused may have more results than memory can hold.
+        self.model.evaluator_for(self.order)?;
         let mut results = vec![0.0; points.len() / self.model.domain.dimension() * self.width()];
         self.rows_into(points, &mut results).map(|_| results)
     }
@@ -229,7 +238,7 @@ impl Evaluation<'_> {
             )));
         }
         let strays =
-            self.model.evaluator(self.order).run(points, results, self.outside, self.threads);
+            self.model.evaluator_for(self.order)?.run(points, results, self.outside, self.threads);
         if strays > 0 && self.outside == Outside::Error {
             let dimension = domain.dimension();
             let point = |index| {

@@ -69,9 +69,12 @@ struct Schedule {
     depth: usize,
 }
 
+/// Up to here, doubling and adding take at most six additions.
+const MAX_ADDED_FACTOR: f64 = 16.0;
+
 /// A small integer factor is a few additions; any other costs a level.
 pub fn factor_levels(factor: f64) -> usize {
-    usize::from(factor.fract() != 0.0 || factor.abs() > 16.0)
+    usize::from(factor.fract() != 0.0 || factor.abs() > MAX_ADDED_FACTOR)
 }
 
 impl Circuit {

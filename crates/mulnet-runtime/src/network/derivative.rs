@@ -4,9 +4,17 @@
 //! and differentiating twice gives second derivatives. The sweep is backwards, once for each
 //! output, so its cost does not grow with the number of inputs.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range};
 
-use super::{Activation, Builder, Layer, Network, Row, Value};
+use super::{Activation, Builder, Layer, Network, Row, Value, horner_order};
+use crate::base::error::{Error, Result};
+
+/// Any network's derivatives may take this much memory. Each output has a sweep of its own, so a
+/// file of a few kilobytes could otherwise ask for terabytes.
+const BASE_BYTES: usize = 256 << 20;
+/// And this much more for each parameter: enough for the Hessian of pieces of three inputs, which
+/// has nine times their coefficients in rows that are mostly padding.
+const BYTES_PER_PARAMETER: usize = 512;
 
 /// The coefficients of the derivative of a Chebyshev series.
 pub fn series_derivative(coefficients: &[f64]) -> Vec<f64> {
@@ -21,24 +29,49 @@ pub fn series_derivative(coefficients: &[f64]) -> Vec<f64> {
 }
 
 impl Network {
-    /// The network of the derivative of each output by each input, output by output.
-    pub fn derivative(&self) -> Self {
+    /// The network of the derivatives of this `order`, 1 or 2, by output and then by each input in turn.
+    /// It is refused as soon as it outgrows the memory that a network of this size may claim.
+    pub fn derivative(&self, order: usize) -> Result<Self> {
+        let limit = BASE_BYTES + BYTES_PER_PARAMETER * self.parameters();
+        let network =
+            (1..order).fold(self.differentiated(limit), |lower, _| lower?.differentiated(limit));
+        network.ok_or_else(|| {
+            Error::argument(format!(
+                "the model's {} would take more than {} MB, the limit for a model of its size; \
+                 use finite differences, or fit fewer outputs at a time",
+                if order == 1 { "gradient" } else { "Hessian" },
+                limit >> 20
+            ))
+        })
+    }
+
+    fn differentiated(&self, mut room: usize) -> Option<Self> {
         let mut builder = Builder::extending(self.clone());
         let layers: Vec<_> = self.numbered_layers().collect();
-        let mut outputs = Vec::new();
+        let (inputs, mut outputs) = (self.frames.len() as Value, Vec::new());
+        let mut counted = layers.len();
+        let mut count_new_layers = |builder: &Builder| {
+            let all = &builder.network.layers;
+            room = room.checked_sub(all[counted..].iter().map(bytes).sum())?;
+            counted = all.len();
+            Some(())
+        };
         for &output in &self.outputs {
-            let mut sweep = Sweep { builder: &mut builder, pending: HashMap::new() };
+            let mut sweep = ReverseSweep { builder: &mut builder, pending: BTreeMap::new() };
             sweep.add_scaled(output, Factor::Constant(1.0), 1.0);
-            for (layer, values) in layers.iter().rev() {
-                sweep.pass_through(layer, values.clone());
+            while let Some((&last, _)) = sweep.pending.range(inputs..).next_back() {
+                let (layer, values) = &layers[layers.partition_point(|own| own.1.end <= last)];
+                sweep.pass_through(layer, values.start);
+                count_new_layers(sweep.builder)?;
             }
             let mut rows = vec![Row::default(); self.frames.len()];
-            for (input, factor) in sweep.settle(0..self.frames.len() as Value) {
+            for (input, factor) in sweep.settle(0) {
                 factor.add_to(&mut rows[input], self.frames[input].scale);
             }
             outputs.extend(builder.push(Layer::Sparse { rows }));
+            count_new_layers(&builder)?;
         }
-        builder.finish(outputs).without_unused_layers()
+        Some(builder.finish(outputs).without_unused_layers())
     }
 
     fn without_unused_layers(self) -> Self {
@@ -64,6 +97,26 @@ impl Network {
     }
 }
 
+/// About the memory of one copy of `layer`, as the widest kernels hold it.
+fn bytes(layer: &Layer) -> usize {
+    /// A row with its own allocation, its slot and its last use.
+    const PER_VALUE: usize = 96;
+    /// A cell's frames, its fork, and its share of the lattice.
+    const PER_CELL: usize = 256;
+    const LANES: usize = 8;
+    let contents = match layer {
+        Layer::Pieces(pieces) => {
+            let numbers = pieces.outputs * horner_order(&pieces.powers, LANES).0.len() * LANES;
+            pieces.partition.cell_count() * (PER_CELL + size_of::<f64>() * numbers)
+        }
+        Layer::Series { coefficients, .. } => {
+            coefficients.iter().map(|c| size_of_val(&c[..])).sum()
+        }
+        _ => size_of::<(Value, f64)>() * layer.reads().len(),
+    };
+    size_of::<Layer>() + PER_VALUE * layer.width() + contents
+}
+
 /// The derivative of the output by some value.
 #[derive(Clone, Copy)]
 enum Factor {
@@ -82,18 +135,18 @@ impl Factor {
 
 /// A [`Factor`] whose terms are still being collected.
 #[derive(Default)]
-struct Sum {
+struct Adjoint {
     affine: Row,
     products: Vec<[Value; 2]>,
 }
 
-struct Sweep<'a> {
+struct ReverseSweep<'a> {
     builder: &'a mut Builder,
     /// Values that are absent have no effect on the output so far.
-    pending: HashMap<Value, Sum>,
+    pending: BTreeMap<Value, Adjoint>,
 }
 
-impl Sweep<'_> {
+impl ReverseSweep<'_> {
     fn add_scaled(&mut self, target: Value, factor: Factor, weight: f64) {
         factor.add_to(&mut self.pending.entry(target).or_default().affine, weight);
     }
@@ -106,19 +159,19 @@ impl Sweep<'_> {
         }
     }
 
-    /// Turns the sums of `values` into layers. Returns each one's offset in `values`, and factor.
-    fn settle(&mut self, values: Range<Value>) -> Vec<(usize, Factor)> {
-        let mut sums: Vec<(usize, Sum)> = (values.enumerate())
-            .filter_map(|(offset, value)| Some((offset, self.pending.remove(&value)?)))
+    /// Turns the sums of the values from `first` on into layers. Returns each one's offset and factor.
+    fn settle(&mut self, first: Value) -> Vec<(usize, Factor)> {
+        let mut sums: Vec<(usize, Adjoint)> = (self.pending.split_off(&first).into_iter())
+            .map(|(value, sum)| ((value - first) as usize, sum))
             .collect();
-        let mut gated: Vec<&mut Sum> =
+        let mut gated: Vec<&mut Adjoint> =
             sums.iter_mut().map(|(_, sum)| sum).filter(|sum| !sum.products.is_empty()).collect();
         let rows = gated.iter_mut().map(|sum| std::mem::take(&mut sum.products)).collect();
         for (sum, value) in gated.into_iter().zip(self.builder.push(Layer::Gate { rows })) {
             sum.affine.weights.push((value, 1.0));
         }
         let (mut factors, mut offsets, mut rows) = (Vec::new(), Vec::new(), Vec::new());
-        for (offset, Sum { affine, .. }) in sums {
+        for (offset, Adjoint { affine, .. }) in sums {
             match (&affine.weights[..], affine.bias) {
                 ([], constant) => factors.push((offset, Factor::Constant(constant))),
                 (&[(value, 1.0)], 0.0) => factors.push((offset, Factor::Value(value))),
@@ -133,11 +186,9 @@ impl Sweep<'_> {
         factors
     }
 
-    fn pass_through(&mut self, layer: &Layer, values: Range<Value>) {
-        let factors = self.settle(values.clone());
-        if factors.is_empty() {
-            return;
-        }
+    /// `first` is the first value of `layer`, which has the last of those that are pending.
+    fn pass_through(&mut self, layer: &Layer, first: Value) {
+        let factors = self.settle(first);
         let offsets: Vec<usize> = factors.iter().map(|&(offset, _)| offset).collect();
         let select = |all: &[Value]| offsets.iter().map(|&offset| all[offset]).collect::<Vec<_>>();
         // Each of the remaining layers gives, factor by factor, the values read and the slopes.
@@ -160,8 +211,7 @@ impl Sweep<'_> {
                 return;
             }
             Layer::Basis { input, .. } => {
-                let rows =
-                    offsets.iter().map(|offset| basis_slope(offset + 1, values.start)).collect();
+                let rows = offsets.iter().map(|offset| basis_slope(offset + 1, first)).collect();
                 (vec![*input; offsets.len()], self.builder.push(Layer::Sparse { rows }))
             }
             Layer::Series { inputs, coefficients, wiring } => {
@@ -173,7 +223,7 @@ impl Sweep<'_> {
             }
             Layer::Activation { function: Activation::Step, .. } => return,
             Layer::Activation { inputs, function } => {
-                let results = select(&values.collect::<Vec<_>>());
+                let results = offsets.iter().map(|&offset| first + offset as Value).collect();
                 (
                     select(inputs),
                     activation_slopes(self.builder, *function, select(inputs), results),

@@ -63,6 +63,15 @@ pub struct Row {
     pub bias: f64,
 }
 
+impl Row {
+    /// The weights in the order in which exports sum them. Partial sums then stay small for longest.
+    pub fn smallest_first(&self) -> Vec<(Value, f64)> {
+        let mut weights = self.weights.clone();
+        weights.sort_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
+        weights
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activation {
@@ -99,9 +108,6 @@ impl Activation {
         }
     }
 }
-
-/// The derivative of a basis of degree n has n²/4 weights, so a file may not ask for more.
-const MAX_BASIS_DEGREE: usize = 4096;
 
 impl Layer {
     /// The number of values that it makes.
@@ -176,40 +182,38 @@ impl Layer {
         }
     }
 
-    /// Checks the layer, given that `known` values come before it.
-    pub(super) fn validate(&self, known: usize) -> Result<(), &'static str> {
+    /// Whether each of its weights, biases and coefficients `passes`.
+    pub fn has_only(&self, passes: impl Fn(&f64) -> bool) -> bool {
+        match self {
+            Self::Dense { weights, bias, .. } => weights.iter().chain(bias).all(passes),
+            Self::Sparse { rows } => rows
+                .iter()
+                .all(|row| passes(&row.bias) && row.weights.iter().all(|term| passes(&term.1))),
+            Self::Series { coefficients, .. } => coefficients.iter().flatten().all(passes),
+            Self::Pieces(pieces) => pieces.coefficients.iter().all(passes),
+            Self::Gate { .. } | Self::Basis { .. } | Self::Activation { .. } => true,
+        }
+    }
+
+    /// Checks its indices and lengths, given that `known` values come before it.
+    pub(super) fn check_shape(&self, known: usize) -> Result<(), &'static str> {
         if self.reads().iter().any(|&value| value as usize >= known) {
             return Err("it reads a value that does not exist yet");
         }
-        let finite = |numbers: &[f64]| numbers.iter().all(|number| number.is_finite());
-        let all_finite = match self {
-            Self::Dense { inputs, weights, bias } => {
-                if inputs.len().checked_mul(bias.len()) != Some(weights.len()) {
-                    return Err("it needs one weight for each pair of an input and a bias");
-                }
-                finite(weights) && finite(bias)
+        match self {
+            Self::Dense { inputs, weights, bias }
+                if inputs.len().checked_mul(bias.len()) != Some(weights.len()) =>
+            {
+                Err("it needs one weight for each pair of an input and a bias")
             }
-            Self::Sparse { rows } => rows.iter().all(|row| {
-                row.bias.is_finite() && row.weights.iter().all(|term| term.1.is_finite())
-            }),
-            Self::Series { inputs, coefficients, .. } => {
-                if inputs.len() != coefficients.len() || coefficients.iter().any(Vec::is_empty) {
-                    return Err("it needs one series for each input");
-                }
-                coefficients.iter().all(|series| finite(series))
+            Self::Series { inputs, coefficients, .. }
+                if inputs.len() != coefficients.len() || coefficients.iter().any(Vec::is_empty) =>
+            {
+                Err("it needs one series for each input")
             }
-            Self::Basis { degree, .. } if *degree > MAX_BASIS_DEGREE => {
-                return Err("its degree is above 4096");
-            }
-            Self::Pieces(pieces) => {
-                pieces.validate()?;
-                finite(&pieces.coefficients)
-            }
-            Self::Gate { .. } | Self::Basis { .. } | Self::Activation { .. } => true,
-        };
-        if self.width() == 0 {
-            return Err("it is empty");
+            _ if self.width() == 0 => Err("it is empty"),
+            Self::Pieces(pieces) => pieces.check_shape(),
+            _ => Ok(()),
         }
-        if all_finite { Ok(()) } else { Err("a weight is not finite") }
     }
 }

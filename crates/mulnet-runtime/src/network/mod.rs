@@ -3,17 +3,23 @@
 //! Values are numbered in the order of their making: first the mapped inputs, then the outputs of
 //! each layer. A layer may read any earlier value.
 //!
+//! [`arithmetic`] states the operations of every layer once, for any kind of number. A [`Tape`] runs
+//! a network in it, and exporters print it.
+//!
 //! Of this crate, it may use `base`, `geometry` and `accuracy`.
 
-mod arithmetic;
+pub mod arithmetic;
+mod cell_table;
 mod circuit;
 mod derivative;
 mod layer;
 mod pieces;
 mod plain;
 mod ranges;
-mod rounded;
 mod slots;
+mod straight_line;
+mod tape;
+mod valid;
 mod value;
 mod wiring;
 
@@ -22,18 +28,19 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    arithmetic::{Arithmetic, Operation},
+    arithmetic::{Arithmetic, Doubles},
+    cell_table::{CellTable, Runs, horner_order},
     circuit::{Neuron, factor_levels},
     derivative::series_derivative,
     layer::{Activation, Layer, Row, Wiring},
     pieces::{MAX_PIECE_INPUTS, Pieces, Powers},
     slots::Placed,
+    straight_line::{Operation, StraightLine},
+    tape::Tape,
+    valid::Valid,
     value::Value,
 };
 use crate::geometry::region::{Frame, Span};
-
-/// A loaded network may hold this many values, which bounds the memory that a small file can claim.
-const MAX_VALUES: usize = 20_000_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -76,25 +83,6 @@ impl Network {
             Layer::Pieces(pieces) => Some(pieces),
             _ => None,
         })
-    }
-
-    /// Checks everything that the evaluator takes on trust.
-    pub fn validate(&self) -> Result<(), String> {
-        if !self.frames.iter().all(|frame| frame.centre.is_finite() && frame.scale.is_finite()) {
-            return Err("the map of the inputs is not finite".into());
-        }
-        let mut known = self.frames.len();
-        for (index, layer) in self.layers.iter().enumerate() {
-            layer.validate(known).map_err(|fault| format!("layer {}: {fault}", index + 1))?;
-            known = known.saturating_add(layer.width());
-            if known > MAX_VALUES {
-                return Err(format!("the network has more than {MAX_VALUES} values"));
-            }
-        }
-        if self.outputs.iter().any(|&output| output as usize >= known) {
-            return Err("an output names a value that does not exist".into());
-        }
-        Ok(())
     }
 }
 

@@ -64,7 +64,7 @@ impl Pieces {
         }
     }
 
-    pub(super) fn validate(&self) -> Result<(), &'static str> {
+    pub(super) fn check_shape(&self) -> Result<(), &'static str> {
         let inputs = self.inputs.len();
         if !(1..=MAX_PIECE_INPUTS).contains(&inputs) || self.partition.bounds.len() != inputs {
             return Err("pieces need one to three inputs, each with its bounds");

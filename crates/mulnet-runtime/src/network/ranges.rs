@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::{Network, Operation};
+use super::{Doubles, Network, Operation};
 use crate::{base::random::Random, geometry::region::Span};
 
 /// A network with more values and parameters than this is far beyond any encryption.
@@ -15,10 +15,10 @@ const OVERSHOOT: f64 = 1.15;
 
 impl Network {
     /// The least and the greatest that samples of `spans` find: among all the inputs, constants and
-    /// results of [`Self::arithmetic`], and for each output.
+    /// results of [`Self::straight_line`], and for each output.
     pub fn ranges(&self, spans: &[Span]) -> Option<([f64; 2], Vec<[f64; 2]>)> {
         let is_small = self.value_count() + self.parameters() <= MAX_SIZE;
-        let program = (is_small && self.is_pure()).then(|| self.arithmetic())??;
+        let program = (is_small && self.is_pure()).then(|| self.straight_line())??;
         let count = (WORK / (1 + program.operations.len())).clamp(*POINTS.start(), *POINTS.end());
         // They stay finite, since JSON has no infinity.
         let widen = |[low, high]: &mut [f64; 2], x: f64| {
@@ -35,14 +35,7 @@ impl Network {
                 if let Operation::Shift(_, c) | Operation::Scale(_, c) = operation {
                     widen(&mut all, c);
                 }
-                results.push(match operation {
-                    Operation::Add(a, b) => results[a] + results[b],
-                    Operation::Subtract(a, b) => results[a] - results[b],
-                    Operation::Multiply(a, b) => results[a] * results[b],
-                    Operation::Negate(a) => -results[a],
-                    Operation::Shift(a, c) => results[a] + c,
-                    Operation::Scale(a, c) => results[a] * c,
-                });
+                results.push(operation.apply(&mut Doubles { is_fused: false }, &results));
             }
             results.iter().for_each(|&x| widen(&mut all, x));
             for (range, &output) in outputs.iter_mut().zip(&program.outputs) {

@@ -2,7 +2,7 @@
 
 use mulnet_runtime::accuracy::precision::Precision;
 
-use super::messages::{Attribute, DOUBLE, FLOAT, INT, INT64, Node, Tensor};
+use super::messages::{Attribute, DOUBLE, FLOAT, INT, INT64, NodeProto, TensorProto};
 
 /// The result of a node, a constant, or the input.
 #[derive(Clone, Copy)]
@@ -16,15 +16,15 @@ impl Array {
     }
 }
 
-pub(super) struct Graph {
+pub(super) struct Nodes {
     pub precision: Precision,
-    pub nodes: Vec<Node>,
-    pub constants: Vec<Tensor>,
+    pub nodes: Vec<NodeProto>,
+    pub constants: Vec<TensorProto>,
     /// The index 0, computed from the input so that no optimiser knows it.
     unknown_zero: Option<Array>,
 }
 
-impl Graph {
+impl Nodes {
     pub fn new(precision: Precision) -> Self {
         Self { precision, nodes: Vec::new(), constants: Vec::new(), unknown_zero: None }
     }
@@ -49,7 +49,7 @@ impl Graph {
     ) -> Array {
         let result = self.next();
         let attribute = |&(name, i): &(&str, i64)| Attribute { name: name.into(), i, kind: INT };
-        self.nodes.push(Node {
+        self.nodes.push(NodeProto {
             input: inputs.iter().map(|input| input.name()).collect(),
             output: result.name(),
             op_type: operator.into(),
@@ -60,7 +60,7 @@ impl Graph {
 
     fn constant(&mut self, shape: &[usize], data_type: i32, raw_data: Vec<u8>) -> Array {
         let (result, dims) = (self.next(), shape.iter().map(|&length| length as i64).collect());
-        self.constants.push(Tensor { dims, data_type, name: result.name(), raw_data });
+        self.constants.push(TensorProto { dims, data_type, name: result.name(), raw_data });
         result
     }
 
@@ -116,12 +116,6 @@ impl Graph {
     pub fn sum(&mut self, array: Array) -> Array {
         let axes = self.indices(&[1], [0]);
         self.node_with("ReduceSum", &[array, axes], &[("keepdims", 0)])
-    }
-
-    /// a·b + c
-    pub fn multiply_add(&mut self, a: Array, b: Array, c: Array) -> Array {
-        let product = self.node("Mul", &[a, b]);
-        self.node("Add", &[product, c])
     }
 
     pub fn stack(&mut self, arrays: &[Array]) -> Array {

@@ -9,7 +9,7 @@ pub(super) const DOUBLE: i32 = 11;
 pub(super) const INT: i32 = 2;
 
 #[derive(Message)]
-pub(super) struct Model {
+pub(super) struct ModelProto {
     #[prost(int64, tag = "1")]
     pub ir_version: i64,
     #[prost(string, tag = "2")]
@@ -19,11 +19,11 @@ pub(super) struct Model {
     #[prost(string, tag = "6")]
     pub doc_string: String,
     #[prost(message, required, tag = "7")]
-    pub graph: Graph,
+    pub graph: GraphProto,
     #[prost(message, required, tag = "8")]
     pub opset_import: OperatorSet,
     #[prost(message, repeated, tag = "14")]
-    pub metadata_props: Vec<Entry>,
+    pub metadata_props: Vec<EntryProto>,
 }
 
 #[derive(Message)]
@@ -35,7 +35,7 @@ pub(super) struct OperatorSet {
 }
 
 #[derive(Message)]
-pub(super) struct Entry {
+pub(super) struct EntryProto {
     #[prost(string, tag = "1")]
     pub key: String,
     #[prost(string, tag = "2")]
@@ -43,13 +43,13 @@ pub(super) struct Entry {
 }
 
 #[derive(Message)]
-pub(super) struct Graph {
+pub(super) struct GraphProto {
     #[prost(message, repeated, tag = "1")]
-    pub node: Vec<Node>,
+    pub node: Vec<NodeProto>,
     #[prost(string, tag = "2")]
     pub name: String,
     #[prost(message, repeated, tag = "5")]
-    pub initializer: Vec<Tensor>,
+    pub initializer: Vec<TensorProto>,
     #[prost(message, required, tag = "11")]
     pub input: Port,
     #[prost(message, required, tag = "12")]
@@ -57,7 +57,7 @@ pub(super) struct Graph {
 }
 
 #[derive(Message)]
-pub(super) struct Node {
+pub(super) struct NodeProto {
     #[prost(string, repeated, tag = "1")]
     pub input: Vec<String>,
     #[prost(string, tag = "2")]
@@ -79,7 +79,7 @@ pub(super) struct Attribute {
 }
 
 #[derive(Message)]
-pub(super) struct Tensor {
+pub(super) struct TensorProto {
     #[prost(int64, repeated, packed = "false", tag = "1")]
     pub dims: Vec<i64>,
     #[prost(int32, tag = "2")]
@@ -111,11 +111,11 @@ pub(super) struct TensorType {
     #[prost(int32, tag = "1")]
     pub elem_type: i32,
     #[prost(message, required, tag = "2")]
-    pub shape: Shape,
+    pub shape: ShapeProto,
 }
 
 #[derive(Message)]
-pub(super) struct Shape {
+pub(super) struct ShapeProto {
     #[prost(message, repeated, tag = "1")]
     pub dim: Vec<Dimension>,
 }
@@ -138,7 +138,7 @@ impl Port {
         ];
         Self {
             name: name.into(),
-            kind: Type { tensor_type: TensorType { elem_type, shape: Shape { dim } } },
+            kind: Type { tensor_type: TensorType { elem_type, shape: ShapeProto { dim } } },
         }
     }
 }

@@ -2,25 +2,24 @@
 //!
 //! Within it, each layer's values are a matrix with one row for each value and one column for each point.
 
+mod arithmetic;
 mod graph;
 mod messages;
 
-use std::{collections::BTreeMap, f64::consts::FRAC_PI_2};
+use std::collections::BTreeMap;
 
-use mulnet_runtime::{
-    accuracy::precision::Precision,
-    network::{Activation, Layer, Pieces, Value},
-};
+use mulnet_runtime::network::{Arithmetic, Layer, Pieces, Value};
 use prost::Message;
 use serde_json::json;
 
 use self::{
-    graph::{Array, Graph},
-    messages::{Entry, INT64, OperatorSet, Port},
+    arithmetic::MaybeZero,
+    graph::{Array, Nodes},
+    messages::{EntryProto, GraphProto, INT64, ModelProto, OperatorSet, Port},
 };
 use super::{
-    Job,
-    cells::Cells,
+    cells::Lookup,
+    job::Job,
     text::heading,
     uniform::{by_column, uniform},
 };
@@ -33,30 +32,30 @@ const OUTPUT: &str = "values";
 pub(super) fn file(job: &Job) -> Vec<u8> {
     let network = uniform(job.network(), job.precision);
     let (inputs, outputs) = (network.frames.len(), network.outputs.len());
-    let mut graph = Graph::new(job.precision);
+    let mut graph = Nodes::new(job.precision);
     let (mapped, fault) = enter(&mut graph, job);
     let mut values =
-        Values { graph, blocks: vec![Block { first: 0, rows: inputs, array: mapped }] };
+        Arrays { graph, blocks: vec![LayerArray { first: 0, rows: inputs, array: mapped }] };
     for (layer, own) in network.numbered_layers() {
         let array = values.layer(layer);
-        values.blocks.push(Block { first: own.start, rows: own.len(), array });
+        values.blocks.push(LayerArray { first: own.start, rows: own.len(), array });
     }
     let results = values.gather(&network.outputs, &[outputs]);
-    let Values { mut graph, .. } = values;
+    let Arrays { mut graph, .. } = values;
     let results = graph.node("Add", &[results, fault]);
     graph.node("Transpose", &[results]);
     graph.nodes.last_mut().into_iter().for_each(|last| last.output = OUTPUT.into());
 
-    let entry = |(key, names): (&str, &[String])| Entry {
+    let entry = |(key, names): (&str, &[String])| EntryProto {
         key: key.into(),
         value: json!(names).to_string(),
     };
-    let model = messages::Model {
+    let model = ModelProto {
         ir_version: IR_VERSION,
         producer_name: "mulnet".into(),
         producer_version: env!("CARGO_PKG_VERSION").into(),
         doc_string: heading(job, true).join("\n"),
-        graph: messages::Graph {
+        graph: GraphProto {
             name: job.name.clone(),
             input: Port::batch(&Array::INPUT.name(), graph.real_type(), inputs),
             output: Port::batch(OUTPUT, graph.real_type(), outputs),
@@ -72,11 +71,8 @@ pub(super) fn file(job: &Job) -> Vec<u8> {
 }
 
 /// The mapped inputs, and for each point NaN if it is to have no result, and otherwise zero.
-fn enter(graph: &mut Graph, job: &Job) -> (Array, Array) {
-    let rows: Vec<[f64; 4]> = job
-        .inputs()
-        .map(|(span, frame)| [span.low, span.high, frame.centre, frame.scale])
-        .collect();
+fn enter(graph: &mut Nodes, job: &Job) -> (Array, Array) {
+    let rows = job.domain();
     let [low, high, centre, scale] =
         [0, 1, 2, 3].map(|part| graph.reals(&[rows.len(), 1], rows.iter().map(|row| row[part])));
     let given = graph.node("Transpose", &[Array::INPUT]);
@@ -88,22 +84,22 @@ fn enter(graph: &mut Graph, job: &Job) -> (Array, Array) {
     let is_accepted = graph.node("Equal", &[given, if job.clamps() { given } else { inside }]);
     let (zero, nan) = (graph.real(0.0), graph.real(f64::NAN));
     let faults = graph.node("Where", &[is_accepted, zero, nan]);
-    let centred = graph.node("Sub", &[inside, centre]);
-    (graph.node("Mul", &[centred, scale]), graph.sum(faults))
+    let mapped = graph.map(&Some(inside), &[Some(centre), Some(scale)]);
+    (graph.array(mapped), graph.sum(faults))
 }
 
-struct Block {
+struct LayerArray {
     first: Value,
     rows: usize,
     array: Array,
 }
 
-struct Values {
-    graph: Graph,
-    blocks: Vec<Block>,
+struct Arrays {
+    graph: Nodes,
+    blocks: Vec<LayerArray>,
 }
 
-impl Values {
+impl Arrays {
     /// The rows of `values`, arranged in `shape`. Only the blocks that hold some of them are read.
     fn gather(&mut self, values: &[Value], shape: &[usize]) -> Array {
         let mut wanted = values.to_vec();
@@ -131,7 +127,8 @@ impl Values {
     fn constants(&mut self, numbers: Vec<f64>) -> Array {
         let (input, zero) = (self.gather(&[0], &[1]), self.graph.real(0.0));
         let column = self.graph.reals(&[numbers.len(), 1], numbers);
-        self.graph.multiply_add(input, zero, column)
+        let zeros = self.graph.node("Mul", &[input, zero]);
+        self.graph.node("Add", &[zeros, column])
     }
 
     /// The sums of rows of `length` terms. `terms` makes them in the shape that it is given.
@@ -180,20 +177,26 @@ impl Values {
                 });
                 values.graph.node("Mul", &factors)
             }),
+            Layer::Basis { input, degree: 1, .. } => self.gather(&[*input], &[1]),
             Layer::Basis { input, degree, .. } => {
                 let x = self.gather(&[*input], &[1]);
-                basis(&mut self.graph, x, *degree)
+                let terms = self.graph.basis(&Some(x), *degree);
+                self.graph.stack(&terms.into_iter().flatten().collect::<Vec<_>>())
             }
             Layer::Series { coefficients, .. } if coefficients[0].len() == 1 => {
                 self.constants(coefficients.concat())
             }
             Layer::Series { inputs, coefficients, .. } => {
                 let x = self.gather(inputs, &[width]);
-                series(&mut self.graph, x, coefficients)
+                let sum = self.graph.series(&Some(x), coefficients[0].len(), |graph, k| {
+                    Some(graph.reals(&[width, 1], coefficients.iter().map(|series| series[k])))
+                });
+                self.graph.array(sum)
             }
             Layer::Activation { inputs, function } => {
                 let x = self.gather(inputs, &[width]);
-                activate(&mut self.graph, x, *function)
+                let results = self.graph.activate(*function, &Some(x));
+                self.graph.array(results)
             }
             Layer::Pieces(layer) => {
                 let x = self.gather(&layer.inputs, &[layer.inputs.len()]);
@@ -203,68 +206,8 @@ impl Values {
     }
 }
 
-fn basis(graph: &mut Graph, x: Array, degree: usize) -> Array {
-    if degree == 1 {
-        return x;
-    }
-    let (twice, mut basis) = (graph.node("Add", &[x, x]), vec![graph.real(1.0), x]);
-    for k in 1..degree {
-        let product = graph.node("Mul", &[twice, basis[k]]);
-        basis.push(graph.node("Sub", &[product, basis[k - 1]]));
-    }
-    graph.stack(&basis[1..])
-}
-
-fn series(graph: &mut Graph, x: Array, coefficients: &[Vec<f64>]) -> Array {
-    let column = |graph: &mut Graph, k: usize| {
-        graph.reals(&[coefficients.len(), 1], coefficients.iter().map(|series| series[k]))
-    };
-    let degree = coefficients[0].len() - 1;
-    let twice = if degree > 1 { graph.node("Add", &[x, x]) } else { x };
-    let (mut b1, mut b2) = (column(graph, degree), None);
-    for k in (0..degree).rev() {
-        let c = column(graph, k);
-        let rest = b2.map_or(c, |b2| graph.node("Sub", &[c, b2]));
-        (b1, b2) = (graph.multiply_add(if k == 0 { x } else { twice }, b1, rest), Some(b1));
-    }
-    b1
-}
-
-fn activate(graph: &mut Graph, x: Array, function: Activation) -> Array {
-    let mut with = |operator: &str, array: Array, constant: f64| {
-        let constant = graph.real(constant);
-        graph.node(operator, &[array, constant])
-    };
-    let (operator, argument) = match function {
-        Activation::Relu => ("Relu", x),
-        Activation::Tanh => ("Tanh", x),
-        Activation::Sin => ("Sin", x),
-        Activation::Log => ("Log", x),
-        Activation::Exp => ("Exp", x),
-        Activation::Reciprocal => ("Reciprocal", x),
-        Activation::Sqrt => ("Sqrt", with("Max", x, 0.0)),
-        Activation::Step => {
-            let is_positive = with("Greater", x, 0.0);
-            return graph.cast(is_positive, graph.real_type());
-        }
-        // The runtimes' own sigmoid is accurate only in absolute terms.
-        Activation::Sigmoid => {
-            let negated = with("Mul", x, -1.0);
-            let (power, one) = (graph.node("Exp", &[negated]), graph.real(1.0));
-            ("Reciprocal", graph.node("Add", &[power, one]))
-        }
-        Activation::Cos if graph.precision == Precision::F32 => ("Cos", x),
-        // ONNX Runtime long had no cosine of doubles.
-        Activation::Cos => {
-            let quarter_turn = graph.real(FRAC_PI_2);
-            ("Sin", graph.node("Add", &[x, quarter_turn]))
-        }
-    };
-    graph.node(operator, &[argument])
-}
-
 /// The cell of each point, as a row. Every point takes as many steps down the tree as the deepest.
-fn locate(graph: &mut Graph, x: Array, cells: &Cells) -> Array {
+fn locate(graph: &mut Nodes, x: Array, cells: &Lookup) -> Array {
     let (forks, nodes) = (cells.forks(), 2 * cells.forks() + 1);
     let first = graph.pick(x, 0, &[1], [0]);
     let never = graph.node("Less", &[first, first]);
@@ -281,7 +224,7 @@ fn locate(graph: &mut Graph, x: Array, cells: &Cells) -> Array {
         )
     });
     let axes = cells.axes.iter().copied().chain(vec![0; forks + 1]);
-    let axes = (cells.inputs.len() > 1).then(|| graph.indices(&[nodes], axes));
+    let axes = (cells.table.inputs.len() > 1).then(|| graph.indices(&[nodes], axes));
     for _ in 0..cells.depth() {
         let coordinate = axes.map_or(x, |axes| {
             let axis = graph.node("Gather", &[axes, node]);
@@ -296,43 +239,33 @@ fn locate(graph: &mut Graph, x: Array, cells: &Cells) -> Array {
 }
 
 /// Each row of coefficients is a table of its own, so that few are gathered at any time.
-fn pieces(graph: &mut Graph, x: Array, pieces: &Pieces) -> Array {
-    let outputs = pieces.outputs;
-    let cells = Cells::for_arrays(pieces, vec![0; outputs], graph.precision);
-    let cell = locate(graph, x, &cells);
+fn pieces(graph: &mut Nodes, x: Array, pieces: &Pieces) -> Array {
+    let cells = Lookup::for_arrays(pieces, graph.precision);
+    let (table, outputs, cell) = (&cells.table, pieces.outputs, locate(graph, x, &cells));
     let cell = graph.pick(cell, 0, &[], [0]);
     // For each point, the numbers at `offsets` in its cell, as a row.
-    let own = |graph: &mut Graph, offsets: &[usize]| {
-        let records = cells.table.chunks(cells.cell_stride());
+    let own = |graph: &mut Nodes, offsets: &[usize]| {
+        let records = table.numbers.chunks(table.cell_stride());
         let numbers = records.flat_map(|record| offsets.iter().map(|&offset| record[offset]));
-        let table = graph.reals(&[cells.forks() + 1, offsets.len()], numbers);
-        graph.node("Gather", &[table, cell])
+        let numbers = graph.reals(&[cells.forks() + 1, offsets.len()], numbers);
+        Some(graph.node("Gather", &[numbers, cell]))
     };
-    let (points, mut mapped) = (graph.node("Transpose", &[x]), [None; 3]);
-    let mut horner = |graph: &mut Graph, sum: Option<Array>, axis: usize, term: Array| {
-        let Some(sum) = sum else { return Some(term) };
-        let t = *mapped[axis].get_or_insert_with(|| {
-            let given = graph.pick(points, 1, &[1], [axis]);
-            let [centre, scale] = [0, 1].map(|part| own(graph, &[2 * axis + part]));
-            let centred = graph.node("Sub", &[given, centre]);
-            graph.node("Mul", &[centred, scale])
-        });
-        Some(graph.multiply_add(sum, t, term))
-    };
-    let (mut first, mut start) = (None, cells.header());
-    for &length in &cells.runs[0] {
-        let mut inner = None;
-        for _ in 0..length {
-            let place = |at: usize| start + at % outputs * cells.output_stride() + at / outputs;
-            let row = own(graph, &(0..cells.lanes * outputs).map(place).collect::<Vec<_>>());
-            (inner, start) = (horner(graph, inner, 2, row), start + cells.lanes);
-        }
-        first = inner.and_then(|inner| horner(graph, first, 1, inner));
-    }
-    let (first, mut sum) = (first.expect("pieces have a term"), None);
-    for power in (0..cells.lanes).rev() {
-        let term = graph.pick(first, 1, &[outputs], power * outputs..(power + 1) * outputs);
-        sum = horner(graph, sum, 0, term);
-    }
-    graph.node("Transpose", &[sum.expect("pieces have a term")])
+    let points = graph.node("Transpose", &[x]);
+    let t: [MaybeZero; 3] = [0, 1, 2].map(|axis| {
+        let given = cells.varies[axis].then(|| graph.pick(points, 1, &[1], [axis]))?;
+        let frame = [0, 1].map(|part| own(graph, &[2 * axis + part]));
+        graph.map(&Some(given), &frame)
+    });
+    let mut start = table.header();
+    let first = graph.sum_out(&t, &table.runs[0], |graph| {
+        let place = |at: usize| start + at % outputs * table.output_stride() + at / outputs;
+        let offsets: Vec<usize> = (0..table.lanes * outputs).map(place).collect();
+        start += table.lanes;
+        own(graph, &offsets)
+    });
+    let sum = graph.horner(&t[0], (0..table.lanes).rev(), |graph, power| {
+        Some(graph.pick(first?, 1, &[outputs], power * outputs..(power + 1) * outputs))
+    });
+    let sum = graph.array(sum);
+    graph.node("Transpose", &[sum])
 }

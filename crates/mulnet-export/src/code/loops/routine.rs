@@ -1,15 +1,13 @@
-//! A network as two flat tables and a list of steps, for languages that loop.
-//!
-//! The code of an export is then one short kernel for each kind of layer, whatever the model's size.
+//! A network as two flat tables and a list of steps.
 
 use mulnet_runtime::{
     accuracy::precision::Precision,
     base::error::{Error, Result},
     model::report::counted,
-    network::{Activation, Layer, Network, Placed, Value},
+    network::{Layer, Network, Placed, Value},
 };
 
-use super::cells::Cells;
+use crate::code::{cells::Lookup, job::Job, kernel::Kernel};
 
 /// The values of one point lie on the stack, of which a main thread has 8 MB.
 const MAX_SLOTS: usize = 500_000;
@@ -17,74 +15,34 @@ const MAX_SLOTS: usize = 500_000;
 const BLOCK_VALUES: usize = 32_768;
 /// Four vectors of eight doubles hide the latency of a sum.
 const MAX_LANES: usize = 32;
-/// Longer lists of steps go in a table too, since compilers are slow on long functions.
-pub(super) const MAX_CALLS: usize = 24;
-
-/// The templates describe what each kernel reads from the tables.
-///
-/// The operands of a sum end at its target, which is never among them. Given their number instead,
-/// GCC would merge pairs of passes over the points, and then fail to vectorise them.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kernel {
-    Dense,
-    Sparse,
-    Gate,
-    Basis,
-    Series,
-    Activation(Activation),
-    /// By its place in [`Routine::cells`].
-    Pieces(usize),
-}
-
-impl Kernel {
-    /// The section of a template that has its code.
-    pub fn section(self) -> &'static str {
-        match self {
-            Self::Dense => "dense",
-            Self::Sparse => "sparse",
-            Self::Gate => "gate",
-            Self::Basis => "basis",
-            Self::Series => "series",
-            Self::Activation(_) => "activation",
-            Self::Pieces(_) => "pieces",
-        }
-    }
-
-    pub fn name(self) -> String {
-        match self {
-            Self::Activation(function) => format!("apply_{function:?}").to_lowercase(),
-            Self::Pieces(index) => format!("pieces{}", index + 1),
-            _ => self.section().into(),
-        }
-    }
-
-    pub fn has_weights(self) -> bool {
-        matches!(self, Self::Dense | Self::Sparse | Self::Series)
-    }
-}
-
-pub(super) struct Step {
-    pub kernel: Kernel,
-    pub rows: usize,
-    /// Where its parts of the tables start.
-    pub index: usize,
-    pub weight: usize,
-}
 
 #[derive(Default)]
-pub(super) struct Routine {
-    pub steps: Vec<Step>,
-    /// The kernels in use, in the order of their first steps.
+pub(crate) struct Routine {
+    /// What the names of its tables start with.
+    pub name: String,
+    /// For each layer: the place of its kernel, its rows, and its starts in the two tables.
+    pub steps: Vec<[usize; 4]>,
+    /// The kernels in use, in the order of their first steps. Each describes what it reads.
     pub kernels: Vec<Kernel>,
     pub indices: Vec<usize>,
     pub weights: Vec<f64>,
-    pub cells: Vec<Cells>,
+    /// Each layer of pieces, with its targets.
+    pub cells: Vec<(Lookup, Vec<Value>)>,
     pub slots: usize,
-    pub outputs: Vec<Value>,
+    pub outputs: Vec<usize>,
 }
 
 impl Routine {
-    pub fn new(network: &Network, precision: Precision) -> Result<Self> {
+    /// That of the values, and that of the gradient if it is wanted.
+    pub fn for_job(job: &Job) -> Result<(Self, Option<Self>)> {
+        let named = |network: &Network, role| {
+            Self::new(network, job.precision, format!("{}_{role}", job.name))
+        };
+        let slopes = || named(&job.network().derivative(1)?, "slope");
+        Ok((named(job.network(), "value")?, job.gradient.then(slopes).transpose()?))
+    }
+
+    fn new(network: &Network, precision: Precision, name: String) -> Result<Self> {
         let Placed { layers, outputs, slots } = network.placed();
         if slots > MAX_SLOTS {
             return Err(Error::argument(format!(
@@ -94,15 +52,17 @@ impl Routine {
                 counted(MAX_SLOTS, "value")
             )));
         }
-        let mut routine = Self { slots, outputs, ..Self::default() };
+        let outputs = outputs.into_iter().map(|slot| slot as usize).collect();
+        let mut routine = Self { name, slots, outputs, ..Self::default() };
         for (layer, targets) in layers {
             let (rows, index, weight) =
                 (targets.len(), routine.indices.len(), routine.weights.len());
             let kernel = routine.append(&layer, targets, precision);
-            routine.steps.push(Step { kernel, rows, index, weight });
-            if !routine.kernels.contains(&kernel) {
+            let place = routine.kernels.iter().take_while(|&&other| other != kernel).count();
+            if place == routine.kernels.len() {
                 routine.kernels.push(kernel);
             }
+            routine.steps.push([place, rows, index, weight]);
         }
         Ok(routine)
     }
@@ -112,12 +72,10 @@ impl Routine {
         1 << (BLOCK_VALUES / self.slots).clamp(1, MAX_LANES).ilog2()
     }
 
-    /// Each step as the place of its kernel, its rows, and its starts in the tables.
-    pub fn step_table(&self) -> impl Iterator<Item = [usize; 4]> + '_ {
-        self.steps.iter().map(|step| {
-            let place = self.kernels.iter().position(|&kernel| kernel == step.kernel);
-            [place.unwrap_or(0), step.rows, step.index, step.weight]
-        })
+    /// The most numbers that a single point keeps on the stack.
+    pub fn reals_per_point(&self) -> usize {
+        let rows = self.cells.iter().map(|(cells, _)| cells.table.runs.len() * cells.table.lanes);
+        self.slots + rows.max().unwrap_or(0)
     }
 
     fn append(&mut self, layer: &Layer, targets: Vec<Value>, precision: Precision) -> Kernel {
@@ -163,7 +121,7 @@ impl Routine {
                 Kernel::Activation(*function)
             }
             Layer::Pieces(pieces) => {
-                cells.push(Cells::for_loops(pieces, targets, precision));
+                cells.push((Lookup::for_loops(pieces, precision), targets));
                 Kernel::Pieces(cells.len() - 1)
             }
         }

@@ -1,5 +1,5 @@
-//! Numbers of about 31 digits that carry a bound on their own error, and the elementary functions
-//! of them.
+//! Ball arithmetic: numbers of about 31 digits that carry a bound on their own error, and the
+//! elementary functions of them.
 //!
 //! The system's mathematical library gives first guesses only. A wrong guess widens the result.
 
@@ -12,22 +12,22 @@ use super::interval::{Interval, UNIT, above, two_sum};
 
 /// A real number within `radius` of `head + tail`. If a part is not finite, nothing is known.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Wide {
+pub(super) struct Ball {
     head: f64,
     tail: f64,
     radius: f64,
 }
 
 /// 1/k!
-static INVERSE_FACTORIALS: LazyLock<[Wide; 30]> = LazyLock::new(|| {
-    let mut value = Wide::ONE;
+static INVERSE_FACTORIALS: LazyLock<[Ball; 30]> = LazyLock::new(|| {
+    let mut value = Ball::ONE;
     std::array::from_fn(|k| {
         value = value / k.max(1) as f64;
         value
     })
 });
 
-impl Wide {
+impl Ball {
     pub const ONE: Self = Self::around(1.0, 0.0);
     pub const UNKNOWN: Self = Self::around(0.0, f64::INFINITY);
     pub const PI: Self =
@@ -72,8 +72,11 @@ impl Wide {
     pub fn exp(self) -> Self {
         /// With |r| ≤ ln(2)/2, the next term is below 1e-34.
         const TERMS: usize = 24;
-        if self.head < -691.0 && self.radius < self.head.abs() / 1e3 {
-            return Self::around(0.0, 1e-299);
+        /// Near underflow only a bound is given. It holds for an argument known to 1 part in 1,000.
+        const FAR_LEFT: f64 = -691.0;
+        const BOUND_THERE: f64 = 1e-299;
+        if self.head < FAR_LEFT && self.radius < self.head.abs() / 1e3 {
+            return Self::around(0.0, BOUND_THERE);
         }
         let twos = (self.head / Self::LN_2.head).round();
         let r = self - Self::LN_2 * twos;
@@ -89,9 +92,11 @@ impl Wide {
     pub fn ln(self) -> Self {
         // Near the ends of the doubles, the exponential below would lose its digits.
         const SHIFT: f64 = (1u128 << 120) as f64;
+        const TINY: f64 = 1e-250;
+        const HUGE: f64 = 1e250;
         match self.head {
-            head if head > 0.0 && head < 1e-250 => return (self * SHIFT).ln() - Self::LN_2 * 120.0,
-            head if head > 1e250 && head.is_finite() => {
+            head if head > 0.0 && head < TINY => return (self * SHIFT).ln() - Self::LN_2 * 120.0,
+            head if head > HUGE && head.is_finite() => {
                 return (self * (1.0 / SHIFT)).ln() + Self::LN_2 * 120.0;
             }
             _ => {}
@@ -106,8 +111,10 @@ impl Wide {
     pub fn sin_cos(self) -> (Self, Self) {
         /// With |r| ≤ π/4, the next term is below 1e-32.
         const TERMS: usize = 14;
+        /// Beyond this, a double cannot count quarter turns.
+        const MAX_QUARTERS: f64 = 1e15;
         let quarters = (self.head / std::f64::consts::FRAC_PI_2).round();
-        if quarters.is_nan() || quarters.abs() > 1e15 {
+        if quarters.is_nan() || quarters.abs() > MAX_QUARTERS {
             return (Self::around(0.0, 1.0), Self::around(0.0, 1.0));
         }
         let r = self - Self::PI * (quarters / 2.0);
@@ -135,13 +142,13 @@ impl Wide {
     }
 }
 
-impl From<f64> for Wide {
+impl From<f64> for Ball {
     fn from(x: f64) -> Self {
         Self::around(x, 0.0)
     }
 }
 
-impl Neg for Wide {
+impl Neg for Ball {
     type Output = Self;
 
     fn neg(self) -> Self {
@@ -149,7 +156,7 @@ impl Neg for Wide {
     }
 }
 
-impl<T: Into<Wide>> Add<T> for Wide {
+impl<T: Into<Ball>> Add<T> for Ball {
     type Output = Self;
 
     fn add(self, other: T) -> Self {
@@ -162,7 +169,7 @@ impl<T: Into<Wide>> Add<T> for Wide {
     }
 }
 
-impl<T: Into<Wide>> Sub<T> for Wide {
+impl<T: Into<Ball>> Sub<T> for Ball {
     type Output = Self;
 
     fn sub(self, other: T) -> Self {
@@ -170,7 +177,7 @@ impl<T: Into<Wide>> Sub<T> for Wide {
     }
 }
 
-impl<T: Into<Wide>> Mul<T> for Wide {
+impl<T: Into<Ball>> Mul<T> for Ball {
     type Output = Self;
 
     fn mul(self, other: T) -> Self {
@@ -186,7 +193,7 @@ impl<T: Into<Wide>> Mul<T> for Wide {
     }
 }
 
-impl<T: Into<Wide>> Div<T> for Wide {
+impl<T: Into<Ball>> Div<T> for Ball {
     type Output = Self;
 
     fn div(self, other: T) -> Self {
