@@ -41,7 +41,8 @@ pub(super) fn sums(code: &mut Writer, kernel: Kernel, bits: u32) {
         code.define_rest(Type::Entries(bits), "input", ["index", "1"], None);
         code.block(Phrase::While("input[0] != index[0]"), |code| {
             if kernel.has_weights() {
-                code.update(&sum, |on| on.multiply_add(&first, &weight, &sum));
+                // With the weight second, GCC picks a slower form of the instruction.
+                code.update(&sum, |on| on.multiply_add(&weight, &first, &sum));
                 code.skip("w", "1");
             } else {
                 code.update(&sum, |on| on.multiply_add(&first, &second, &sum));
