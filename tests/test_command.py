@@ -193,3 +193,15 @@ def test_model_files_of_version_1_stay_readable(command, name, truth, allowed):
     _, values = table(command("eval", FIXTURES / f"{name}-v1.json", "p.csv").stdout)
     assert np.abs(values.T - truth(*points.T)).max() <= allowed
     assert command("plot", FIXTURES / f"{name}-v1.json").stdout.startswith("<svg")
+
+
+def test_a_hessian_with_too_many_columns_to_name_is_refused(command):
+    command("fit x --on x=0:1 --smooth -o line.json")
+    model, count = json.loads(Path("line.json").read_text()), 100_000
+    names = [f"x{index}" for index in range(count)]
+    model["domain"] = [{"name": name, "low": 0, "high": 1} for name in names]
+    model["network"] = {"frames": [{"centre": 0, "scale": 1}] * count, "layers": [], "outputs": [0]}
+    model["report"]["inputs"], model["formula"] = names, None
+    model["report"]["per_output"][0]["worst_point"] = [0] * count
+    Path("wide.json").write_text(json.dumps(model))
+    assert "Hessian would take more" in command("eval wide.json - --hessian", status=2).stderr

@@ -65,6 +65,8 @@ pub(crate) fn run(arguments: Arguments) -> Result {
         rows: 0,
         strays: 0,
     };
+    // Derivatives that are refused may have more names than memory can hold.
+    printer.parts.iter().try_for_each(|(part, _)| part.rows(&[]).map(drop))?;
     let header = header(&model, arguments.gradient, arguments.hessian);
     match &arguments.points {
         None => {
