@@ -1,6 +1,6 @@
 //! Proving a model's error.
 
-use mulnet_fit::prove::{Options, run};
+use mulnet_fit::prove::{ProofOptions, run};
 
 use crate::{FitError, Model};
 
@@ -27,13 +27,13 @@ impl Model {
 
     /// Proves with options.
     pub fn proof(&self) -> Proof<'_> {
-        Proof(Options::default(), self)
+        Proof(ProofOptions::default(), self)
     }
 }
 
 /// The options of a proof. End with [`Self::run`].
 #[must_use]
-pub struct Proof<'a>(Options<'a>, &'a Model);
+pub struct Proof<'a>(ProofOptions<'a>, &'a Model);
 
 impl<'a> Proof<'a> {
     setters! {

@@ -24,7 +24,7 @@ mod terms;
 mod tests;
 mod verdict;
 
-pub use self::plan::{Options, run};
+pub use self::plan::{ProofOptions, run};
 pub(crate) use self::{
     computed::COVERED,
     plan::DEFAULT_WORK,

@@ -26,14 +26,14 @@ pub(crate) const DEFAULT_WORK: u64 = 30_000_000_000;
 
 /// `mulnet::Proof` describes each of these.
 #[derive(Default)]
-pub struct Options<'a> {
+pub struct ProofOptions<'a> {
     pub max_seconds: Option<f64>,
     pub threads: usize,
     pub progress: Option<Callback<'a>>,
 }
 
 /// The model with the report that the proof gives it, which may be that it misses its tolerance.
-pub fn run(model: &Model, options: Options) -> Result<Model> {
+pub fn run(model: &Model, options: ProofOptions) -> Result<Model> {
     let mut allowance = options.allowance()?;
     let mut report = model.report().clone();
     let tol = report.tol.filter(|_| report.method == "chebyshev").ok_or_else(|| {
@@ -59,7 +59,7 @@ pub fn run(model: &Model, options: Options) -> Result<Model> {
     Ok(Model::new(model.domain().clone(), model.network().clone(), report, model.truth().clone()))
 }
 
-impl Options<'_> {
+impl ProofOptions<'_> {
     fn allowance(&self) -> Result<Allowance> {
         let (work, deadline) = match self.max_seconds {
             None => (DEFAULT_WORK, None),

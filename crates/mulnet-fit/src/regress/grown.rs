@@ -38,13 +38,13 @@ fn apply(form: &[f64], features: &[Vec<f64>]) -> Vec<f64> {
 }
 
 /// The values inside a network at some rows.
-struct Pass {
+struct ForwardPass {
     features: Vec<Vec<f64>>,
     /// The two factors of each gate.
     factors: Vec<[Vec<f64>; 2]>,
 }
 
-impl Pass {
+impl ForwardPass {
     fn new(gates: usize, weights: &[f64], points: &Mat<f64>, rows: Range<usize>) -> Self {
         let inputs = points.ncols();
         let mut features = vec![vec![1.0; rows.len()]];
@@ -66,7 +66,7 @@ pub(super) fn values(
     rows: Range<usize>,
 ) -> Vec<f64> {
     let output = &weights[start(points.ncols(), gates)..];
-    apply(output, &Pass::new(gates, weights, points, rows).features)
+    apply(output, &ForwardPass::new(gates, weights, points, rows).features)
 }
 
 pub(super) fn jacobian(
@@ -78,7 +78,7 @@ pub(super) fn jacobian(
 ) -> Mat<f64> {
     let (inputs, row_factors) = (points.ncols(), &row_factors[rows.clone()]);
     let mut jacobian = Mat::zeros(rows.len(), weights.len());
-    let Pass { features, factors } = Pass::new(gates, weights, points, rows);
+    let ForwardPass { features, factors } = ForwardPass::new(gates, weights, points, rows);
     let mut fill = |first: usize, count: usize, slope: &[f64]| {
         for (index, feature) in features[..count].iter().enumerate() {
             multiply_into(jacobian.col_as_slice_mut(first + index), slope, feature);
@@ -110,7 +110,7 @@ pub(super) fn proposals(
     random: &mut Random,
 ) -> Vec<Proposal> {
     const RANDOM_GATES: usize = 12;
-    let features = Pass::new(net.units, &net.weights, &data.points, 0..data.len()).features;
+    let features = ForwardPass::new(net.units, &net.weights, &data.points, 0..data.len()).features;
     let pull = multiplied(residuals, &data.weights);
     let mut pairs = Vec::new();
     // Gates have long tails that can hide a plain quadratic, so the inputs are also tried alone.

@@ -23,10 +23,10 @@ impl SparsePolynomial {
         let levels = depth(1 + self.used_terms().map(degree).max().unwrap_or(0));
         let wired = |babies: usize| {
             let mut graph = Graph { babies, ..Graph::default() };
-            graph.nodes.extend(inputs.iter().copied().map(Operation::Input));
+            graph.nodes.extend(inputs.iter().copied().map(Computed::Input));
             for terms in &outputs {
                 let sum = graph.sum(terms.clone(), levels);
-                let node = graph.push(Operation::Sum(sum));
+                let node = graph.push(Computed::Sum(sum));
                 graph.outputs.push(node);
             }
             graph
@@ -91,7 +91,7 @@ fn split(term: &Term, part: usize) -> [Term; 2] {
 }
 
 /// Sums and products read nodes by their place in the [`Graph`].
-enum Operation {
+enum Computed {
     Input(Value),
     Sum(Row),
     Product([Value; 2]),
@@ -101,19 +101,19 @@ enum Operation {
 struct Graph {
     /// Terms of a lower degree than this are made once, and shared by all sums.
     babies: usize,
-    nodes: Vec<Operation>,
+    nodes: Vec<Computed>,
     made: HashMap<Term, Value>,
     outputs: Vec<Value>,
 }
 
 impl Graph {
-    fn push(&mut self, node: Operation) -> Value {
+    fn push(&mut self, node: Computed) -> Value {
         self.nodes.push(node);
         self.nodes.len() as Value - 1
     }
 
     fn products(&self) -> usize {
-        self.nodes.iter().filter(|node| matches!(node, Operation::Product(_))).count()
+        self.nodes.iter().filter(|node| matches!(node, Computed::Product(_))).count()
     }
 
     /// The sum of `terms`, whose degrees are below 2^`levels`, within that many levels.
@@ -137,8 +137,8 @@ impl Graph {
             if quotient.weights.is_empty() {
                 row.weights.push((giant, quotient.bias));
             } else {
-                let quotient = self.push(Operation::Sum(quotient));
-                row.weights.push((self.push(Operation::Product([quotient, giant])), 1.0));
+                let quotient = self.push(Computed::Sum(quotient));
+                row.weights.push((self.push(Computed::Product([quotient, giant])), 1.0));
             }
         }
         row
@@ -153,12 +153,12 @@ impl Graph {
             [(input, 1)] => return input as Value,
             [(input, g)] if g.is_power_of_two() => {
                 let half = self.term(vec![(input, g / 2)]);
-                let square = self.push(Operation::Product([half, half]));
-                Operation::Sum(Row { weights: vec![(square, 2.0)], bias: -1.0 })
+                let square = self.push(Computed::Product([half, half]));
+                Computed::Sum(Row { weights: vec![(square, 2.0)], bias: -1.0 })
             }
             _ => {
                 let halves = split(&term, degree(&term).next_power_of_two() / 2);
-                Operation::Product(halves.map(|half| self.term(half)))
+                Computed::Product(halves.map(|half| self.term(half)))
             }
         };
         let node = self.push(node);
@@ -173,12 +173,12 @@ impl Graph {
         for (index, node) in self.nodes.iter().enumerate() {
             let stage = |read: Value| -> usize { stage_of[read as usize] };
             let own = match node {
-                Operation::Input(value) => {
+                Computed::Input(value) => {
                     values[index] = *value;
                     0
                 }
-                Operation::Product([p, q]) => (stage(*p).max(stage(*q)) + 1) | 1,
-                Operation::Sum(row) => {
+                Computed::Product([p, q]) => (stage(*p).max(stage(*q)) + 1) | 1,
+                Computed::Sum(row) => {
                     (row.weights.iter().map(|term| stage(term.0)).max().unwrap_or(0) | 1) + 1
                 }
             };
@@ -189,9 +189,9 @@ impl Graph {
             let (mut sums, mut products) = (Vec::new(), Vec::new());
             for &index in &members {
                 match &self.nodes[index] {
-                    Operation::Input(_) => {}
-                    Operation::Sum(row) => sums.push(row.clone()),
-                    Operation::Product(pair) => products.push(vec![*pair]),
+                    Computed::Input(_) => {}
+                    Computed::Sum(row) => sums.push(row.clone()),
+                    Computed::Product(pair) => products.push(vec![*pair]),
                 }
             }
             let mut layer = match sums.is_empty() {

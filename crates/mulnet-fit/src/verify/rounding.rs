@@ -35,12 +35,12 @@ pub(crate) struct Rounded {
 pub(crate) struct Rounding<'a> {
     bounds: &'a [Span],
     forms: Vec<Tape>,
-    trace: Trace,
+    trace: FloatTrace,
 }
 
 impl<'a> Rounding<'a> {
     pub fn new(network: &Network, bounds: &'a [Span]) -> Self {
-        Self { bounds, forms: Tape::in_floats(network), trace: Trace::default() }
+        Self { bounds, forms: Tape::in_floats(network), trace: FloatTrace::default() }
     }
 
     /// The operations that one point takes.
@@ -55,7 +55,7 @@ impl<'a> Rounding<'a> {
         trace.entries.clear();
         let inputs: Vec<Id> = point.iter().map(|&x| trace.input(x)).collect();
         for form in &self.forms {
-            let values = form.run(trace, inputs.clone(), Trace::locate);
+            let values = form.run(trace, inputs.clone(), FloatTrace::locate);
             for (index, &output) in form.outputs.iter().enumerate() {
                 let rounded = trace.sweep(values[output], point.len());
                 match outputs.get_mut(index) {
@@ -80,14 +80,14 @@ struct Traced {
 }
 
 #[derive(Default)]
-struct Trace {
+struct FloatTrace {
     entries: Vec<Traced>,
     effects: Vec<f64>,
 }
 
 const NONE: (Id, f64) = (0, 0.0);
 
-impl Trace {
+impl FloatTrace {
     fn value(&self, id: Id) -> f64 {
         self.entries[id as usize].value.into()
     }
@@ -147,7 +147,7 @@ impl Trace {
     }
 }
 
-impl Arithmetic<Id> for Trace {
+impl Arithmetic<Id> for FloatTrace {
     fn constant(&mut self, c: f64) -> Id {
         self.push(c, f64::from(Precision::F32.round(c) != c), [NONE; 2])
     }

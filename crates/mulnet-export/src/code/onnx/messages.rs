@@ -97,11 +97,11 @@ pub(super) struct Port {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, required, tag = "2")]
-    pub kind: Type,
+    pub kind: TypeProto,
 }
 
 #[derive(Message)]
-pub(super) struct Type {
+pub(super) struct TypeProto {
     #[prost(message, required, tag = "1")]
     pub tensor_type: TensorType,
 }
@@ -138,7 +138,7 @@ impl Port {
         ];
         Self {
             name: name.into(),
-            kind: Type { tensor_type: TensorType { elem_type, shape: ShapeProto { dim } } },
+            kind: TypeProto { tensor_type: TensorType { elem_type, shape: ShapeProto { dim } } },
         }
     }
 }
