@@ -197,7 +197,7 @@ def test_model_files_of_version_1_stay_readable(command, name, truth, allowed):
 
 def test_a_hessian_with_too_many_columns_to_name_is_refused(command):
     command("fit x --on x=0:1 --smooth -o line.json")
-    model, count = json.loads(Path("line.json").read_text()), 100_000
+    model, count = json.loads(Path("line.json").read_text()), 30_000
     names = [f"x{index}" for index in range(count)]
     model["domain"] = [{"name": name, "low": 0, "high": 1} for name in names]
     model["network"] = {"frames": [{"centre": 0, "scale": 1}] * count, "layers": [], "outputs": [0]}

@@ -19,7 +19,8 @@ impl Network {
     pub fn ranges(&self, spans: &[Span]) -> Option<([f64; 2], Vec<[f64; 2]>)> {
         let is_small = self.value_count() + self.parameters() <= MAX_SIZE;
         let program = (is_small && self.is_pure()).then(|| self.straight_line())??;
-        let count = (WORK / (1 + program.operations.len())).clamp(*POINTS.start(), *POINTS.end());
+        let work = spans.len().max(1 + program.operations.len());
+        let count = (WORK / work).clamp(*POINTS.start(), *POINTS.end());
         // They stay finite, since JSON has no infinity.
         let widen = |[low, high]: &mut [f64; 2], x: f64| {
             (*low, *high) = (low.min(x).max(f64::MIN), high.max(x).min(f64::MAX));
