@@ -61,6 +61,11 @@ def test_a_random_function_is_never_falsely_met(kind):
     assert sum(trial.is_smooth for trial in met) >= 0.85 * len(smooth)
 
 
+def test_the_tip_of_a_cone_is_seen_from_the_large_cell_beside_it():
+    trial = judge(random_case("oblique kink", 10253))
+    assert trial.outcome == "met" and not trial.is_false
+
+
 def test_the_random_functions_cover_every_option():
     cases = [random_case(kind, seed) for kind in KINDS for seed in RANDOM_SEEDS]
     assert {len(case.domain) for case in cases} == set(range(1, 11))

@@ -23,6 +23,7 @@ use super::{
     points::{Effort, latin_hypercube},
 };
 use crate::{
+    numerics::chebyshev,
     problem::{Budgeted, Stop, stop_of},
     reference::{Cells, Leaf},
     source::Source,
@@ -32,6 +33,10 @@ use crate::{
 const STAGE_WORK: f64 = 1.5e9;
 /// Where a kink may hide, the margin is large, so the reference gets only this share of the tolerance.
 const WARY_SHARE: f64 = 0.04;
+/// Two leaves that are each within that share differ by no more than this at their border.
+const NOTABLE_STEP: f64 = 2.0 * WARY_SHARE;
+/// The points along each axis of a face at which they are compared, with two inputs and with three.
+const FACE_NODES: [usize; 2] = [17, 7];
 /// The largest of a few thousand values of real noise is within this many deviations.
 const NOISE_REACH: f64 = 10.0;
 /// The multiply-adds of finding a point's leaf and storing its sample.
@@ -120,9 +125,48 @@ impl CellChecks {
         let corners: Vec<f64> =
             reference.leaves.iter().flat_map(corners_of).chain(source.peak_points()).collect();
         checks.attempt(|checks| checks.add(source, reference, &corners).map(drop))?;
+        if is_split && inputs > 1 && !source.tolerance.measure.is_mean() {
+            let mut steps = checks.steps_at_faces(reference, source.tolerance);
+            steps.truncate(source.calls_left().saturating_sub(effort.checks) / 2 * inputs);
+            checks.attempt(|checks| checks.add(source, reference, &steps).map(drop))?;
+        }
         checks.attempt(|checks| checks.climb_from(0, source, reference))?;
         checks.attempt(|checks| checks.add(source, reference, suspects).map(drop))?;
         Ok(checks)
+    }
+
+    /// The points, just outside a face of a leaf, where the reference steps by more than both sides
+    /// may err. Small leaves have then seen a feature that reaches into a larger one between its
+    /// nodes, as the tip of a cone does. The largest steps come first.
+    fn steps_at_faces(&mut self, reference: &Cells, tolerance: Tolerance) -> Vec<f64> {
+        let (bounds, outputs, mut steps) = (reference.bounds(), reference.outputs(), Vec::new());
+        for (leaf, Leaf { polynomial, .. }) in reference.leaves.iter().enumerate() {
+            let nodes = |&span: &Span| chebyshev::extrema(span, FACE_NODES[bounds.len() - 2]);
+            for (axis, span) in polynomial.region.iter().enumerate() {
+                let sides = [span.low.next_down(), span.high.next_up()];
+                for (inside, outside) in [span.low, span.high].into_iter().zip(sides) {
+                    if !bounds[axis].contains(outside) {
+                        continue;
+                    }
+                    let mut axes: Vec<Vec<f64>> = polynomial.region.iter().map(nodes).collect();
+                    axes[axis] = vec![inside];
+                    let own = polynomial.on_grid(&axes).data;
+                    axes[axis] = vec![outside];
+                    let points = grid_points(&axes);
+                    let beyond = reference.evaluate(&points);
+                    self.work += (own.len() / outputs * polynomial.coefficients.data.len()) as f64;
+                    let pairs = own.chunks(outputs).zip(beyond.chunks(outputs));
+                    let sizes =
+                        pairs.map(|(own, beyond)| ratio(reference, leaf, tolerance, own, beyond));
+                    let worst =
+                        sizes.zip(points.chunks(bounds.len())).max_by(|a, b| a.0.total_cmp(&b.0));
+                    let worst = worst.filter(|worst| worst.0 > NOTABLE_STEP);
+                    steps.extend(worst.map(|(size, point)| (size, point.to_vec())));
+                }
+            }
+        }
+        steps.sort_by(|a, b| b.0.total_cmp(&a.0));
+        steps.into_iter().flat_map(|step| step.1).collect()
     }
 
     /// Adds the random points, which are new in each `round`, and climbs from the worst of them.
