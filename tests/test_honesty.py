@@ -66,6 +66,11 @@ def test_the_tip_of_a_cone_is_seen_from_the_large_cell_beside_it():
     assert trial.outcome == "met" and not trial.is_false
 
 
+def test_the_edges_beside_the_worst_vertex_are_searched():
+    trial = judge(corner_case(10975))
+    assert trial.outcome == "met" and not trial.is_false
+
+
 def test_the_random_functions_cover_every_option():
     cases = [random_case(kind, seed) for kind in KINDS for seed in RANDOM_SEEDS]
     assert {len(case.domain) for case in cases} == set(range(1, 11))

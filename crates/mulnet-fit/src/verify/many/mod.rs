@@ -221,6 +221,15 @@ impl BoxChecks {
             points.extend(on_lines(&distance.change, &top.point, nodes, &mut distance.random));
         }
         self.add(source, &points)?;
+        // The same holds for the worst check so far, which is seldom one of those.
+        let (change, checks) = (self.distance.change.clone(), &self.checks.samples);
+        let heights = self.distance.heights(&self.expected, &checks.values);
+        let mut worst = highest(&change, &checks.points, &heights, tops);
+        worst.sort_by(|a, b| b.height.abs().total_cmp(&a.height.abs()));
+        let lines =
+            |top: &Ascender| on_lines(&change, &top.point, 2 * nodes, &mut self.distance.random);
+        let points: Vec<f64> = worst.iter().take(tops).flat_map(lines).collect();
+        self.add(source, &points)?;
         let reference =
             Evaluator::new(self.distance.reference.network().clone(), source.domain().spans());
         self.search(source, &reference, &self.expected.clone())
