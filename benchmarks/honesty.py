@@ -25,7 +25,7 @@ from random_cases import KINDS, random_case
 import mulnet
 
 # Tests and tuning use lower ones.
-SEEDS = range(10_000, 11_000)
+SEEDS = range(11_000, 12_000)
 CORNER = "corner"
 REFUSALS = (mulnet.ArgumentError, mulnet.BudgetError, mulnet.SingularityError)
 HEADER = [
