@@ -304,3 +304,15 @@ def test_splines_and_straightened_models_are_exported_and_differentiated(tmp_pat
     slopes = (model.eval(points + step) - model.eval(points - step)) / (2 * step[:, 0])
     found = model.gradient(*points.T).reshape(len(points), -1)[:, 0]
     np.testing.assert_allclose(found, slopes, rtol=1e-5)
+
+
+def test_no_tolerance_is_claimed_of_a_peak_that_is_cut_off():
+    random = np.random.default_rng(0)
+    rows, fresh = random.uniform(size=(300, 6)), random.uniform(size=(100_000, 6))
+
+    def truth(x):
+        return np.exp(3 * x.sum(axis=1))
+
+    with pytest.raises(mulnet.ToleranceError, match="cut off") as missed:
+        mulnet.fit_table(rows, truth(rows), tol=1e-6)
+    assert rms(missed.value.model(*fresh.T) - truth(fresh)) > 1e-6 * rms(truth(fresh))

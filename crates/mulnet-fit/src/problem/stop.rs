@@ -48,6 +48,8 @@ pub enum Stop {
     /// They leave room for this error.
     Uncertain(String, f64),
     FewRows,
+    /// The model of this target is cut off far from the values of the rows, which may add this error.
+    CutOff(String, f64),
     /// What may lie between the few values that an input of a table takes.
     Gaps(String),
 }
@@ -61,7 +63,7 @@ impl Stop {
         matches!(
             self,
             Calls(_) | Time | Work | Unchecked(_) | Refuted(_) | Degree(_) | Slow | Unproved(_)
-        ) || matches!(self, Uncertain(..) | FewRows | Gaps(_))
+        ) || matches!(self, Uncertain(..) | FewRows | CutOff(..) | Gaps(_))
     }
 
     /// Whether more calls would not help, so that the error reached is about the least there is.
@@ -91,6 +93,7 @@ impl fmt::Display for Stop {
             Self::Unproved(finding) | Self::Floats(finding) | Self::Gaps(finding) => finding.clone(),
             Self::Rows(name) => format!("no model of `{name}` does better on held-out rows; more or cleaner rows may help"),
             Self::Uncertain(name, error) => format!("the held-out rows leave room for an error of {} in `{name}`", shown(*error)),
+            Self::CutOff(name, error) => format!("`{name}` leaves the range of the rows and is cut off, which may add an error of {}; add rows where it is most extreme", shown(*error)),
             Self::FewRows => format!("it takes {MIN_VOUCHING_ROWS} rows to vouch for a tolerance"),
             Self::Levels(levels, None) => {
                 format!("{} allow no more; raise max-levels", counted(*levels, "level"))

@@ -2,7 +2,8 @@
 
 use mulnet_linalg::Mat;
 use mulnet_runtime::{
-    base::random::Random,
+    base::{random::Random, samples::column},
+    eval::Evaluator,
     geometry::region::{Frame, Span},
     network::{Activation, Builder, Layer, Network, Row, Value},
 };
@@ -15,6 +16,7 @@ use super::{
 use crate::{
     chart::change::{InputChange, OutputChange},
     numerics::statistics::range,
+    verify::probes,
 };
 
 /// A member is cut off if a search finds it this many widths outside the range of the values. That
@@ -91,6 +93,25 @@ pub(super) fn network(rows: &Rows, blends: &[Blend]) -> (Network, Vec<bool>) {
         cuts.push(is_cut);
     }
     (builder.finish(outputs), cuts)
+}
+
+/// The RMS error, in the target's scaled units, that may lie where its `model` is cut off.
+///
+/// A product of many inputs peaks in a corner that no row has seen, so held-out rows miss that error.
+pub(super) fn error_of_cut(rows: &Rows, target: usize, model: &Evaluator) -> f64 {
+    /// As many again crowd towards the corners, and a cut that only they reach counts as one of these.
+    const UNIFORM: usize = 1 << 16;
+    /// The cut, less the rounding of a change of variable and its inverse.
+    const AT_THE_CUT: f64 = OVERSHOOT - 1e-6;
+    let own = &rows.targets[target];
+    let known = range(own.values.iter().copied());
+    let values = model.values(&probes(rows.domain.spans(), 2 * UNIFORM), 1);
+    let mut are_cut = column(&values, target, rows.targets.len())
+        .map(|value| value / own.unit)
+        .map(|y| (y - known.clamp(y)).abs() >= AT_THE_CUT * known.width());
+    let uniform = are_cut.by_ref().take(UNIFORM).filter(|&is_cut| is_cut).count();
+    let count = uniform + usize::from(are_cut.any(|is_cut| is_cut));
+    known.width() * (count as f64 / UNIFORM as f64).sqrt()
 }
 
 /// What `append` adds, but taken only at the two levels of each `bent` input, and linear between them.

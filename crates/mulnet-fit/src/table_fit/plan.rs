@@ -155,7 +155,12 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
         let r2 = |rmse: f64| (variance > 0.0).then(|| 1.0 - rmse * rmse / variance);
         let linear = diagnose::linear_error(&rows, values, &folds.all);
         let between = gaps.doubt(&rows, index, score.bound, unit, &mut warnings);
-        stops.extend(tol.and_then(|tol| score.stop(tol, unit, name, between)));
+        stops.extend(tol.and_then(|tol| score.stop(tol, unit, name.clone(), between)));
+        // Where the rows fill only part of the domain, nothing is claimed of the rest.
+        if let Some(tol) = tol.filter(|_| cuts[index] && !diagnose::has_gaps(&rows)) {
+            let error = in_units(assemble::error_of_cut(&rows, index, &evaluator), unit);
+            stops.extend((error > tol).then_some(Stop::CutOff(name, error)));
+        }
         let size = target.unit.abs();
         sizes.push(Size { rms: unit * size, ..Size::default() });
         plotted.push(plotted_pairs(score, &outcomes[index], target));
