@@ -53,11 +53,8 @@ pub(crate) fn run(arguments: Arguments) -> Result {
     let model = Model::load(&arguments.model)?;
     let values =
         model.evaluation().outside(arguments.outside).threads(arguments.threads.unwrap_or(0));
-    let parts = [
-        Some(values),
-        arguments.gradient.then(|| values.gradient()),
-        arguments.hessian.then(|| values.hessian()),
-    ];
+    let first = if arguments.gradient { values.value_and_gradient() } else { values };
+    let parts = [Some(first), arguments.hessian.then(|| values.hessian())];
     let mut printer = Printer {
         parts: parts.into_iter().flatten().map(|part| (part, Vec::new())).collect(),
         output: BufWriter::with_capacity(1 << 16, io::stdout().lock()),
@@ -72,7 +69,7 @@ pub(crate) fn run(arguments: Arguments) -> Result {
         None => {
             let point = point(&model, &arguments.at)?;
             printer.evaluate(&point)?;
-            if printer.parts.len() > 1 {
+            if arguments.gradient || arguments.hessian {
                 printer.print_header(&header)?;
             }
             printer.print_rows()?;
@@ -172,7 +169,7 @@ fn header(model: &Model, gradient: bool, hessian: bool) -> Vec<String> {
 }
 
 struct Printer<'a> {
-    /// Values and any derivatives, each with its latest results.
+    /// Values with any gradient, and any Hessian, each with its latest results.
     parts: Vec<(Evaluation<'a>, Vec<f64>)>,
     output: BufWriter<io::StdoutLock<'static>>,
     inputs: usize,

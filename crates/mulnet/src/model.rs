@@ -63,6 +63,21 @@ impl Model {
         self.evaluation().gradient().rows(points)
     }
 
+    /// For each of `points`, its outputs and then its [`gradient`](Self::gradient). The values are
+    /// those of [`eval`](Self::eval) bit for bit, and the two share their work.
+    ///
+    /// ```
+    /// use mulnet::{Domain, Fit};
+    ///
+    /// let model = Fit::new(Domain::new([("x", 0.0, 4.0), ("y", 0.0, 4.0)])?).run_formula("x*y")?;
+    /// let results = model.value_and_gradient(&[2.0, 3.0])?;
+    /// assert!(results.iter().zip([6.0, 3.0, 2.0]).all(|(found, exact)| (found - exact).abs() < 1e-6));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn value_and_gradient(&self, points: &[f64]) -> Result<Vec<f64>> {
+        self.evaluation().value_and_gradient().rows(points)
+    }
+
     /// The exact second derivatives of the network, indexed by point, output, input and input.
     pub fn hessian(&self, points: &[f64]) -> Result<Vec<f64>> {
         self.evaluation().hessian().rows(points)
@@ -78,6 +93,7 @@ impl Model {
     /// assert!((values[1] - 1.0).abs() < 1e-6);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    #[inline]
     pub fn evaluation(&self) -> Evaluation<'_> {
         self.0.evaluation()
     }

@@ -96,6 +96,18 @@ fn derivatives_approach_those_of_the_function() {
 }
 
 #[test]
+fn clamping_keeps_the_value_beside_a_slope_of_zero() {
+    let model = plane().run(wave).unwrap();
+    let border = model.domain().bounds().next().unwrap().1;
+    let on_border = model.value_and_gradient(&[border, 7e6]).unwrap();
+    assert_eq!(on_border[0], model.value(&[border, 7e6]));
+    assert_eq!(on_border[1..], model.gradient(&[border, 7e6]).unwrap());
+    let clamped = model.evaluation().outside(mulnet::Outside::Clamp).value_and_gradient();
+    assert_eq!(clamped.width(), 3);
+    assert_eq!(clamped.rows(&[2.0 * border, 7e6]).unwrap(), [on_border[0], 0.0, on_border[2]]);
+}
+
+#[test]
 fn the_model_does_not_depend_on_threads() {
     let with =
         |threads| plane().threads(threads).run_formula("jv(T/100, P/1e6)").unwrap().to_json();

@@ -253,6 +253,26 @@ fn first_and_second_derivatives_match_finite_differences() {
 }
 
 #[test]
+fn values_with_their_gradient_are_those_of_the_two_alone() {
+    for_every_case(|evaluator, spans, random| {
+        let (network, points) = (evaluator.network(), points(random, spans, 70));
+        let results = |network: Network| {
+            Evaluator::with_isa(Valid::new(network).unwrap(), spans, evaluator.isa)
+                .values(&points, 1)
+        };
+        let (values, outputs) = (evaluator.values(&points, 1), network.outputs.len());
+        let slopes = results(network.derivative(1).unwrap());
+        let pairs = values.chunks(outputs).zip(slopes.chunks(outputs * spans.len()));
+        let expected: Vec<f64> = pairs.flat_map(|pair| [pair.0, pair.1].concat()).collect();
+        assert!(results(network.with_gradient().unwrap()) == expected);
+        if network.pieces().is_some() {
+            let is_pieces = |layer: &Layer| matches!(layer, Layer::Pieces(_));
+            assert!(network.with_gradient().unwrap().layers.iter().all(is_pieces));
+        }
+    });
+}
+
+#[test]
 fn a_hessian_of_a_billion_entries_is_refused() {
     let network = Builder::new(vec![Frame::IDENTITY; 32_000]).finish([0]);
     assert_eq!(network.derivative(1).unwrap().outputs.len(), 32_000);

@@ -27,8 +27,17 @@ pub struct Model {
     domain: Domain,
     pub report: Report,
     truth: Truth,
-    /// For values, then first and second derivatives.
-    evaluators: Arc<(Evaluator, [Derivative; 2])>,
+    /// For values, and then for each other [`Quantity`].
+    evaluators: Arc<(Evaluator, [Derivative; 3])>,
+}
+
+/// What an evaluation gives for each point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Quantity {
+    Value,
+    Gradient,
+    Hessian,
+    ValueAndGradient,
 }
 
 /// It is built on first use, or else holds why it was refused.
@@ -100,19 +109,26 @@ impl Model {
         self.evaluation().rows(points)
     }
 
+    #[inline]
     pub fn evaluation(&self) -> Evaluation<'_> {
-        Evaluation { model: self, order: 0, threads: 0, outside: Outside::Nan }
+        Evaluation { model: self, quantity: Quantity::Value, threads: 0, outside: Outside::Nan }
     }
 
     pub fn evaluator(&self) -> &Evaluator {
         &self.evaluators.0
     }
 
-    /// For the derivatives of this `order`, unless they are too large.
-    fn evaluator_for(&self, order: usize) -> Result<&Evaluator> {
-        let Some(index) = order.checked_sub(1) else { return Ok(self.evaluator()) };
+    /// Derivatives are refused if they are too large.
+    #[inline]
+    fn evaluator_for(&self, quantity: Quantity) -> Result<&Evaluator> {
+        let (index, derive): (usize, fn(&Network) -> Result<Network>) = match quantity {
+            Quantity::Value => return Ok(self.evaluator()),
+            Quantity::Gradient => (0, |network| network.derivative(1)),
+            Quantity::Hessian => (1, |network| network.derivative(2)),
+            Quantity::ValueAndGradient => (2, Network::with_gradient),
+        };
         let built = self.evaluators.1[index].get_or_init(|| {
-            let network = self.network().derivative(order).map_err(|error| error.to_string())?;
+            let network = derive(self.network()).map_err(|error| error.to_string())?;
             Ok(Evaluator::new(network, self.domain.spans()))
         });
         built.as_ref().map_err(Error::argument)
@@ -167,7 +183,7 @@ impl fmt::Display for Model {
 #[must_use]
 pub struct Evaluation<'a> {
     model: &'a Model,
-    order: usize,
+    quantity: Quantity,
     threads: usize,
     outside: Outside,
 }
@@ -185,23 +201,36 @@ impl Evaluation<'_> {
 
     /// Gives first derivatives, as `Model::gradient` does, in place of values.
     pub fn gradient(self) -> Self {
-        Self { order: 1, ..self }
+        Self { quantity: Quantity::Gradient, ..self }
     }
 
     /// Gives second derivatives, as `Model::hessian` does, in place of values.
     pub fn hessian(self) -> Self {
-        Self { order: 2, ..self }
+        Self { quantity: Quantity::Hessian, ..self }
+    }
+
+    /// Gives each point's values and then its first derivatives, as `Model::value_and_gradient` does.
+    pub fn value_and_gradient(self) -> Self {
+        Self { quantity: Quantity::ValueAndGradient, ..self }
     }
 
     /// The number of results for each point.
+    #[inline]
     pub fn width(&self) -> usize {
-        self.model.outputs().len() * self.model.domain.dimension().pow(self.order as u32)
+        let inputs = self.model.domain.dimension();
+        let per_output = match self.quantity {
+            Quantity::Value => 1,
+            Quantity::Gradient => inputs,
+            Quantity::Hessian => inputs * inputs,
+            Quantity::ValueAndGradient => 1 + inputs,
+        };
+        self.model.outputs().len() * per_output
     }
 
     /// The results at `points`, which are given one point after another.
     pub fn rows(&self, points: &[f64]) -> Result<Vec<f64>> {
         // Derivatives that are refused may have more results than memory can hold.
-        self.model.evaluator_for(self.order)?;
+        self.model.evaluator_for(self.quantity)?;
         let mut results = vec![0.0; points.len() / self.model.domain.dimension() * self.width()];
         self.rows_into(points, &mut results).map(|_| results)
     }
@@ -237,8 +266,8 @@ impl Evaluation<'_> {
                 results.len()
             )));
         }
-        let strays =
-            self.model.evaluator_for(self.order)?.run(points, results, self.outside, self.threads);
+        let evaluator = self.model.evaluator_for(self.quantity)?;
+        let strays = evaluator.run(points, results, self.outside, self.threads);
         if strays > 0 && self.outside == Outside::Error {
             let dimension = domain.dimension();
             let point = |index| {
@@ -250,7 +279,7 @@ impl Evaluation<'_> {
             let message = format!("{} is outside the domain {domain}", domain.describe(&stray));
             return Err(Error::new(ErrorKind::Outside, message).at(&stray));
         }
-        if strays > 0 && self.outside == Outside::Clamp && self.order > 0 {
+        if strays > 0 && self.outside == Outside::Clamp && self.quantity != Quantity::Value {
             self.zero_clamped(points, results);
         }
         Ok(strays)
@@ -259,14 +288,20 @@ impl Evaluation<'_> {
     /// The value does not vary along an input that is clamped, so derivatives by that one are zero.
     fn zero_clamped(&self, points: Points, results: &mut [f64]) {
         let (spans, inputs) = (self.model.domain.spans(), self.model.domain.dimension());
+        let (values, order) = match self.quantity {
+            Quantity::ValueAndGradient => (self.model.outputs().len(), 1),
+            Quantity::Hessian => (0, 2),
+            _ => (0, 1),
+        };
         for (index, results) in results.chunks_mut(self.width()).enumerate() {
+            let results = &mut results[values..];
             let is_clamped = |axis: &usize| {
                 let x = points.coordinate(inputs, index, *axis);
                 x < spans[*axis].low || x > spans[*axis].high
             };
             for axis in (0..inputs).filter(is_clamped) {
                 // The last index of a derivative, and for a Hessian the one before it too.
-                for stride in [1, inputs].into_iter().take(self.order) {
+                for stride in [1, inputs].into_iter().take(order) {
                     let along = results.chunks_mut(stride).skip(axis).step_by(inputs).flatten();
                     along.filter(|slope| !slope.is_nan()).for_each(|slope| *slope = 0.0);
                 }

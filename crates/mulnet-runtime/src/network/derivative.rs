@@ -4,7 +4,7 @@
 //! and differentiating twice gives second derivatives. The sweep is backwards, once for each
 //! output, so its cost does not grow with the number of inputs.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::collections::BTreeMap;
 
 use super::{Activation, Builder, Layer, Network, Row, Value, horner_order};
 use crate::base::error::{Error, Result};
@@ -32,23 +32,27 @@ impl Network {
     /// The network of the derivatives of this `order`, 1 or 2, by output and then by each input in turn.
     /// It is refused as soon as it outgrows the memory that a network of this size may claim.
     pub fn derivative(&self, order: usize) -> Result<Self> {
-        let limit = BASE_BYTES + BYTES_PER_PARAMETER * self.parameters();
-        let network =
-            (1..order).fold(self.differentiated(limit), |lower, _| lower?.differentiated(limit));
-        network.ok_or_else(|| {
-            Error::argument(format!(
-                "the model's {} would take more than {} MB, the limit for a model of its size; \
-                 use finite differences, or fit fewer outputs at a time",
-                if order == 1 { "gradient" } else { "Hessian" },
-                limit >> 20
-            ))
-        })
+        let limit = self.most_derived_bytes();
+        let next = |lower: &Self| lower.differentiated(Vec::new(), limit);
+        (1..order).fold(next(self), |lower, _| next(&lower?)).ok_or_else(|| too_large(order, limit))
     }
 
-    fn differentiated(&self, mut room: usize) -> Option<Self> {
+    /// The network of the values and then the first derivatives, which share one forward sweep. Its
+    /// values come from the layers of `self`, unchanged.
+    pub fn with_gradient(&self) -> Result<Self> {
+        let limit = self.most_derived_bytes();
+        self.differentiated(self.outputs.clone(), limit).ok_or_else(|| too_large(1, limit))
+    }
+
+    fn most_derived_bytes(&self) -> usize {
+        BASE_BYTES + BYTES_PER_PARAMETER * self.parameters()
+    }
+
+    /// The network of `outputs`, which are values of this one, and then of the first derivatives.
+    fn differentiated(&self, mut outputs: Vec<Value>, mut room: usize) -> Option<Self> {
         let mut builder = Builder::extending(self.clone());
         let layers: Vec<_> = self.numbered_layers().collect();
-        let (inputs, mut outputs) = (self.frames.len() as Value, Vec::new());
+        let inputs = self.frames.len() as Value;
         let mut counted = layers.len();
         let mut count_new_layers = |builder: &Builder| {
             let all = &builder.network.layers;
@@ -68,7 +72,7 @@ impl Network {
             for (input, factor) in sweep.settle(0) {
                 factor.add_to(&mut rows[input], self.frames[input].scale);
             }
-            outputs.extend(builder.push(Layer::Sparse { rows }));
+            outputs.extend(push_rows(&mut builder, rows));
             count_new_layers(&builder)?;
         }
         Some(builder.finish(outputs).without_unused_layers())
@@ -95,6 +99,31 @@ impl Network {
         }
         builder.finish(self.outputs.iter().map(|&value| renamed[value as usize]))
     }
+}
+
+fn too_large(order: usize, limit: usize) -> Error {
+    Error::argument(format!(
+        "the model's {} would take more than {} MB, the limit for a model of its size; \
+         use finite differences, or fit fewer outputs at a time",
+        if order == 1 { "gradient" } else { "Hessian" },
+        limit >> 20
+    ))
+}
+
+/// The value that `row` only copies, if that is all it does.
+fn copied(row: &Row) -> Option<Value> {
+    match (&row.weights[..], row.bias) {
+        (&[(value, 1.0)], 0.0) => Some(value),
+        _ => None,
+    }
+}
+
+/// The value of each of `rows`. A row that only copies a value is that value, and takes no layer.
+fn push_rows(builder: &mut Builder, rows: Vec<Row>) -> Vec<Value> {
+    let copies: Vec<Option<Value>> = rows.iter().map(copied).collect();
+    let rows = rows.into_iter().filter(|row| copied(row).is_none()).collect();
+    let mut made = builder.push(Layer::Sparse { rows });
+    copies.into_iter().filter_map(|copy| copy.or_else(|| made.next())).collect()
 }
 
 /// About the memory of one copy of `layer`, as the widest kernels hold it.
@@ -172,13 +201,13 @@ impl ReverseSweep<'_> {
         }
         let (mut factors, mut offsets, mut rows) = (Vec::new(), Vec::new(), Vec::new());
         for (offset, Adjoint { affine, .. }) in sums {
-            match (&affine.weights[..], affine.bias) {
-                ([], constant) => factors.push((offset, Factor::Constant(constant))),
-                (&[(value, 1.0)], 0.0) => factors.push((offset, Factor::Value(value))),
-                _ => {
-                    offsets.push(offset);
-                    rows.push(affine);
-                }
+            if affine.weights.is_empty() {
+                factors.push((offset, Factor::Constant(affine.bias)));
+            } else if let Some(value) = copied(&affine) {
+                factors.push((offset, Factor::Value(value)));
+            } else {
+                offsets.push(offset);
+                rows.push(affine);
             }
         }
         let made = self.builder.push(Layer::Sparse { rows });
@@ -192,7 +221,7 @@ impl ReverseSweep<'_> {
         let offsets: Vec<usize> = factors.iter().map(|&(offset, _)| offset).collect();
         let select = |all: &[Value]| offsets.iter().map(|&offset| all[offset]).collect::<Vec<_>>();
         // Each of the remaining layers gives, factor by factor, the values read and the slopes.
-        let (targets, slopes): (Vec<Value>, Range<Value>) = match layer {
+        let (targets, slopes): (Vec<Value>, Vec<Value>) = match layer {
             Layer::Dense { .. } | Layer::Sparse { .. } => {
                 for (offset, factor) in factors {
                     for (target, weight) in layer.affine_row(offset).unwrap_or_default().weights {
@@ -212,14 +241,14 @@ impl ReverseSweep<'_> {
             }
             Layer::Basis { input, .. } => {
                 let rows = offsets.iter().map(|offset| basis_slope(offset + 1, first)).collect();
-                (vec![*input; offsets.len()], self.builder.push(Layer::Sparse { rows }))
+                (vec![*input; offsets.len()], push_rows(self.builder, rows))
             }
             Layer::Series { inputs, coefficients, wiring } => {
                 let slope = |&offset: &usize| series_derivative(&coefficients[offset]);
                 let coefficients = offsets.iter().map(slope).collect();
                 let slopes =
                     Layer::Series { inputs: select(inputs), coefficients, wiring: *wiring };
-                (select(inputs), self.builder.push(slopes))
+                (select(inputs), self.builder.push(slopes).collect())
             }
             Layer::Activation { function: Activation::Step, .. } => return,
             Layer::Activation { inputs, function } => {
@@ -231,7 +260,7 @@ impl ReverseSweep<'_> {
             }
             Layer::Pieces(pieces) => {
                 let slopes = self.builder.push(Layer::Pieces(pieces.derivative(&offsets)));
-                (pieces.inputs.repeat(offsets.len()), slopes)
+                (pieces.inputs.repeat(offsets.len()), slopes.collect())
             }
         };
         let reads_each = targets.len() / factors.len();
@@ -253,7 +282,7 @@ fn activation_slopes(
     function: Activation,
     inputs: Vec<Value>,
     results: Vec<Value>,
-) -> Range<Value> {
+) -> Vec<Value> {
     let affine = |builder: &mut Builder, values: Vec<Value>, weight: f64, bias: f64| {
         let rows = values.into_iter().map(|value| Row { weights: vec![(value, weight)], bias });
         builder.push(Layer::Sparse { rows: rows.collect() })
@@ -265,12 +294,12 @@ fn activation_slopes(
     let activate = |builder: &mut Builder, function, inputs| {
         builder.push(Layer::Activation { inputs, function })
     };
-    match function {
+    let slopes = match function {
         Activation::Relu => activate(builder, Activation::Step, inputs),
         Activation::Step => affine(builder, inputs, 0.0, 0.0),
         Activation::Sin => activate(builder, Activation::Cos, inputs),
         Activation::Log => activate(builder, Activation::Reciprocal, inputs),
-        Activation::Exp => affine(builder, results.clone(), 1.0, 0.0),
+        Activation::Exp => return results,
         Activation::Cos => {
             let sines = activate(builder, Activation::Sin, inputs);
             affine(builder, sines.collect(), -1.0, 0.0)
@@ -293,5 +322,6 @@ fn activation_slopes(
             let rows = steps.zip(quotients).map(|pair| vec![pair.into()]).collect();
             builder.push(Layer::Gate { rows })
         }
-    }
+    };
+    slopes.collect()
 }
