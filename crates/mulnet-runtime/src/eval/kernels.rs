@@ -1,4 +1,4 @@
-//! The kernels of all layers but pieces.
+//! The kernels of all steps but sums and pieces.
 //!
 //! Each lane gets the same operations in the same order whatever the vector type, so a point's
 //! value does not depend on its place in a batch. All of them require what [`Tile`] requires.
@@ -10,51 +10,54 @@ use super::{
     lanes::Lanes,
     tile::{Slot, Tile},
 };
-use crate::network::{Activation, Row, arithmetic::BLOCK};
+use crate::network::{Activation, arithmetic::BLOCK, fused::Block};
 
+/// Whether 32 registers hold values of four vectors, as with AVX-512 and NEON, and not just 16. A
+/// single point takes one register for a value, which leaves as much room.
+pub(super) const fn has_many_registers(lanes: usize) -> bool {
+    lanes == 8 || lanes == 1 || cfg!(target_arch = "aarch64")
+}
+
+/// The rows of a block whose sums fit in the registers with their operands.
+pub(super) const fn block_rows(lanes: usize) -> usize {
+    if has_many_registers(lanes) { 6 } else { 3 }
+}
+
+/// `block` has at most `most_rows` rows, a constant, so that no taller kernel is compiled.
 #[inline(always)]
-pub(super) unsafe fn dense<L: Lanes>(
+pub(super) unsafe fn block<L: Lanes>(
     tile: Tile,
-    inputs: &[Slot],
-    weights: &[f64],
-    bias: &[f64],
+    block: &Block,
     targets: &[Slot],
+    most_rows: usize,
 ) {
-    // Three rows of four vectors, with their operands, fill the 16 registers of AVX2.
-    const ROWS: usize = 3;
-    let mut row = 0;
-    while row < targets.len() {
-        let (weights, bias, targets) =
-            (&weights[row * inputs.len()..], &bias[row..], &targets[row..]);
-        if targets.len() >= ROWS {
-            unsafe { dense_rows::<L, ROWS>(tile, inputs, weights, bias, targets) };
-            row += ROWS;
-        } else {
-            unsafe { dense_rows::<L, 1>(tile, inputs, weights, bias, targets) };
-            row += 1;
+    unsafe {
+        match targets.len() {
+            2 => rows::<L, 2>(tile, block, targets),
+            3 => rows::<L, 3>(tile, block, targets),
+            4 if most_rows >= 4 => rows::<L, 4>(tile, block, targets),
+            5 if most_rows >= 5 => rows::<L, 5>(tile, block, targets),
+            6 if most_rows >= 6 => rows::<L, 6>(tile, block, targets),
+            _ => unreachable!("the plan was made for these registers"),
         }
     }
 }
 
 #[inline(always)]
-unsafe fn dense_rows<L: Lanes, const ROWS: usize>(
-    tile: Tile,
-    inputs: &[Slot],
-    weights: &[f64],
-    bias: &[f64],
-    targets: &[Slot],
-) {
-    let weights = &weights[..ROWS * inputs.len()];
+unsafe fn rows<L: Lanes, const ROWS: usize>(tile: Tile, block: &Block, targets: &[Slot]) {
+    let (bias, columns) = (&block.bias[..ROWS], block.weights.as_chunks::<ROWS>().0);
     for at in (0..tile.points).step_by(L::WIDTH) {
         let mut sums = [L::splat(0.0); ROWS];
         for row in 0..ROWS {
             sums[row] = L::splat(bias[row]);
         }
-        for (column, &input) in inputs.iter().enumerate() {
-            let x: L = unsafe { tile.load(input, at) };
-            for (row, sum) in sums.iter_mut().enumerate() {
-                let weight = unsafe { *weights.get_unchecked(row * inputs.len() + column) };
-                *sum = x.mul_add(L::splat(weight), *sum);
+        for (&(input, factor), weights) in block.inputs.iter().zip(columns) {
+            let mut x: L = unsafe { tile.load(input, at) };
+            if let Some(factor) = factor {
+                x = x.mul_add(unsafe { tile.load(factor, at) }, L::splat(-0.0));
+            }
+            for row in 0..ROWS {
+                sums[row] = x.mul_add(L::splat(weights[row]), sums[row]);
             }
         }
         for row in 0..ROWS {
@@ -63,18 +66,7 @@ unsafe fn dense_rows<L: Lanes, const ROWS: usize>(
     }
 }
 
-/// `L` spans the tile, here and in [`gate`] and [`basis`].
-#[inline(always)]
-pub(super) unsafe fn sparse<L: Lanes>(tile: Tile, rows: &[Row], targets: &[Slot]) {
-    for (row, &target) in rows.iter().zip(targets) {
-        let mut sum = L::splat(row.bias);
-        for &(input, weight) in &row.weights {
-            sum = unsafe { tile.load::<L>(input, 0) }.mul_add(L::splat(weight), sum);
-        }
-        unsafe { tile.store(target, 0, sum) };
-    }
-}
-
+/// `L` spans the tile.
 #[inline(always)]
 pub(super) unsafe fn gate<L: Lanes>(tile: Tile, rows: &[Vec<[Slot; 2]>], targets: &[Slot]) {
     for (pairs, &target) in rows.iter().zip(targets) {
@@ -87,13 +79,58 @@ pub(super) unsafe fn gate<L: Lanes>(tile: Tile, rows: &[Vec<[Slot; 2]>], targets
 }
 
 #[inline(always)]
-pub(super) unsafe fn basis<L: Lanes>(tile: Tile, input: Slot, targets: &[Slot]) {
-    let x: L = unsafe { tile.load(input, 0) };
-    let (twice, mut previous, mut current) = (x.add(x), L::splat(1.0), x);
-    for &target in targets {
-        unsafe { tile.store(target, 0, current) };
+pub(super) unsafe fn basis<L: Lanes>(
+    tile: Tile,
+    input: Slot,
+    is_stored: &[bool],
+    targets: &[Slot],
+) {
+    for at in (0..tile.points).step_by(L::WIDTH) {
+        let mut polynomials = Polynomials::new(unsafe { tile.load::<L>(input, at) });
+        let mut target = targets.as_ptr();
+        macro_rules! step {
+            ($is_stored:expr) => {
+                let next = polynomials.next();
+                if $is_stored {
+                    // SAFETY: each that is stored has a target.
+                    unsafe {
+                        tile.store(*target, at, next);
+                        target = target.add(1);
+                    }
+                }
+            };
+        }
+        let (pairs, last) = is_stored.as_chunks();
+        for &[first, second] in pairs {
+            step!(first);
+            step!(second);
+        }
+        if let &[last] = last {
+            step!(last);
+        }
+    }
+}
+
+/// Chebyshev's recurrence, from T_2 on. Loops take two steps at a time, after which each
+/// variable is back in its own register.
+pub(super) struct Polynomials<L> {
+    twice: L,
+    previous: L,
+    current: L,
+}
+
+impl<L: Lanes> Polynomials<L> {
+    #[inline(always)]
+    pub fn new(x: L) -> Self {
+        Self { twice: x.add(x), previous: L::splat(1.0), current: x }
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self) -> L {
         // Unlike 0 − x, this is a plain negation, which costs no instruction of its own.
-        (previous, current) = (current, twice.mul_add(current, L::splat(-0.0).sub(previous)));
+        let next = self.twice.mul_add(self.current, L::splat(-0.0).sub(self.previous));
+        (self.previous, self.current) = (self.current, next);
+        next
     }
 }
 
@@ -129,7 +166,7 @@ fn block_sum<L: Lanes>(block: &[f64; BLOCK], babies: &[L; BLOCK - 1]) -> L {
 }
 
 #[inline(always)]
-pub(super) unsafe fn activation(
+pub(super) unsafe fn activation<L: Lanes>(
     tile: Tile,
     inputs: &[Slot],
     function: Activation,
@@ -144,8 +181,8 @@ pub(super) unsafe fn activation(
             Activation::Step => apply(Activation::Step, from, to),
             Activation::Reciprocal => apply(Activation::Reciprocal, from, to),
             Activation::Sqrt => apply(Activation::Sqrt, from, to),
-            Activation::Log => apply_within(LOG_RANGE, elementary::log, function, from, to),
-            Activation::Exp => apply_within(EXP_RANGE, elementary::exp, function, from, to),
+            Activation::Log => apply_within::<L>(LOG_RANGE, Activation::Log, from, to),
+            Activation::Exp => apply_within::<L>(EXP_RANGE, Activation::Exp, from, to),
             other => apply(other, from, to),
         }
     }
@@ -158,18 +195,20 @@ fn apply(function: Activation, from: &[f64], to: &mut [f64]) {
     }
 }
 
-/// `quick` stands in for `function` on `range`.
+/// The logarithm or the exponential, from [`elementary`] where that is valid, which is on `range`.
 #[inline(always)]
-fn apply_within(
+fn apply_within<L: Lanes>(
     range: RangeInclusive<f64>,
-    quick: impl Fn(f64) -> f64,
     function: Activation,
     from: &[f64],
     to: &mut [f64],
 ) {
     let mut is_within = true;
     for (result, &x) in to.iter_mut().zip(from) {
-        *result = quick(x);
+        *result = match function {
+            Activation::Log => elementary::log(x, L::IS_FUSED),
+            _ => elementary::exp(x, L::IS_FUSED),
+        };
         is_within &= (*range.start() <= x) & (x <= *range.end());
     }
     if !is_within {

@@ -8,6 +8,8 @@
 /// A type of one instruction set may be used only where `Isa::available` has found that set.
 pub(super) trait Lanes: Copy {
     const WIDTH: usize;
+    /// Whether a multiply-add rounds once.
+    const IS_FUSED: bool = true;
 
     fn splat(value: f64) -> Self;
     /// # Safety
@@ -27,6 +29,34 @@ pub(super) trait Register<const W: usize>: Lanes {
     fn transpose(rows: [Self; W]) -> [Self; W];
     /// The sum of the lanes.
     fn total(self) -> f64;
+
+    /// The first four columns of `W` rows that lie `stride` apart.
+    ///
+    /// # Safety
+    /// Each row must have four doubles.
+    #[inline(always)]
+    unsafe fn four_columns(first: *const f64, stride: usize) -> [Self; 4] {
+        let mut columns = [Self::splat(0.0); 4];
+        for start in (0..4).step_by(W) {
+            let mut square = [Self::splat(0.0); W];
+            for (index, row) in square.iter_mut().enumerate() {
+                *row = unsafe { Self::load(first.add(index * stride + start)) };
+            }
+            columns[start..start + W].copy_from_slice(&Self::transpose(square));
+        }
+        columns
+    }
+
+    /// A bit for each lane that lies from `low` to `high`, which a NaN does not.
+    #[inline(always)]
+    fn within(self, low: f64, high: f64) -> u8 {
+        let (mut lanes, mut bits) = ([0.0; W], 0);
+        unsafe { self.store(lanes.as_mut_ptr()) };
+        for (lane, x) in lanes.into_iter().enumerate() {
+            bits |= u8::from((low <= x) & (x <= high)) << lane;
+        }
+        bits
+    }
 }
 
 /// `N` vectors treated as one, to hide the latency of dependent operations.
@@ -44,6 +74,7 @@ macro_rules! each_member {
 
 impl<V: Lanes, const N: usize> Lanes for Group<V, N> {
     const WIDTH: usize = N * V::WIDTH;
+    const IS_FUSED: bool = V::IS_FUSED;
 
     #[inline(always)]
     fn splat(value: f64) -> Self {
@@ -80,6 +111,7 @@ pub(super) struct Scalar<const FUSED: bool>(pub f64);
 
 impl<const FUSED: bool> Lanes for Scalar<FUSED> {
     const WIDTH: usize = 1;
+    const IS_FUSED: bool = FUSED;
 
     #[inline(always)]
     fn splat(value: f64) -> Self {
@@ -195,6 +227,30 @@ pub(super) mod x86 {
 
     impl Register<4> for Avx2 {
         #[inline(always)]
+        unsafe fn four_columns(first: *const f64, stride: usize) -> [Self; 4] {
+            let mut columns = [Self::splat(0.0); 4];
+            for at in [0, 2] {
+                unsafe {
+                    let from = first.add(at);
+                    let even = _mm256_loadu2_m128d(from.add(2 * stride), from);
+                    let odd = _mm256_loadu2_m128d(from.add(3 * stride), from.add(stride));
+                    columns[at] = Self(_mm256_unpacklo_pd(even, odd));
+                    columns[at + 1] = Self(_mm256_unpackhi_pd(even, odd));
+                }
+            }
+            columns
+        }
+
+        #[inline(always)]
+        fn within(self, low: f64, high: f64) -> u8 {
+            unsafe {
+                let above = _mm256_cmp_pd::<_CMP_GE_OQ>(self.0, _mm256_set1_pd(low));
+                let below = _mm256_cmp_pd::<_CMP_LE_OQ>(self.0, _mm256_set1_pd(high));
+                _mm256_movemask_pd(_mm256_and_pd(above, below)) as u8
+            }
+        }
+
+        #[inline(always)]
         fn total(self) -> f64 {
             unsafe {
                 let pair =
@@ -235,6 +291,36 @@ pub(super) mod x86 {
     );
 
     impl Register<8> for Avx512 {
+        /// Rows are joined in pairs as they are loaded, which leaves two rounds of exchanges.
+        #[inline(always)]
+        unsafe fn four_columns(first: *const f64, stride: usize) -> [Self; 4] {
+            unsafe {
+                let mut pairs = [_mm512_setzero_pd(); 4];
+                for (pair, row) in pairs.iter_mut().zip([0, 1, 4, 5]) {
+                    let low = _mm512_castpd256_pd512(_mm256_loadu_pd(first.add(row * stride)));
+                    let high = _mm256_loadu_pd(first.add((row + 2) * stride));
+                    *pair = _mm512_insertf64x4::<1>(low, high);
+                }
+                let [a, b, c, d] = pairs;
+                let even = [_mm512_unpacklo_pd(a, b), _mm512_unpacklo_pd(c, d)];
+                let odd = [_mm512_unpackhi_pd(a, b), _mm512_unpackhi_pd(c, d)];
+                [
+                    Self(_mm512_shuffle_f64x2::<0b10_00_10_00>(even[0], even[1])),
+                    Self(_mm512_shuffle_f64x2::<0b10_00_10_00>(odd[0], odd[1])),
+                    Self(_mm512_shuffle_f64x2::<0b11_01_11_01>(even[0], even[1])),
+                    Self(_mm512_shuffle_f64x2::<0b11_01_11_01>(odd[0], odd[1])),
+                ]
+            }
+        }
+
+        #[inline(always)]
+        fn within(self, low: f64, high: f64) -> u8 {
+            unsafe {
+                let above = _mm512_cmp_pd_mask::<_CMP_GE_OQ>(self.0, _mm512_set1_pd(low));
+                _mm512_mask_cmp_pd_mask::<_CMP_LE_OQ>(above, self.0, _mm512_set1_pd(high))
+            }
+        }
+
         #[inline(always)]
         fn total(self) -> f64 {
             unsafe { _mm512_reduce_add_pd(self.0) }

@@ -10,6 +10,7 @@
 
 mod batch;
 mod elementary;
+mod entry;
 mod isa;
 mod kernels;
 mod lanes;
@@ -20,6 +21,7 @@ mod patches;
 mod picks;
 mod plan;
 mod shortcut;
+mod sums;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -32,17 +34,14 @@ use std::{
     },
 };
 
+pub use self::{
+    batch::Outside, entry::Points, isa::Isa, locate::lattice_counts, plan::pickable_cells,
+};
 use self::{
     batch::Pass,
     plan::Plan,
     shortcut::Shortcut,
     tile::{Aligned, MAX_TILE},
-};
-pub use self::{
-    batch::{Outside, Points},
-    isa::Isa,
-    locate::lattice_counts,
-    plan::pickable_cells,
 };
 use crate::{
     base::parallel,

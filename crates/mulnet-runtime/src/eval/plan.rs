@@ -1,12 +1,13 @@
 //! A network compiled for one width of register.
 
-use super::{patches::Patches, tile::Slot};
+use super::{kernels::block_rows, patches::Patches, sums::SumTable, tile::Slot};
 use crate::network::{
-    Activation, Layer, Placed, Row, Valid,
+    Activation, Layer, Valid,
     arithmetic::{Blocks, into_blocks},
+    fused::{Block, Fused, Step},
 };
 
-/// Its slots are those of `Network::placed`.
+/// Its slots are those of `Network::fused`.
 #[derive(Debug)]
 pub(super) struct Plan {
     pub stages: Vec<PlacedLayer>,
@@ -14,23 +15,21 @@ pub(super) struct Plan {
     pub slots: usize,
 }
 
-/// A layer that reads slots, and the slots that it writes. The two never overlap.
+/// A step that reads slots, and the slots that it writes, which held nothing that it reads.
 #[derive(Debug)]
 pub(super) struct PlacedLayer {
     pub layer: Compiled,
     pub targets: Vec<Slot>,
+    /// The cache lines of a later tile's points to ask for on the way.
+    pub lines_ahead: usize,
 }
 
 #[derive(Debug)]
 pub(super) enum Compiled {
-    Dense {
-        inputs: Vec<Slot>,
-        weights: Vec<f64>,
-        bias: Vec<f64>,
-    },
-    Sparse(Vec<Row>),
+    Sums(SumTable),
+    Basis(Slot, Vec<bool>),
     Gate(Vec<Vec<[Slot; 2]>>),
-    Basis(Slot),
+    Block(Block),
     Series(Vec<(Slot, Blocks)>),
     Activation(Vec<Slot>, Activation),
     Patches(Patches),
@@ -41,9 +40,17 @@ pub(super) enum Compiled {
 impl Plan {
     /// A plan of 8 `lanes` is for AVX-512 only.
     pub fn new(network: &Valid, lanes: usize) -> Self {
-        let Placed { layers, outputs, slots } = network.placed();
-        let stage = |(layer, targets)| PlacedLayer { layer: Compiled::new(layer, lanes), targets };
-        let stages = layers.into_iter().map(stage).collect();
+        let Fused { steps, outputs, slots } = network.fused(block_rows(lanes));
+        // Memory is kept busy by asking for the points in proportion to the work that is done.
+        let whole: usize = steps.iter().map(|step| step.0.terms()).sum();
+        let (lines, mut done) = (lanes * network.frames.len(), 0);
+        let stage = |(step, targets): (Step, Vec<Slot>)| {
+            let before = (lines * done).div_ceil(whole.max(1));
+            done += step.terms();
+            let lines_ahead = (lines * done).div_ceil(whole.max(1)) - before;
+            PlacedLayer { layer: Compiled::new(step, &targets, lanes), targets, lines_ahead }
+        };
+        let stages = steps.into_iter().map(stage).collect();
         Self { stages, outputs, slots }
     }
 
@@ -55,12 +62,15 @@ impl Plan {
 }
 
 impl Compiled {
-    fn new(layer: Layer, lanes: usize) -> Self {
+    fn new(step: Step, targets: &[Slot], lanes: usize) -> Self {
+        let layer = match step {
+            Step::Basis(input, is_stored) => return Self::Basis(input, is_stored),
+            Step::Sums(sums) => return Self::Sums(SumTable::new(&sums, targets)),
+            Step::Block(block) => return Self::Block(block),
+            Step::Layer(layer) => layer,
+        };
         match layer {
-            Layer::Dense { inputs, weights, bias } => Self::Dense { inputs, weights, bias },
-            Layer::Sparse { rows } => Self::Sparse(rows),
             Layer::Gate { rows } => Self::Gate(rows),
-            Layer::Basis { input, .. } => Self::Basis(input),
             Layer::Series { inputs, coefficients, .. } => Self::Series(
                 inputs.into_iter().zip(coefficients.into_iter().map(into_blocks)).collect(),
             ),
@@ -70,21 +80,22 @@ impl Compiled {
                 Self::Picks(super::picks::Picks::new(&pieces))
             }
             Layer::Pieces(pieces) => Self::Patches(Patches::new(&pieces, lanes)),
+            Layer::Basis { .. } | Layer::Dense { .. } | Layer::Sparse { .. } => {
+                unreachable!("fusing leaves none")
+            }
         }
     }
 
     fn bytes(&self) -> usize {
         match self {
-            Self::Dense { inputs, weights, bias } => {
-                4 * inputs.len() + 8 * (weights.len() + bias.len())
-            }
-            Self::Sparse(rows) => {
-                rows.iter().map(|row| size_of_val(row) + size_of_val(&row.weights[..])).sum()
-            }
+            Self::Sums(sums) => sums.bytes(),
+            Self::Basis(_, is_stored) => is_stored.len(),
             Self::Gate(rows) => {
                 rows.iter().map(|row| size_of_val(row) + size_of_val(&row[..])).sum()
             }
-            Self::Basis(_) => 0,
+            Self::Block(Block { inputs, weights, bias }) => {
+                size_of_val(&inputs[..]) + size_of_val(&weights[..]) + size_of_val(&bias[..])
+            }
             Self::Series(all) => {
                 all.iter().map(|one| size_of_val(one) + size_of_val(&one.1[..])).sum()
             }

@@ -161,6 +161,118 @@ fn the_kernels_follow_their_tape_bit_for_bit_and_the_other_forms_closely() {
     });
 }
 
+/// Affine rows of `inputs`, each of which stops early or has gaps if it `is_ragged`.
+fn random_affine(random: &mut Random, inputs: &[Value], rows: usize, is_ragged: bool) -> Layer {
+    let mut row = |_| {
+        let length = if is_ragged { random.below(inputs.len() + 1) } else { inputs.len() };
+        let mut weights = numbers(random, length);
+        weights.iter_mut().filter(|_| is_ragged && random.below(5) == 0).for_each(|w| *w = 0.0);
+        weights.resize(inputs.len(), 0.0);
+        weights
+    };
+    let weights = (0..rows).flat_map(&mut row).collect();
+    let dense = Layer::Dense { inputs: inputs.to_vec(), weights, bias: numbers(random, rows) };
+    let mut rows: Vec<Row> = (0..rows).filter_map(|row| dense.affine_row(row)).collect();
+    rows.iter_mut().for_each(|row| row.weights.retain(|term| term.1 != 0.0));
+    match random.below(8) {
+        0 => rows.iter_mut().for_each(|row| row.weights.reverse()),
+        1..4 => {}
+        _ => return dense,
+    }
+    Layer::Sparse { rows }
+}
+
+/// Cores in both layouts of a tensor train, and then a sum over all bases as in a sparse polynomial.
+fn random_train(random: &mut Random, spans: &[Span]) -> Network {
+    let (mut builder, mut state, mut bases) = (Builder::on(spans), vec![0], Vec::new());
+    for input in 0..spans.len() as Value {
+        let most = [5, 5, 20][random.below(3)];
+        let (degree, columns) = (1 + random.below(most), 1 + random.below(most.min(13)));
+        let basis: Vec<Value> =
+            builder.push(Layer::Basis { input, degree, wiring: Wiring::Tree }).collect();
+        let is_ragged = random.below(2) == 0;
+        let last = match random.below(4) {
+            0 => random_affine(random, &basis, columns, is_ragged),
+            1 => {
+                let pairs = state.iter().flat_map(|&s| basis.iter().map(move |&t| vec![[s, t]]));
+                let products = builder.push(Layer::Gate { rows: pairs.collect() });
+                state.extend(products);
+                random_affine(random, &state, columns, is_ragged)
+            }
+            kind => {
+                let inputs = if kind == 2 && input % 2 == 1 { &state } else { &basis };
+                let mut entries =
+                    builder.push(random_affine(random, inputs, state.len() * columns, is_ragged));
+                let mut pair = |&s: &Value| {
+                    let entry = entries.next().unwrap();
+                    if entry % 3 == 0 { [entry, s] } else { [s, entry] }
+                };
+                let rows = (0..columns).map(|_| state.iter().map(&mut pair).collect()).collect();
+                Layer::Gate { rows }
+            }
+        };
+        state = builder.push(last).collect();
+        bases.extend(basis);
+    }
+    let sum = builder.push(random_affine(random, &bases, 1, true)).start;
+    let product = builder.push(Layer::Gate { rows: vec![vec![[sum, state[0]]]] }).start;
+    let sum = builder.push(random_affine(random, &bases, 1, false)).start;
+    builder.finish(state.into_iter().chain([product, sum, bases[0]]))
+}
+
+#[test]
+fn every_fused_kernel_follows_the_tape_bit_for_bit() {
+    use std::collections::BTreeSet;
+
+    use super::plan::Compiled;
+    for isa in Isa::available() {
+        let (mut sums, mut blocks) = (BTreeSet::new(), BTreeSet::new());
+        for seed in 0..150 {
+            let random = &mut Random::new(seed, 0);
+            let spans: Vec<Span> = SPANS.into_iter().cycle().take(1 + seed as usize % 11).collect();
+            let network = random_train(random, &spans);
+            let network = if seed % 7 == 0 { network.derivative(1).unwrap() } else { network };
+            let (tape, width) = (Tape::of_kernels(&network), network.outputs.len());
+            let evaluator = Evaluator::with_isa(Valid::new(network).unwrap(), &spans, isa);
+            let count = 3 + random.below(140);
+            let mut points = points(random, &spans, count);
+            let (stray, axis) = (random.below(count), random.below(spans.len()));
+            points[stray * spans.len() + axis] = spans[axis].high.next_up();
+            let mut values = vec![0.0; count * width];
+            assert_eq!(evaluator.run(Points::Rows(&points), &mut values, Outside::Clamp, 1), 1);
+            points[stray * spans.len() + axis] = spans[axis].high;
+            for (point, values) in points.chunks(spans.len()).zip(values.chunks(width)) {
+                assert!(
+                    values == on_tape(&tape, point, isa.name() != "portable"),
+                    "{isa:?} {seed}"
+                );
+                assert!(values == evaluator.values(point, 1), "{isa:?} {seed}");
+            }
+            for stage in &evaluator.tile_plan().stages {
+                match &stage.layer {
+                    Compiled::Sums(table) => sums.insert(table.kind()),
+                    Compiled::Block(block) => {
+                        let has_products = block.inputs.iter().any(|input| input.1.is_some());
+                        blocks.insert((block.bias.len(), has_products))
+                    }
+                    _ => false,
+                };
+            }
+        }
+        for has_gate in [false, true] {
+            let shared = (2..=5).flat_map(|degree| [(degree, false), (degree, true)]);
+            for shared in shared.chain([(6, true)]).map(Some).chain([None]) {
+                assert!(sums.contains(&(has_gate, true, shared)), "{has_gate} {shared:?}");
+            }
+            assert!(sums.contains(&(has_gate, false, Some((1, false)))));
+            assert!(sums.contains(&(has_gate, false, None)));
+        }
+        for rows in 2..=kernels::block_rows(isa.lanes()) {
+            assert!(blocks.contains(&(rows, false)) && blocks.contains(&(rows, true)), "{rows}");
+        }
+    }
+}
+
 #[test]
 fn a_network_that_would_lead_the_kernels_astray_is_not_valid() {
     let sound = random_layers(&mut Random::new(0, 0), 2, true);

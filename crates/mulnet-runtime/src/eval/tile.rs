@@ -56,6 +56,12 @@ impl Tile {
         Self { start: memory.as_mut_ptr(), points }
     }
 
+    /// The view in which point `at` comes first.
+    #[inline(always)]
+    pub unsafe fn from(self, at: usize) -> Self {
+        Self { start: unsafe { self.start.add(at) }, ..self }
+    }
+
     #[inline(always)]
     pub unsafe fn row(self, slot: Slot) -> *mut f64 {
         unsafe { self.start.add(slot as usize * self.points) }
@@ -70,6 +76,19 @@ impl Tile {
     pub unsafe fn store<L: Lanes>(self, slot: Slot, at: usize, value: L) {
         unsafe { value.store(self.row(slot).add(at)) }
     }
+}
+
+/// Like [`prefetch`], but into the second cache only: a tile of many inputs would crowd the first.
+#[inline(always)]
+pub(super) fn prefetch_far(address: *const f64) {
+    // SAFETY: a prefetch never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
 
 /// Asks for the cache line at `address`, which need not be valid.

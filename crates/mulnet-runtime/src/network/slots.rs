@@ -15,35 +15,69 @@ pub struct Placed {
 
 impl Network {
     pub fn placed(&self) -> Placed {
-        // The last layer that reads or makes each value.
-        let mut last_use = vec![0; self.value_count()];
+        let mut places = Places::new(self, &self.outputs);
         for (index, (layer, values)) in self.numbered_layers().enumerate() {
-            layer
-                .reads()
-                .into_iter()
-                .chain(values)
-                .for_each(|value| last_use[value as usize] = index);
+            places.note_uses(index, layer.reads().into_iter().chain(values));
         }
-        self.outputs.iter().for_each(|&value| last_use[value as usize] = usize::MAX);
-
-        let mut slot_of: Vec<Value> = (0..self.frames.len() as Value).collect();
-        let (mut slots, mut free, mut layers) = (slot_of.len(), Vec::new(), Vec::new());
+        let mut layers = Vec::new();
         for (index, (layer, values)) in self.numbered_layers().enumerate() {
+            let targets = places.assign(index, layer.reads(), &values.collect::<Vec<_>>());
             let mut placed = layer.clone();
-            placed.for_each_read(|value| *value = slot_of[*value as usize]);
-            let fresh = |slots: &mut usize| std::mem::replace(slots, *slots + 1) as Value;
-            let targets: Vec<Value> =
-                values.clone().map(|_| free.pop().unwrap_or_else(|| fresh(&mut slots))).collect();
-            slot_of.extend(&targets);
-            for value in layer.reads().into_iter().chain(values).map(|value| value as usize) {
-                if last_use[value] == index {
-                    last_use[value] = usize::MAX;
-                    free.push(slot_of[value]);
-                }
-            }
+            placed.for_each_read(|value| *value = places.slot(*value));
             layers.push((placed, targets));
         }
-        let outputs = self.outputs.iter().map(|&value| slot_of[value as usize]).collect();
-        Placed { layers, outputs, slots }
+        let outputs = self.outputs.iter().map(|&value| places.slot(value)).collect();
+        Placed { layers, outputs, slots: places.count() }
+    }
+}
+
+/// The slots of a network's values. The uses of all steps are noted first, and then each is assigned.
+pub(super) struct Places {
+    /// The last step that reads or makes each value, or [`NEVER`] if its slot is not to be freed.
+    last_use: Vec<usize>,
+    slot_of: Vec<Value>,
+    free: Vec<Value>,
+    count: usize,
+}
+
+const NEVER: usize = usize::MAX;
+
+impl Places {
+    pub fn new(network: &Network, outputs: &[Value]) -> Self {
+        let mut last_use = vec![0; network.value_count()];
+        outputs.iter().for_each(|&value| last_use[value as usize] = NEVER);
+        let slot_of = (0..last_use.len() as Value).collect();
+        Self { last_use, slot_of, free: Vec::new(), count: network.frames.len() }
+    }
+
+    pub fn note_uses(&mut self, step: usize, values: impl Iterator<Item = Value>) {
+        for value in values {
+            self.last_use[value as usize] = self.last_use[value as usize].max(step);
+        }
+    }
+
+    /// Returns the slots of the values that `step` makes.
+    pub fn assign(&mut self, step: usize, reads: Vec<Value>, made: &[Value]) -> Vec<Value> {
+        for &value in made {
+            self.slot_of[value as usize] = self.free.pop().unwrap_or_else(|| {
+                self.count += 1;
+                self.count as Value - 1
+            });
+        }
+        for &value in reads.iter().chain(made) {
+            if self.last_use[value as usize] == step {
+                self.last_use[value as usize] = NEVER;
+                self.free.push(self.slot(value));
+            }
+        }
+        made.iter().map(|&value| self.slot(value)).collect()
+    }
+
+    pub fn slot(&self, value: Value) -> Value {
+        self.slot_of[value as usize]
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
     }
 }
