@@ -36,7 +36,7 @@ pub(super) fn records(bytes: &[u8]) -> io::Result<Records<'static>> {
         "i4" => widened!(i32),
         _ => return Err(invalid(format!("its array holds {kind}; save it with astype(float)"))),
     };
-    Ok(Box::new((0..rows).map(move |row| {
+    Ok(Records::of((0..rows).map(move |row| {
         let cell = |column: usize| spelled(numbers[row * steps[0] + column * steps[1]]);
         Ok(Record { line: row + 1, cells: (0..width).map(cell).collect(), ..Record::default() })
     })))

@@ -200,7 +200,7 @@ impl<'a> TableReader<'a> {
             has_point: has_mark('.'),
             has_comma: has_mark(','),
             ahead: rows.into_iter().map(Ok).collect(),
-            records: Box::new(records.fuse()),
+            records,
             heading: names::likeliest(&layout.headings, layout.is_commented),
             earlier_table: layout::earlier_table(&sample, &layout),
             selected: (0..layout.width).collect(),
@@ -305,18 +305,27 @@ impl<'a> TableReader<'a> {
         self.heading = find(self).or(self.heading);
     }
 
+    fn next_record(&mut self) -> Result<bool> {
+        match self.ahead.pop_front() {
+            Some(record) => record.map(|record| self.record = record).map(|()| true),
+            None => self.records.next_into(&mut self.record),
+        }
+        .map_err(|cause| read_error(&self.origin, cause))
+    }
+
     /// Moves to the next row of data, if there is one.
     pub(crate) fn next_row(&mut self) -> Result<bool> {
         let (width, mut empty) = (self.layout.width, self.empty);
-        while let Some(record) = self.ahead.pop_front().or_else(|| self.records.next()) {
-            self.record = record.map_err(|cause| read_error(&self.origin, cause))?;
+        while self.next_record()? {
             let (cells, filled) = (&self.record.cells, self.record.filled_width());
             if filled == 0 && !(width == 1 && cells.len() == 1) {
                 // Bare separators may be a row whose values are all missing.
                 (cells.len() > 1).then(|| empty.add(self.record.line));
                 continue;
             }
-            if let Some(rest) = uncommented(&self.record).filter(|_| self.layout.has_comments) {
+            if self.layout.has_comments
+                && let Some(rest) = uncommented(&self.record)
+            {
                 if rest.cells.len() >= width && rest.cells.iter().any(|c| Datum::new(c).is_number())
                 {
                     self.commented.add(rest.line);
@@ -369,7 +378,16 @@ impl<'a> TableReader<'a> {
     /// A cell of the current row, or why it is only text.
     pub(crate) fn value(&self, column: usize) -> Result<Result<f64, &'static str>> {
         let ColumnSummary { numbers, dates, order, .. } = self.contents[column];
-        Ok(Ok(match Datum::new(&self.record.cells[column]) {
+        let cell = &self.record.cells[column];
+        // In a table without decimal commas, the marks of a plain number need no second look.
+        if !self.has_comma
+            && dates <= numbers
+            && let Ok(number) = cell.parse::<f64>()
+            && !number.is_nan()
+        {
+            return Ok(Ok(number));
+        }
+        Ok(Ok(match Datum::new(cell) {
             Datum::Missing => f64::NAN,
             // Spreadsheets turn 1.5 into the first of May.
             Datum::Date(_) if numbers > 0 && numbers >= dates => {

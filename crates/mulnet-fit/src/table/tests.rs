@@ -126,3 +126,14 @@ fn no_jumble_of_pieces_panics() {
         }
     }
 }
+
+#[test]
+fn a_row_keeps_nothing_of_the_rows_whose_memory_it_reuses() {
+    let start = format!("x,y\n{}", "10.25,20.25\n".repeat(SAMPLE));
+    let rest = "1.5,2,# a note\r\n \"-3\" ,\"4\n\"\r(5,6)\n\n7,\n";
+    let values = read(format!("{start}{rest}").as_bytes()).unwrap();
+    assert_eq!(values[2 * SAMPLE..][..7], [1.5, 2.0, -3.0, 4.0, 5.0, 6.0, 7.0]);
+    assert!(values[2 * SAMPLE + 7].is_nan());
+    let fault = read(format!("{start}{rest}8\n").as_bytes()).unwrap_err().to_string();
+    assert!(fault.contains(&format!("row {}: it has 1 cells", SAMPLE + 8)), "{fault}");
+}

@@ -108,7 +108,7 @@ impl Sheet {
         let width = self.rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
         let margin = |row: &Record| row.cells.iter().position(|cell| !cell.is_empty());
         let margin = self.rows.iter().filter_map(margin).min().unwrap_or(0);
-        Box::new(self.rows.into_iter().map(move |mut row| {
+        Records::of(self.rows.into_iter().map(move |mut row| {
             row.cells.resize(width, String::new());
             row.cells.drain(..margin);
             Ok(row)
