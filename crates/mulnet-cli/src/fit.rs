@@ -7,7 +7,7 @@ use mulnet::{Fit, Goal, Measure, Method, Precision, Program, TableFit};
 
 use crate::{
     arguments::{self, Delivery, count, is_same_file},
-    failure::{Failure, Result},
+    failure::{Failure, Result, tell},
     fit_table,
     progress::Display,
 };
@@ -143,12 +143,18 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     fit = arguments.max_levels.into_iter().fold(fit, Fit::max_levels);
     fit = arguments.max_seconds.into_iter().fold(fit, Fit::max_seconds);
     fit = arguments.journal.into_iter().fold(fit, Fit::journal);
-    arguments.delivery.deliver(match (arguments.formula, arguments.command) {
+    let outcome = match (arguments.formula, arguments.command) {
         (Some(formula), _) => fit.run_formula(formula.trim()),
         (_, Some(command)) => {
             let program = Program::new(command).jobs(arguments.jobs.unwrap_or(1));
             fit.run_program(&arguments.timeout.into_iter().fold(program, Program::timeout))
         }
         _ => fit.ask(),
-    })
+    };
+    let model = outcome.as_ref().ok().cloned();
+    arguments.delivery.deliver(outcome)?;
+    if let Some(warning) = model.and_then(|model| model.speed_warning()) {
+        tell(&format!("warning: {warning}"));
+    }
+    Ok(())
 }

@@ -118,6 +118,14 @@ impl Model {
         model::Model::from_json(text).map(Self)
     }
 
+    /// For the command and Python: what to say if the model was just fitted for speed, and its
+    /// function was clearly quicker. This times the model.
+    #[cfg(feature = "fit")]
+    #[doc(hidden)]
+    pub fn speed_warning(&self) -> Option<String> {
+        mulnet_fit::fit::speed_warning(&self.0)
+    }
+
     /// The model with each input's share of the variance, or the error that carries it if it
     /// missed its tolerance.
     #[cfg(feature = "fit")]

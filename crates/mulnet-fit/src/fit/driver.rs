@@ -1,6 +1,7 @@
 //! The one course of every fit: learn until the checks find no miss, shape, judge, and report.
 
 use mulnet_runtime::{
+    accuracy::precision::Precision,
     base::{error::Result, progress::Watch},
     model::Model,
 };
@@ -12,7 +13,7 @@ use super::{
 };
 use crate::{
     learn::Learned,
-    problem::{Budgeted, Halt, Method, Options, Problem, Stop},
+    problem::{Budgeted, Goal, Halt, Method, Options, Problem, Stop},
     shape::{self, Shaped},
     source::{Function, Source},
     verify::{Judge, Judgement},
@@ -52,7 +53,12 @@ pub fn run<'a>(
             Err(Halt::Failed(error)) => return Err(error),
         }
     }
-    Ok(report::model(problem, source, outcome, formula))
+    let mut model = report::model(problem, source, outcome, formula);
+    // Any other model is meant for another machine, whose times are not known here.
+    if problem.goal == Goal::Speed && problem.precision == Precision::F64 {
+        model.function_seconds = source.seconds_per_point();
+    }
+    Ok(model)
 }
 
 /// Follows the first recipe that does not give up.

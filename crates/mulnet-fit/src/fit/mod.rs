@@ -7,5 +7,6 @@ mod driver;
 mod proof;
 mod recipe;
 mod report;
+mod speed;
 
-pub use self::driver::run;
+pub use self::{driver::run, speed::speed_warning};

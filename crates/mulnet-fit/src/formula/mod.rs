@@ -114,10 +114,19 @@ impl Formula {
         self.run_in_parallel(point, true, 1)[output].is_finite()
     }
 
+    /// How many of `threads` share the work of so many `points`.
+    pub fn threads_for(&self, points: usize, threads: usize) -> usize {
+        parallel::threads_for(points.div_ceil(self.points_per_job()), threads)
+    }
+
+    /// About a millisecond of work.
+    fn points_per_job(&self) -> usize {
+        (1_000_000 / self.cost()).max(1).next_multiple_of(CHUNK)
+    }
+
     fn run_in_parallel(&self, points: &[f64], disturb: bool, threads: usize) -> Vec<f64> {
         let mut values = vec![0.0; points.len() / self.inputs * self.outputs()];
-        // About a millisecond of work.
-        let per_job = (1_000_000 / self.cost()).max(1).next_multiple_of(CHUNK);
+        let per_job = self.points_per_job();
         let jobs =
             points.chunks(per_job * self.inputs).zip(values.chunks_mut(per_job * self.outputs()));
         parallel::for_each(threads, jobs, Vec::new, |scratch, (points, values)| {

@@ -1,6 +1,9 @@
 //! Every value of the function that a fit has seen, and the budgets on them.
 
-use std::{hash::BuildHasher, time::Instant};
+use std::{
+    hash::BuildHasher,
+    time::{Duration, Instant},
+};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use mulnet_runtime::{
@@ -12,7 +15,7 @@ use mulnet_runtime::{
     model::report::counted,
 };
 
-use super::journal::Journal;
+use super::{journal::Journal, timing::Timing};
 use crate::problem::{Halt, Stop};
 
 /// Entries are numbered in the order in which their points were first asked for.
@@ -25,6 +28,7 @@ pub(super) struct Cache<'a> {
     pub deadline: Option<Instant>,
     /// What the report should say about how the function was called.
     pub warning: Option<String>,
+    pub timing: Timing,
     index: HashTable<u32>,
     hasher: DefaultHashBuilder,
     points: Vec<f64>,
@@ -41,6 +45,7 @@ impl<'a> Cache<'a> {
             watch,
             deadline: None,
             warning: None,
+            timing: Timing::default(),
             index: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
             points: Vec::new(),
@@ -164,6 +169,12 @@ impl<'a> Batch<'a, '_> {
             written?;
         }
         self.tick()
+    }
+
+    /// Takes the time of the function itself for so many `points`, without that of handing them over.
+    #[doc(hidden)]
+    pub fn took(&mut self, points: usize, time: Duration) {
+        self.cache.timing.add(points, time);
     }
 
     /// The number of outputs, if they were named or some values have arrived.

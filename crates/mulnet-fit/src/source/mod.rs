@@ -7,6 +7,7 @@ mod journal;
 mod limit;
 mod process;
 mod program;
+mod timing;
 
 use std::{path::Path, time::Instant};
 
@@ -21,7 +22,7 @@ use mulnet_runtime::{
 };
 
 pub use self::{cache::Batch, program::Program};
-use self::{cache::Cache, journal::Journal};
+use self::{cache::Cache, journal::Journal, timing::Timing};
 use crate::{
     formula::Formula,
     problem::{Budgeted, FunctionKind, Halt, Stop},
@@ -124,6 +125,11 @@ impl<'a> Source<'a> {
         self.cache.calls()
     }
 
+    /// The least time that the function has taken for a point of a large batch.
+    pub fn seconds_per_point(&self) -> Option<f64> {
+        self.cache.timing.seconds_per_point()
+    }
+
     pub fn calls_left(&self) -> usize {
         self.call_limit.saturating_sub(self.calls())
     }
@@ -183,11 +189,11 @@ impl<'a> Source<'a> {
     /// they may be NaN, and what it finds must still be sampled.
     pub fn sample_uncached(&mut self, points: &[f64]) -> Budgeted<Option<Vec<f64>>> {
         let count = points.len() / self.domain().dimension();
-        let Some(formula) = self.formula() else { return Ok(None) };
+        let Function::Formula(formula) = &self.function else { return Ok(None) };
         if count > self.calls_left() {
             return Err(self.out_of_calls());
         }
-        let values = formula.evaluate(points, self.threads);
+        let values = timed(formula, points, self.threads, &mut self.cache.timing);
         self.progress().calls += count;
         self.cache.tick().map_err(|error| self.halt(error))?;
         Ok(Some(values))
@@ -298,10 +304,14 @@ impl<'a> Source<'a> {
                 let step = 100_000_000 / formula.cost() + 1;
                 points.chunks(step * dimension).enumerate().try_for_each(|(index, points)| {
                     let indices = index * step..index * step + points.len() / dimension;
-                    batch.set_range(indices, &formula.evaluate(points, self.threads))
+                    let values = timed(formula, points, self.threads, &mut batch.cache.timing);
+                    batch.set_range(indices, &values)
                 })
             }
-            Function::Batches(function) => function(&mut batch),
+            Function::Batches(function) => {
+                let start = Instant::now();
+                function(&mut batch).map(|()| batch.took(entries.len(), start.elapsed()))
+            }
             Function::Ask => {
                 let rows = points.chunks(dimension);
                 let journal = self.cache.journal.as_mut();
@@ -376,4 +386,13 @@ impl<'a> Source<'a> {
         self.cache.journal = Some(journal);
         Ok(())
     }
+}
+
+/// The outputs of `formula` at `points`. The time of all its threads goes into `timing`.
+fn timed(formula: &Formula, points: &[f64], threads: usize, timing: &mut Timing) -> Vec<f64> {
+    let start = Instant::now();
+    let values = formula.evaluate(points, threads);
+    let (time, count) = (start.elapsed(), values.len() / formula.outputs());
+    timing.add(count, time * formula.threads_for(count, threads) as u32);
+    values
 }

@@ -12,6 +12,11 @@ pub fn thread_count(requested: usize) -> usize {
     }
 }
 
+/// The number of threads that share so many `jobs`.
+pub fn threads_for(jobs: usize, requested: usize) -> usize {
+    if jobs <= 1 { 1 } else { thread_count(requested).min(jobs) }
+}
+
 /// Runs `work` on every job, in no fixed order. Each thread has its own state from `start`.
 pub fn for_each<Job, State>(
     threads: usize,
@@ -19,7 +24,7 @@ pub fn for_each<Job, State>(
     start: impl Fn() -> State + Sync,
     work: impl Fn(&mut State, Job) + Sync,
 ) {
-    let threads = if jobs.len() <= 1 { 1 } else { thread_count(threads).min(jobs.len()) };
+    let threads = threads_for(jobs.len(), threads);
     let jobs = Mutex::new(jobs);
     let next = || jobs.lock().ok()?.next();
     let drain = || {

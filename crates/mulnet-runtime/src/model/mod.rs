@@ -27,6 +27,9 @@ pub struct Model {
     domain: Domain,
     pub report: Report,
     truth: Truth,
+    /// The time that the function took for a point during a fit for speed. It does not repeat, so
+    /// it is never saved.
+    pub function_seconds: Option<f64>,
     /// For values, and then for each other [`Quantity`].
     evaluators: Arc<(Evaluator, [Derivative; 3])>,
 }
@@ -64,7 +67,7 @@ impl Model {
     pub fn from_parts(domain: Domain, network: Network, mut report: Report, truth: Truth) -> Self {
         (report.value_range, report.output_ranges) = network.ranges(domain.spans()).unzip();
         let evaluators = Arc::new((Evaluator::new(network, domain.spans()), Default::default()));
-        Self { domain, report, truth, evaluators }
+        Self { domain, report, truth, function_seconds: None, evaluators }
     }
 
     pub fn network(&self) -> &Network {
