@@ -11,6 +11,7 @@ import json
 import os
 import re
 import tempfile
+import types
 
 import numpy as np
 
@@ -57,7 +58,8 @@ def members(name, cls):
         if inspect.isfunction(value) and not is_ours(value):
             continue
         yield f"{name}.{member}", {"is": "method" if callable(value) else "attribute"}
-        if inspect.isfunction(value):
+        is_native = isinstance(value, types.MethodDescriptorType)
+        if inspect.isfunction(value) or is_native:
             yield from arguments(f"{name}.{member}", value)
 
 

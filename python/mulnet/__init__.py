@@ -24,7 +24,7 @@ from ._errors import (
     UnprovedError,
     Waiting,
 )
-from ._fit import fit
+from ._fit import SpeedWarning, fit
 from ._model import Model, Plot, load
 from ._report import OutputReport, Report
 from ._table import TableWarning, fit_table
@@ -47,6 +47,7 @@ __all__ = [
     "Plot",
     "Report",
     "SingularityError",
+    "SpeedWarning",
     "TableWarning",
     "ToleranceError",
     "UnprovedError",

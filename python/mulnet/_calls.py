@@ -16,8 +16,9 @@ from ._arguments import Array, as_reals
 from ._errors import FunctionError, add_note, visible
 from ._remote import PackedError
 
-# The values of the points from `start` to `stop`, one point after another.
-Arrival = tuple[int, int, Array]
+# The values of the points from `start` to `stop`, one point after another, and the seconds that
+# the function took for them, if it was timed.
+Arrival = tuple[int, int, Array, float | None]
 
 # A task should outweigh the millisecond that a scheduler spends on it, yet a batch should make
 # enough tasks for a large pool of workers.
@@ -46,6 +47,11 @@ class Outcome:
         self.error = None if packed is None else packed.unpack()
 
 
+def _columns(points: Array) -> list[Array]:
+    """Copies, since the function may change its arguments."""
+    return [column.copy() for column in points.T]
+
+
 @dataclass
 class Function:
     """The part that is sent to workers."""
@@ -58,16 +64,21 @@ class Function:
     batch: str = ""
 
     def __call__(self, points: Array) -> Outcome:
-        started = time.perf_counter()
         rows: list[Array] = []
         error: BaseException | None
+        columns = _columns(points) if self.vectorized else []
+        # Reading the result is timed too, since a lazy array is computed only then.
+        started = time.perf_counter()
         try:
-            error = (self._on_columns if self.vectorized else self._on_rows)(points, rows)
+            if self.vectorized:
+                error = self._on_columns(points, columns, rows)
+            else:
+                error = self._on_rows(points, rows)
         except SystemExit as request:
             # It would end a Dask worker, and then each one that is given the task in its place.
             error = request
-        values = np.concatenate(rows) if rows else np.empty((0, 1))
-        return Outcome(values, time.perf_counter() - started, error)
+        seconds = time.perf_counter() - started
+        return Outcome(np.concatenate(rows) if rows else np.empty((0, 1)), seconds, error)
 
     def _on_rows(self, points: Array, rows: list[Array]) -> Exception | None:
         for point in points.tolist():
@@ -92,9 +103,11 @@ class Function:
         except (TypeError, ValueError):
             raise self._refusal(f"{result!r:.80}, which is not real numbers,", point) from None
 
-    def _on_columns(self, points: Array, rows: list[Array]) -> Exception | None:
+    def _on_columns(
+        self, points: Array, columns: list[Array], rows: list[Array]
+    ) -> Exception | None:
         try:
-            result = self._call(points)
+            result = self.function(*columns)
         except Exception as error:
             self._locate(error, points, rows)
             return error
@@ -105,8 +118,7 @@ class Function:
         return None
 
     def _call(self, points: Array) -> Any:
-        # Copies, since the function may change its arguments.
-        return self.function(*(column.copy() for column in points.T))
+        return self.function(*_columns(points))
 
     def _locate(self, error: Exception, points: Array, rows: list[Array]) -> None:
         """Bisects for the first point that raises, keeping the values before it."""
@@ -221,13 +233,13 @@ class Caller:
                     values = self.function.at(point)
                 except StopIteration as error:
                     raise Stopped(error) from None
-                yield index, index + 1, values
+                yield index, index + 1, values, None
 
     def _deliver(self, start: int, outcome: Outcome) -> Iterator[Arrival]:
         count = len(outcome.values)
         if count:
             self.seconds_per_point = max(outcome.seconds / count, 1e-9)
-            yield start, start + count, outcome.values.ravel()
+            yield start, start + count, outcome.values.ravel(), outcome.seconds
         if isinstance(outcome.error, StopIteration):
             raise Stopped(outcome.error)
         if outcome.error is not None:
@@ -253,7 +265,7 @@ class Caller:
                 try:
                     future = finished.get(timeout=WAIT_SECONDS)
                 except queue.Empty:
-                    yield 0, 0, np.empty(0)
+                    yield 0, 0, np.empty(0), None
                     continue
                 if future not in starts:
                     continue

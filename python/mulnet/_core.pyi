@@ -1,11 +1,13 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 _Self = TypeVar("_Self")
+_Array: TypeAlias = NDArray[np.float64]
+_Outside: TypeAlias = Literal["nan", "clamp", "error"]
 
 __version__: str
 
@@ -15,19 +17,57 @@ class Model:
     def _load(path: str | PathLike[str]) -> Model: ...
     @staticmethod
     def _from_json(text: str) -> Model: ...
-    def _evaluate(
+    # `out` takes more than arrays here, since an input may have that name.
+    def __call__(
         self,
-        points: Sequence[NDArray[np.float64]],
-        results: NDArray[np.float64],
-        order: int,
-        outside: str,
-        threads: int,
-    ) -> None: ...
+        /,
+        *inputs: ArrayLike,
+        outside: _Outside = "nan",
+        threads: int | None = None,
+        out: ArrayLike | None = None,
+        **named: ArrayLike,
+    ) -> Any: ...
+    def eval(
+        self,
+        points: ArrayLike | Mapping[str, Any],
+        *,
+        outside: _Outside = "nan",
+        threads: int | None = None,
+        out: _Array | None = None,
+    ) -> Any: ...
+    def gradient(
+        self,
+        /,
+        *inputs: ArrayLike,
+        outside: _Outside = "nan",
+        threads: int | None = None,
+        out: ArrayLike | None = None,
+        **named: ArrayLike,
+    ) -> _Array: ...
+    def hessian(
+        self,
+        /,
+        *inputs: ArrayLike,
+        outside: _Outside = "nan",
+        threads: int | None = None,
+        out: ArrayLike | None = None,
+        **named: ArrayLike,
+    ) -> _Array: ...
+    def value_and_gradient(
+        self,
+        /,
+        *inputs: ArrayLike,
+        outside: _Outside = "nan",
+        threads: int | None = None,
+        out: tuple[_Array | None, _Array | None] | ArrayLike | None = None,
+        **named: ArrayLike,
+    ) -> tuple[Any, _Array]: ...
     def _domain(self) -> list[tuple[str, tuple[float, float]]]: ...
     def _formula(self) -> str | None: ...
     def _nbytes(self) -> int: ...
     def _report(self) -> tuple[str, str]: ...
     def _miss(self) -> str: ...
+    def _speed_warning(self) -> str | None: ...
     def _to_json(self) -> str: ...
     def _save(self, path: str | PathLike[str]) -> None: ...
     def _to_svg(self) -> str: ...

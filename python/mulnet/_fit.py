@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import subprocess
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, Literal
@@ -14,6 +15,10 @@ from ._arguments import Domain, Path, as_count, as_domain, as_names
 from ._calls import Caller, Function, Stopped
 from ._errors import ArgumentError
 from ._model import Model, checked
+
+
+class SpeedWarning(UserWarning):
+    """The function that was fitted is clearly cheaper to call than its model."""
 
 
 def fit(
@@ -44,6 +49,8 @@ def fit(
     timeout: float | None = None,
 ) -> Model:
     """Fits a network to a function, and checks that it meets the tolerance.
+
+    If the goal is speed and the function turns out to be cheaper, there is a `SpeedWarning`.
 
     Args:
         function: A formula, or a callable that takes one array for each input and returns an
@@ -122,6 +129,9 @@ def fit(
         "timeout": timeout,
     }
     try:
-        return checked(_core.fit(options))
+        model = checked(_core.fit(options))
     except Stopped as stopped:
         raise stopped.args[0] from stopped.args[0].__cause__
+    if (warning := model._speed_warning()) is not None:
+        warnings.warn(warning, SpeedWarning, stacklevel=2)
+    return model

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,22 +36,9 @@ class Model(_core.Model):
     Call it with one number or array for each input, by position or by name. Arrays broadcast as in
     a ufunc, and several outputs add a last axis. One frame, row or dict gives them all by label,
     and dates count as seconds since 1970. Points outside the domain give NaN, unless `outside` is
-    "clamp" or "error". Large batches use every core, unless `threads` says otherwise.
+    "clamp" or "error". Large batches use every core, unless `threads` says otherwise. As in a
+    ufunc, `out` is an array of doubles that takes the result and is returned.
     """
-
-    if TYPE_CHECKING:
-        # The base class implements this, so that a call with floats runs no Python code.
-        @overload
-        def __call__(self, *inputs: float) -> Any: ...
-        @overload
-        def __call__(
-            self,
-            *inputs: ArrayLike,
-            outside: Outside = "nan",
-            threads: int | None = None,
-            **named: ArrayLike,
-        ) -> Any: ...
-        def __call__(self, *inputs: Any, **named: Any) -> Any: ...
 
     @cached_property
     def report(self) -> Report:
@@ -82,53 +69,6 @@ class Model(_core.Model):
     def nbytes(self) -> int:
         """The bytes of weights and tables that evaluating a batch reads."""
         return self._nbytes()
-
-    def eval(
-        self,
-        points: ArrayLike | Mapping[str, Any],
-        *,
-        outside: Outside = "nan",
-        threads: int | None = None,
-    ) -> Any:
-        """The values at an (n, inputs) array, or at a frame, row or dict, taken by label.
-
-        The result has the shape (n,), or (n, outputs) for several outputs.
-        """
-        if (columns := by_label(points, self.inputs)) is not None:
-            return self._broadcast(columns, 0, outside, threads)
-        array, count = as_cells(points, "points"), len(self.inputs)
-        if (count == 1 and array.ndim <= 1) or array.shape == (0,):
-            return self._run([array], array.shape, 0, outside, threads)
-        if array.shape[-1:] != (count,):
-            raise ArgumentError(f"the points must have the shape (n, {count}), not {array.shape}")
-        if array.ndim == 2 and array.strides[0] == array.itemsize:
-            return self._run(list(array.T), array.shape[:1], 0, outside, threads)
-        return self._run([array], array.shape[:-1], 0, outside, threads)
-
-    def gradient(
-        self,
-        /,
-        *inputs: ArrayLike,
-        outside: Outside = "nan",
-        threads: int | None = None,
-        **named: ArrayLike,
-    ) -> Array:
-        """The network's exact derivatives, of shape (..., outputs, inputs).
-
-        One output drops its axis. The tolerance covers values only.
-        """
-        return np.asarray(self._broadcast(self._in_order(inputs, named), 1, outside, threads))
-
-    def hessian(
-        self,
-        /,
-        *inputs: ArrayLike,
-        outside: Outside = "nan",
-        threads: int | None = None,
-        **named: ArrayLike,
-    ) -> Array:
-        """The second derivatives, of shape (..., outputs, inputs, inputs), as for `gradient`."""
-        return np.asarray(self._broadcast(self._in_order(inputs, named), 2, outside, threads))
 
     def prove(self, *, max_seconds: float | None = None, threads: int | None = None) -> Model:
         """The same model, with an error that is proved to hold at every point of the domain.
@@ -175,15 +115,19 @@ class Model(_core.Model):
             self._plot(path)
         return Plot(self._to_svg())
 
-    def _call(
-        self,
-        /,
-        *inputs: ArrayLike,
-        outside: Outside = "nan",
-        threads: int | None = None,
-        **named: ArrayLike,
-    ) -> Any:
-        return self._broadcast(self._in_order(inputs, named), 0, outside, threads)
+    def _as_columns(self, inputs: Sequence[ArrayLike], named: dict[str, Any]) -> list[Array]:
+        """For the base class, which reads only numbers and plain arrays of one shape."""
+        return _broadcast(self._in_order(inputs, named))
+
+    def _as_rows(self, points: Any) -> Array | list[Array]:
+        """Likewise for `eval`. Points with labels come as columns."""
+        if (columns := by_label(points, self.inputs)) is not None:
+            return _broadcast(columns)
+        array, count = as_cells(points, "points"), len(self.inputs)
+        is_flat = (count == 1 and array.ndim <= 1) or array.shape == (0,)
+        if not is_flat and array.shape[-1:] != (count,):
+            raise ArgumentError(f"the points must have the shape (n, {count}), not {array.shape}")
+        return np.asarray(array, order="C" if array.ndim > 2 else "K")
 
     def _in_order(self, inputs: Sequence[ArrayLike], named: dict[str, Any]) -> list[ArrayLike]:
         if len(inputs) == 1 and not named and (columns := by_label(inputs[0], self.inputs)):
@@ -196,26 +140,6 @@ class Model(_core.Model):
                 f"but got {given}; for an array of points, use `eval`"
             )
         return [*inputs, *(named[name] for name in rest)]
-
-    def _broadcast(
-        self, inputs: Sequence[ArrayLike], order: int, outside: str, threads: int | None
-    ) -> Any:
-        columns = np.broadcast_arrays(*(as_cells(values, "inputs") for values in inputs))
-        return self._run(columns, columns[0].shape, order, outside, threads)
-
-    def _run(
-        self,
-        points: Sequence[Array],
-        shape: tuple[int, ...],
-        order: int,
-        outside: str,
-        threads: int | None,
-    ) -> Any:
-        outputs = () if len(self.outputs) == 1 else (len(self.outputs),)
-        results = np.empty(shape + outputs + (len(self.inputs),) * order)
-        flat = [array.ravel() for array in points]
-        self._evaluate(flat, results.ravel(), order, outside, as_count(threads, "threads") or 0)
-        return results if results.ndim else float(results)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model._unpickle, (self._to_json(),)
@@ -235,6 +159,11 @@ class Model(_core.Model):
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def _broadcast(inputs: Sequence[ArrayLike]) -> list[Array]:
+    columns = np.broadcast_arrays(*(as_cells(values, "inputs") for values in inputs))
+    return [np.asarray(column, order="C") for column in columns]
 
 
 def load(path: Path) -> Model:

@@ -28,6 +28,15 @@ pub(crate) fn raise(error: Error) -> PyErr {
     if let Some(Ok(original)) = error.into_cause().map(|cause| cause.downcast::<PyErr>()) {
         return *original;
     }
+    exception(class, arguments)
+}
+
+pub(crate) fn argument_error(message: String) -> PyErr {
+    exception("ArgumentError", (message, None))
+}
+
+/// One of mulnet's own, with its message and point.
+fn exception(class: &str, arguments: (String, Option<Vec<f64>>)) -> PyErr {
     Python::attach(|py| {
         let exception =
             py.import("mulnet._errors").and_then(|errors| errors.call_method1(class, arguments));

@@ -1,6 +1,6 @@
 //! `mulnet.fit`
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use mulnet::{Batch, Domain, Fit, Program};
 use numpy::{PyArray1, PyReadonlyArray1};
@@ -76,16 +76,20 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
     })
 }
 
-/// `caller(points)` is a generator of `(start, stop, values)` as results arrive. An empty range only
-/// says that it is still waiting.
+type Arrival<'py> = (usize, usize, PyReadonlyArray1<'py, f64>, Option<f64>);
+
+/// `caller(points)` is a generator of `(start, stop, values, seconds)` as results arrive, with the
+/// function's own time if that was taken. An empty range only says that it is still waiting.
 pub(crate) fn call(caller: &Bound<'_, PyAny>, batch: &mut Batch) -> Result<(), mulnet::Error> {
     let points = PyArray1::from_slice(caller.py(), batch.points());
     let results = caller.call1((points,)).and_then(|results| results.try_iter());
     // Dropping the generator closes it, which cancels whatever it has not yet started.
     for result in results.map_err(|cause| batch.failure(None, cause))? {
-        let arrived =
-            result.and_then(|result| result.extract::<(usize, usize, PyReadonlyArray1<f64>)>());
-        let (start, stop, values) = arrived.map_err(|cause| batch.failure(None, cause))?;
+        let arrived = result.and_then(|result| result.extract::<Arrival>());
+        let (start, stop, values, seconds) = arrived.map_err(|cause| batch.failure(None, cause))?;
+        if let Some(time) = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
+            batch.took(stop - start, time);
+        }
         let values = values.as_slice().map_err(|cause| batch.failure(None, cause))?;
         batch.set_range(start..stop, values)?;
     }

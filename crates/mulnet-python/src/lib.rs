@@ -1,12 +1,16 @@
 //! The native part of the Python package. Whatever reads better in Python is in python/mulnet.
 
+mod arrays;
 mod build;
 mod errors;
 mod export;
 mod fit;
 mod fit_table;
+mod methods;
 mod model;
+mod points;
 mod prove;
+mod results;
 mod train;
 
 use std::ffi::OsString;
