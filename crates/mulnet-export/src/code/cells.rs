@@ -3,7 +3,7 @@
 use mulnet_runtime::{
     accuracy::precision::Precision,
     base::float::first_passing,
-    eval::lattice_counts,
+    eval::Lattice,
     geometry::{
         partition::{Partition, Tree},
         region::Span,
@@ -107,7 +107,7 @@ fn balanced(partition: &Partition) -> Tree {
 }
 
 fn lattice(partition: &Partition, precision: Precision) -> Vec<Strips> {
-    let mut counts = lattice_counts(partition, 0);
+    let mut counts = Lattice::new(partition).counts;
     while precision == Precision::F32
         && counts.iter().product::<usize>() > MAX_BOXES_PER_CELL_OF_FLOATS * partition.cell_count()
     {

@@ -19,10 +19,19 @@ pub enum Points<'a> {
 }
 
 impl Points<'_> {
+    #[inline(always)]
     pub fn coordinate(self, dimension: usize, index: usize, axis: usize) -> f64 {
         match self {
             Self::Rows(rows) => rows[index * dimension + axis],
             Self::Columns(columns) => columns[axis][index],
+        }
+    }
+
+    /// Whether there are at least `count`.
+    pub(super) fn has(self, dimension: usize, count: usize) -> bool {
+        match self {
+            Self::Rows(rows) => rows.len() / dimension >= count,
+            Self::Columns(columns) => columns[..dimension].iter().all(|own| own.len() >= count),
         }
     }
 
@@ -95,6 +104,50 @@ pub(super) fn enter<M: Machine, V: Register<W>, const W: usize>(
     let stray = strays.sum();
     clamp(points, inputs, chosen, stray, rows);
     stray
+}
+
+/// Like [`enter`], for `inputs` whose frames do nothing. It also returns the row of each input, which
+/// is the caller's own memory if that needs no change.
+#[inline(always)]
+pub(super) fn in_place<M: Machine, V: Register<W>, const W: usize, const D: usize>(
+    points: Points,
+    inputs: &[(Span, Frame); D],
+    chosen: Range<usize>,
+    rows: &mut [f64],
+    spare: &mut [f64],
+) -> ([*const f64; D], u64) {
+    let mut x = [std::ptr::null(); D];
+    if chosen.len() == M::TILE {
+        if let Points::Rows(all) = points
+            && D > 1
+        {
+            let (given, rows) = (&all[chosen.start * D..][..D * M::TILE], &mut rows[..D * M::TILE]);
+            for point in 0..M::TILE {
+                for axis in 0..D {
+                    rows[axis * M::TILE + point] = given[point * D + axis];
+                }
+            }
+        }
+        let mut is_inside = true;
+        for (axis, (x, (span, _))) in x.iter_mut().zip(inputs).enumerate() {
+            let row = match points {
+                Points::Rows(_) if D > 1 => &rows[axis * M::TILE..][..M::TILE],
+                Points::Rows(all) => &all[chosen.start..][..M::TILE],
+                Points::Columns(columns) => &columns[axis][chosen.start..][..M::TILE],
+            };
+            // SAFETY: the row is a whole tile.
+            is_inside &= unsafe { V::are_within(row.as_ptr(), M::TILE / W, span.low, span.high) };
+            *x = row.as_ptr();
+        }
+        if is_inside {
+            return (x, 0);
+        }
+    }
+    let stray = enter::<M, V, W>(points, inputs, chosen, rows, spare);
+    for (x, row) in x.iter_mut().zip(rows.chunks(M::TILE)) {
+        *x = row.as_ptr();
+    }
+    (x, stray)
 }
 
 /// A whole tile of points and `overrun` more numbers, of which the first `count` points are `given`.
@@ -178,6 +231,32 @@ fn clamp(
 const TILES_AHEAD: usize = 2;
 /// The doubles of a cache line.
 const LINE: usize = 8;
+
+/// For a network of one layer, whose tiles are over so soon that [`TILES_AHEAD`] would be too late.
+const POINTS_AHEAD: usize = 256;
+
+/// Starts fetching the tile that lies [`POINTS_AHEAD`] after `start`, with so many `numbers` a point.
+#[inline(always)]
+pub(super) fn fetch_ahead<M: Machine>(start: *const f64, numbers: usize) {
+    for row in 0..numbers {
+        let start = start.wrapping_add(numbers * POINTS_AHEAD + row * M::TILE);
+        for line in 0..M::TILE / LINE {
+            prefetch(start.wrapping_add(LINE * line));
+        }
+    }
+}
+
+/// Starts fetching a later tile of `D` inputs.
+#[inline(always)]
+pub(super) fn fetch_tile<M: Machine, const D: usize>(points: Points, first: usize) {
+    let fetch = fetch_ahead::<M>;
+    match points {
+        Points::Rows(all) => fetch(all.as_ptr().wrapping_add(first * D), D),
+        Points::Columns(columns) => {
+            columns[..D].iter().for_each(|own| fetch(own.as_ptr().wrapping_add(first), 1))
+        }
+    }
+}
 
 /// Fetches the points of a later tile, a few cache lines at a time. Memory is otherwise idle while a
 /// tile is computed, since the processor's own prefetching pauses when the reading does.

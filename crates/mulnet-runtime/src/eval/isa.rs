@@ -6,7 +6,35 @@ use std::sync::OnceLock;
 use super::lanes::arm::Neon;
 #[cfg(target_arch = "x86_64")]
 use super::lanes::x86::{Avx2, Avx512};
-use super::lanes::{Group, Lanes, Portable, Register, Scalar};
+use super::lanes::{Group, Lanes, Portable, Quad, Register, Scalar};
+use super::tile::MAX_TILE;
+use crate::base::error::named_choice;
+
+named_choice! {
+    /// A kind of processor that a network can be shaped for. Any network runs on any processor.
+    pub enum Processor("processor") {
+        /// x86-64 with vectors of eight doubles.
+        Avx512 = "avx512",
+        /// x86-64 with vectors of four doubles.
+        Avx2 = "avx2",
+        /// 64-bit Arm, or any other with vectors of two doubles.
+        Neon = "neon",
+        /// One point a call, on any processor.
+        Scalar = "scalar",
+    }
+}
+
+impl Processor {
+    /// The number of points in a register.
+    pub(super) fn lanes(self) -> usize {
+        match self {
+            Self::Avx512 => 8,
+            Self::Avx2 => 4,
+            Self::Neon => 2,
+            Self::Scalar => 1,
+        }
+    }
+}
 
 /// An instruction set that this processor has. Only [`Isa::available`] makes one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,22 +58,37 @@ pub(super) trait Machine {
     type Narrow: Lanes;
     type Medium: Lanes;
     type Wide: Lanes;
+    /// For a row of the table of pieces.
+    type Quad: Quad;
 }
 
-struct Tiles<V, const NARROW: usize>(V);
+struct Tiles<V, Q, const NARROW: usize>(V, Q);
 
-impl<V: Lanes, const NARROW: usize> Machine for Tiles<V, NARROW> {
+impl<V: Lanes, Q: Quad, const NARROW: usize> Machine for Tiles<V, Q, NARROW> {
     type Narrow = Group<V, NARROW>;
     type Medium = Group<V, 4>;
     type Wide = Group<V, 8>;
+    type Quad = Q;
 }
 
-struct OnePoint<V>(V);
+/// The same with tiles as long as can be, for kernels so quick that starting a tile counts.
+pub(super) struct LongTiles<M>(M);
 
-impl<V: Lanes> Machine for OnePoint<V> {
+impl<M: Machine> Machine for LongTiles<M> {
+    const TILE: usize = MAX_TILE;
+    type Narrow = M::Narrow;
+    type Medium = M::Medium;
+    type Wide = M::Wide;
+    type Quad = M::Quad;
+}
+
+struct OnePoint<V, Q>(V, Q);
+
+impl<V: Lanes, Q: Quad> Machine for OnePoint<V, Q> {
     type Narrow = V;
     type Medium = V;
     type Wide = V;
+    type Quad = Q;
 }
 
 /// Work that can be compiled for any instruction set. `run` must be `#[inline(always)]`.
@@ -103,15 +146,19 @@ impl Isa {
         }
     }
 
-    /// The number of doubles in a register.
-    pub fn lanes(self) -> usize {
+    pub(super) fn processor(self) -> Processor {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Set::Avx512 => 8,
+            Set::Avx512 => Processor::Avx512,
             #[cfg(target_arch = "x86_64")]
-            Set::Avx2 => 4,
-            _ => 2,
+            Set::Avx2 => Processor::Avx2,
+            _ => Processor::Neon,
         }
+    }
+
+    /// The number of doubles in a register.
+    pub fn lanes(self) -> usize {
+        self.processor().lanes()
     }
 
     /// Runs `task` on tiles of points.
@@ -122,10 +169,30 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             Set::Avx512 => unsafe { with_avx512(task) },
             #[cfg(target_arch = "x86_64")]
-            Set::Avx2 => unsafe { with_avx2::<T, Tiles<Avx2, 1>, Avx2, 4>(task) },
+            Set::Avx2 => unsafe { with_avx2::<T, Tiles<Avx2, Avx2, 1>, Avx2, 4>(task) },
             #[cfg(target_arch = "aarch64")]
-            Set::Neon => plainly::<T, Tiles<Neon, 2>, Neon, 2>(task),
-            Set::Portable => plainly::<T, Tiles<Portable, 1>, Portable, 2>(task),
+            Set::Neon => plainly::<T, Tiles<Neon, Group<Neon, 2>, 2>, Neon, 2>(task),
+            Set::Portable => {
+                plainly::<T, Tiles<Portable, Group<Portable, 2>, 1>, Portable, 2>(task)
+            }
+        }
+    }
+
+    /// Like [`Self::on_tiles`], for a task that has no use for more than four lanes. AVX-512 would only
+    /// close one of Intel's three vector ports to it.
+    #[inline(always)]
+    pub(super) fn on_quads<T: Task>(self, task: T) -> T::Output {
+        // SAFETY: as in `on_tiles`; AVX-512 is chosen only together with AVX2.
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 | Set::Avx2 => unsafe {
+                with_avx2::<T, Tiles<Avx2, Avx2, 1>, Avx2, 4>(task)
+            },
+            #[cfg(target_arch = "aarch64")]
+            Set::Neon => plainly::<T, Tiles<Neon, Group<Neon, 2>, 2>, Neon, 2>(task),
+            Set::Portable => {
+                plainly::<T, Tiles<Portable, Group<Portable, 2>, 1>, Portable, 2>(task)
+            }
         }
     }
 
@@ -143,22 +210,28 @@ impl Isa {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Set::Avx512 | Set::Avx2 => unsafe {
-                with_avx2::<T, OnePoint<Scalar<true>>, Scalar<true>, 1>(task)
+                with_avx2::<T, OnePoint<Scalar<true>, Avx2>, Scalar<true>, 1>(task)
             },
             #[cfg(target_arch = "aarch64")]
-            Set::Neon => plainly::<T, OnePoint<Scalar<true>>, Scalar<true>, 1>(task),
-            Set::Portable => plainly::<T, OnePoint<Scalar<false>>, Scalar<false>, 1>(task),
+            Set::Neon => {
+                plainly::<T, OnePoint<Scalar<true>, Group<Neon, 2>>, Scalar<true>, 1>(task)
+            }
+            Set::Portable => {
+                plainly::<T, OnePoint<Scalar<false>, Group<Portable, 2>>, Scalar<false>, 1>(task)
+            }
         }
     }
 }
 
 #[cfg(target_arch = "x86_64")]
+#[inline(never)]
 #[target_feature(enable = "avx512f,avx512dq")]
 fn with_avx512<T: Task>(task: T) -> T::Output {
-    task.run::<Tiles<Avx512, 2>, Avx512, 8>()
+    task.run::<Tiles<Avx512, Avx2, 2>, Avx512, 8>()
 }
 
 #[cfg(target_arch = "x86_64")]
+#[inline(never)]
 #[target_feature(enable = "avx2,fma")]
 fn with_avx2<T: Task, M: Machine, V: Register<W>, const W: usize>(task: T) -> T::Output {
     task.run::<M, V, W>()

@@ -134,8 +134,9 @@ impl<L: Lanes> Polynomials<L> {
     }
 }
 
+/// `TERMS` may be less than a block for a series that is no longer, which spares the rest of the steps.
 #[inline(always)]
-pub(super) fn series<L: Lanes>(blocks: &[[f64; BLOCK]], x: L) -> L {
+pub(super) fn series<L: Lanes, const TERMS: usize>(blocks: &[[f64; BLOCK]], x: L) -> L {
     let (zero, minus_one) = (L::splat(0.0), L::splat(-1.0));
     let (minus_x, twice_x) = (zero.sub(x), x.add(x));
     let t2 = twice_x.mul_add(x, minus_one);
@@ -146,7 +147,7 @@ pub(super) fn series<L: Lanes>(blocks: &[[f64; BLOCK]], x: L) -> L {
     let babies = [x, t2, t3, t4, t5, t6, twice_t3.mul_add(t4, minus_x)];
     let Some((first, rest)) = blocks.split_first() else { return zero };
     if rest.is_empty() {
-        return block_sum(first, &babies);
+        return block_sum(first, &babies[..TERMS - 1]);
     }
     let giant = t4.add(t4).mul_add(t4, minus_one);
     let (twice_giant, mut b1, mut b2) = (giant.add(giant), zero, zero);
@@ -157,10 +158,10 @@ pub(super) fn series<L: Lanes>(blocks: &[[f64; BLOCK]], x: L) -> L {
 }
 
 #[inline(always)]
-fn block_sum<L: Lanes>(block: &[f64; BLOCK], babies: &[L; BLOCK - 1]) -> L {
+fn block_sum<L: Lanes>(block: &[f64; BLOCK], babies: &[L]) -> L {
     let mut sum = L::splat(block[0]);
-    for i in 1..BLOCK {
-        sum = babies[i - 1].mul_add(L::splat(block[i]), sum);
+    for (baby, &coefficient) in babies.iter().zip(&block[1..]) {
+        sum = baby.mul_add(L::splat(coefficient), sum);
     }
     sum
 }

@@ -22,6 +22,12 @@ pub(super) trait Lanes: Copy {
     fn sub(self, other: Self) -> Self;
     /// self·factor + term
     fn mul_add(self, factor: Self, term: Self) -> Self;
+
+    /// Adding −0 changes nothing, not even the sign of a zero, so this compiles to a plain product.
+    #[inline(always)]
+    fn mul(self, factor: Self) -> Self {
+        self.mul_add(factor, Self::splat(-0.0))
+    }
 }
 
 /// One register, of `W` lanes.
@@ -47,6 +53,19 @@ pub(super) trait Register<const W: usize>: Lanes {
         columns
     }
 
+    /// Whether all lanes of `count` vectors lie from `low` to `high`.
+    ///
+    /// # Safety
+    /// `from` must point to that many.
+    #[inline(always)]
+    unsafe fn are_within(from: *const f64, count: usize, low: f64, high: f64) -> bool {
+        let mut all = u8::MAX;
+        for vector in 0..count {
+            all &= unsafe { Self::load(from.add(vector * W)) }.within(low, high);
+        }
+        all == u8::MAX >> (8 - W)
+    }
+
     /// A bit for each lane that lies from `low` to `high`, which a NaN does not.
     #[inline(always)]
     fn within(self, low: f64, high: f64) -> u8 {
@@ -59,9 +78,40 @@ pub(super) trait Register<const W: usize>: Lanes {
     }
 }
 
+/// Four doubles, in one register or two.
+pub(super) trait Quad: Lanes {
+    fn transpose(rows: [Self; 4]) -> [Self; 4];
+    /// The numbers at `index` of four arrays, and those after them.
+    ///
+    /// # Safety
+    /// Each array must have both.
+    unsafe fn pairs(starts: [*const f64; 4], index: usize) -> [Self; 2];
+}
+
+impl<V: Register<2>> Quad for Group<V, 2> {
+    #[inline(always)]
+    fn transpose([Group(a), Group(b), Group(c), Group(d)]: [Self; 4]) -> [Self; 4] {
+        let (upper_left, lower_left) = (V::transpose([a[0], b[0]]), V::transpose([c[0], d[0]]));
+        let (upper_right, lower_right) = (V::transpose([a[1], b[1]]), V::transpose([c[1], d[1]]));
+        [
+            Group([upper_left[0], lower_left[0]]),
+            Group([upper_left[1], lower_left[1]]),
+            Group([upper_right[0], lower_right[0]]),
+            Group([upper_right[1], lower_right[1]]),
+        ]
+    }
+
+    #[inline(always)]
+    unsafe fn pairs([a, b, c, d]: [*const f64; 4], index: usize) -> [Self; 2] {
+        let low = V::transpose(unsafe { [V::load(a.add(index)), V::load(b.add(index))] });
+        let high = V::transpose(unsafe { [V::load(c.add(index)), V::load(d.add(index))] });
+        [Group([low[0], high[0]]), Group([low[1], high[1]])]
+    }
+}
+
 /// `N` vectors treated as one, to hide the latency of dependent operations.
 #[derive(Clone, Copy)]
-pub(super) struct Group<V, const N: usize>([V; N]);
+pub(super) struct Group<V, const N: usize>(pub [V; N]);
 
 macro_rules! each_member {
     ($self:ident, $index:ident => $value:expr) => {{
@@ -209,7 +259,7 @@ macro_rules! machine_lanes {
 pub(super) mod x86 {
     use std::arch::x86_64::*;
 
-    use super::{Lanes, Register};
+    use super::{Lanes, Quad, Register};
 
     #[derive(Clone, Copy)]
     pub struct Avx2(__m256d);
@@ -224,6 +274,22 @@ pub(super) mod x86 {
         _mm256_sub_pd,
         |a, b, c| _mm256_fmadd_pd(a, b, c)
     );
+
+    impl Quad for Avx2 {
+        #[inline(always)]
+        fn transpose(rows: [Self; 4]) -> [Self; 4] {
+            Register::transpose(rows)
+        }
+
+        #[inline(always)]
+        unsafe fn pairs([a, b, c, d]: [*const f64; 4], index: usize) -> [Self; 2] {
+            unsafe {
+                let even = _mm256_loadu2_m128d(c.add(index), a.add(index));
+                let odd = _mm256_loadu2_m128d(d.add(index), b.add(index));
+                [Self(_mm256_unpacklo_pd(even, odd)), Self(_mm256_unpackhi_pd(even, odd))]
+            }
+        }
+    }
 
     impl Register<4> for Avx2 {
         #[inline(always)]

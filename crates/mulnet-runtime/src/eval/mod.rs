@@ -1,16 +1,21 @@
 //! The tuned evaluator. All the `unsafe` code of the library lives below this module.
 //!
 //! A network is compiled into a [`plan`], which [`batch`] runs layer after layer over tiles of points
-//! that stay in cache. [`kernels`], [`patches`] and `picks` do the arithmetic, written once in terms
-//! of [`lanes`], and [`isa`] compiles them for each instruction set.
+//! that stay in cache. A network of one layer goes [`direct`] instead. The kernels are written once in
+//! terms of [`lanes`], and [`isa`] compiles them for each instruction set. Pieces have several, among
+//! which [`cost`] chooses.
 //!
 //! Proofs rest on `Tape::of_kernels`, and a test holds these kernels to it bit for bit.
 //!
 //! Of this crate, it may use `base`, `geometry`, `accuracy` and `network`.
 
 mod batch;
+mod cost;
+mod direct;
 mod elementary;
 mod entry;
+mod exit;
+mod horner;
 mod isa;
 mod kernels;
 mod lanes;
@@ -20,28 +25,30 @@ mod patches;
 #[cfg(target_arch = "x86_64")]
 mod picks;
 mod plan;
-mod shortcut;
+mod rows;
+mod sorted;
 mod sums;
 #[cfg(test)]
 mod tests;
 mod tile;
 
-use std::{
-    cell::RefCell,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicUsize, Ordering},
-    },
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicUsize, Ordering},
 };
 
-pub use self::{
-    batch::Outside, entry::Points, isa::Isa, locate::lattice_counts, plan::pickable_cells,
-};
 use self::{
-    batch::Pass,
+    batch::{Batch, Pass},
+    direct::Direct,
     plan::Plan,
-    shortcut::Shortcut,
-    tile::{Aligned, MAX_TILE},
+    tile::MAX_TILE,
+};
+pub use self::{
+    cost::{Layout, Target},
+    entry::Points,
+    exit::Outside,
+    isa::{Isa, Processor},
+    locate::Lattice,
 };
 use crate::{
     base::parallel,
@@ -65,10 +72,10 @@ const MIN_TILED_POINTS: usize = 3;
 const WORK_PER_JOB: usize = 2_000_000;
 /// Moving a point in and out takes about as long as this many multiply-adds.
 const WORK_PER_POINT: usize = 25;
-
-thread_local! {
-    static SCRATCH: RefCell<Aligned> = const { RefCell::new(Aligned::new()) };
-}
+/// Sorting numbers the points of a batch with 32 bits.
+const MAX_BATCH: usize = 1 << 30;
+/// A job this many times the least that is worth sorting gains nearly all that sorting can.
+const WELL_SORTED: usize = 32;
 
 #[derive(Debug)]
 pub struct Evaluator {
@@ -77,7 +84,9 @@ pub struct Evaluator {
     isa: Isa,
     for_tiles: OnceLock<Plan>,
     for_one_point: OnceLock<Plan>,
-    shortcut: OnceLock<Option<Shortcut>>,
+    direct: OnceLock<Option<Direct>>,
+    /// The number of results for each point.
+    width: usize,
     points_per_job: usize,
     work: usize,
 }
@@ -102,13 +111,31 @@ impl Evaluator {
         Self {
             inputs: spans.iter().copied().zip(network.frames.iter().copied()).collect(),
             points_per_job: (WORK_PER_JOB / work).max(1).next_multiple_of(MAX_TILE),
+            width: network.outputs.len(),
             network,
             isa,
             work,
             for_tiles: OnceLock::new(),
             for_one_point: OnceLock::new(),
-            shortcut: OnceLock::new(),
+            direct: OnceLock::new(),
         }
+    }
+
+    /// The evaluator of the gradient, after the values if those are `kept`, if this network has kernels
+    /// of its own for that. It shares this one's table, and its [`Self::network`] is still this one's.
+    pub fn with_slopes(&self, are_values_kept: bool) -> Option<Self> {
+        let direct = self.direct()?.with_slopes(are_values_kept)?;
+        let plain = Self::with_isa(self.network.clone(), &self.spans(), self.isa);
+        Some(Self { width: direct.width(), direct: Some(direct).into(), ..plain })
+    }
+
+    fn spans(&self) -> Vec<Span> {
+        self.inputs.iter().map(|input| input.0).collect()
+    }
+
+    #[inline]
+    fn direct(&self) -> Option<&Direct> {
+        self.direct.get_or_init(|| Direct::new(&self.network, &self.spans(), self.isa)).as_ref()
     }
 
     pub fn network(&self) -> &Network {
@@ -121,26 +148,27 @@ impl Evaluator {
     }
 
     fn tile_plan(&self) -> &Plan {
-        self.for_tiles.get_or_init(|| Plan::new(&self.network, self.isa.lanes()))
+        self.for_tiles.get_or_init(|| Plan::new(&self.network, self.isa, self.isa.lanes()))
     }
 
     fn point_plan(&self) -> &Plan {
-        self.for_one_point.get_or_init(|| Plan::new(&self.network, 1))
+        self.for_one_point.get_or_init(|| Plan::new(&self.network, self.isa, 1))
     }
 
     /// The memory of the weights and tables that a batch reads.
     pub fn bytes(&self) -> usize {
-        self.tile_plan().bytes()
+        self.direct().map_or_else(|| self.tile_plan().bytes(), Direct::bytes)
     }
 
     /// The outputs at `points`, given row by row; NaN outside the domain.
     pub fn values(&self, points: &[f64], threads: usize) -> Vec<f64> {
-        let mut values = vec![0.0; points.len() / self.inputs.len() * self.network.outputs.len()];
+        let mut values = vec![0.0; points.len() / self.inputs.len() * self.width];
         self.run(Points::Rows(points), &mut values, Outside::Nan, threads);
         values
     }
 
     /// Fills `values`, point by point, and returns the number of points outside the domain.
+    #[inline]
     pub fn run(
         &self,
         points: Points,
@@ -148,49 +176,55 @@ impl Evaluator {
         outside: Outside,
         threads: usize,
     ) -> usize {
-        let per_job = self.points_per_job * self.network.outputs.len();
-        if threads == 1 || values.len() < 2 * per_job {
-            return self.run_from(0, points, values, outside);
+        match self.direct() {
+            Some(direct) if values.len() == self.width => {
+                usize::from(direct.point(points, 0, values, outside))
+            }
+            _ if values.len() < 2 * self.points_per_job * self.width => {
+                self.run_batch(Batch { points, first: 0, values, outside })
+            }
+            _ => self.run_in_jobs(points, values, outside, threads),
         }
-        let strays = AtomicUsize::new(0);
-        let work = |_: &mut (), (job, values): (usize, &mut [f64])| {
-            let found = self.run_from(job * self.points_per_job, points, values, outside);
-            strays.fetch_add(found, Ordering::Relaxed);
-        };
-        parallel::for_each(threads, values.chunks_mut(per_job).enumerate(), || (), work);
-        strays.into_inner()
     }
 
-    fn run_from(
+    fn run_in_jobs(
         &self,
-        first: usize,
         points: Points,
         values: &mut [f64],
         outside: Outside,
+        threads: usize,
     ) -> usize {
-        let tiled = values.len() >= MIN_TILED_POINTS * self.network.outputs.len()
+        let threads = parallel::thread_count(threads);
+        let share = (values.len() / self.width).div_ceil(threads).min(MAX_BATCH);
+        let for_sorting = self.direct().and_then(Direct::sorted_from).unwrap_or(0);
+        let wanted = if threads == 1 { share } else { for_sorting.saturating_mul(WELL_SORTED) };
+        let per_job = wanted.min(share).max(self.points_per_job).next_multiple_of(MAX_TILE);
+        let strays = AtomicUsize::new(0);
+        let work = |_: &mut (), (job, values): (usize, &mut [f64])| {
+            let found = self.run_batch(Batch { points, first: job * per_job, values, outside });
+            strays.fetch_add(found, Ordering::Relaxed);
+        };
+        let jobs = values.chunks_mut(per_job * self.width).enumerate();
+        parallel::for_each(threads, jobs, || (), work);
+        strays.into_inner()
+    }
+
+    fn run_batch(&self, batch: Batch) -> usize {
+        if let Some(direct) = self.direct() {
+            return direct.run(batch);
+        }
+        let tiled = batch.values.len() >= MIN_TILED_POINTS * self.width
             && self.tile_plan().slots <= MAX_TILED_SLOTS;
         let plan = if tiled { self.tile_plan() } else { self.point_plan() };
-        SCRATCH.with_borrow_mut(|scratch| {
-            let batch =
-                Pass { plan, inputs: &self.inputs, points, first, values, outside, scratch };
-            if tiled { self.isa.on_tiles(batch) } else { self.isa.on_one_point(batch) }
-        })
+        let pass = Pass { plan, inputs: &self.inputs, batch };
+        if tiled { self.isa.on_tiles(pass) } else { self.isa.on_one_point(pass) }
     }
 
     /// The value of a network of one output, or NaN outside the domain.
     #[inline]
     pub fn value(&self, point: &[f64]) -> f64 {
-        match (point, self.shortcut.get_or_init(|| Shortcut::new(&self.network, &self.inputs))) {
-            (&[x], Some(shortcut)) => self.isa.on_one_point((shortcut, x)),
-            _ => self.value_through_plan(point),
-        }
-    }
-
-    #[inline(never)]
-    fn value_through_plan(&self, point: &[f64]) -> f64 {
         let mut value = [0.0];
-        self.run_from(0, Points::Rows(point), &mut value, Outside::Nan);
+        self.run(Points::Rows(point), &mut value, Outside::Nan, 1);
         value[0]
     }
 }

@@ -1,179 +1,208 @@
-//! The kernel for any number of pieces.
-//!
-//! Nothing is sorted. A vector holds neighbouring powers of the first input for one point, so the
-//! other inputs are summed out with plain loads. A transposition then gives each point a lane
-//! again, and Horner's rule finishes along the first input.
+//! A layer of pieces, compiled: one table, the means to find a point's cell, and a choice of kernel.
 
+use std::mem::MaybeUninit;
+
+#[cfg(target_arch = "x86_64")]
+use super::picks::Picks;
 use super::{
-    lanes::Register,
+    cost::{Layout, Target},
+    horner::{Scheme, Shared, in_lanes, inputs},
+    isa::{Isa, Machine, Task},
+    lanes::{Group, Lanes, Register},
     locate::Locator,
-    tile::{Aligned, MAX_TILE, Slot, Tile},
+    rows::{self, Located},
+    tile::{Aligned, Slot, Tile},
 };
 use crate::{
     accuracy::precision::Precision,
-    geometry::partition::Link,
-    network::{CellTable, MAX_PIECE_INPUTS, Pieces, Runs},
+    network::{CellTable, Pieces, row_lanes},
 };
 
 #[derive(Debug)]
 pub(super) struct Patches {
-    inputs: Vec<Slot>,
-    locator: Locator,
-    runs: Runs,
-    /// The numbers of a [`CellTable`] whose rows are vectors.
+    pub inputs: Vec<Slot>,
+    pub cells: usize,
+    pub locator: Locator,
+    /// A batch of this many points is quicker if they are sorted by cell.
+    pub sorted_from: Option<usize>,
+    isa: Isa,
+    scheme: Scheme,
     table: Aligned,
-    output_stride: usize,
-    cell_stride: usize,
-}
-
-/// The room that a cell's centres and scales take in the table.
-const fn header_length(inputs: usize, lanes: usize) -> usize {
-    (2 * inputs).next_multiple_of(lanes)
+    #[cfg(target_arch = "x86_64")]
+    picks: Option<Picks>,
 }
 
 impl Patches {
-    pub fn new(pieces: &Pieces, lanes: usize) -> Self {
-        let (cells, mut table) = (CellTable::new(pieces, Precision::F64, lanes), Aligned::new());
+    pub fn new(pieces: &Pieces, isa: Isa) -> Self {
+        let (target, layout) = (Target::of(isa), Layout::of(pieces));
+        let cells = CellTable::new(pieces, Precision::F64, row_lanes(pieces.inputs.len()));
+        let mut table = Aligned::new();
         table.reserve(cells.numbers.len())[..cells.numbers.len()].copy_from_slice(&cells.numbers);
         Self {
-            locator: Locator::new(&pieces.partition, 0),
+            inputs: pieces.inputs.clone(),
+            cells: layout.cells,
+            locator: Locator::new(&pieces.partition, cells.cell_stride()),
+            sorted_from: target.sorted_from(&layout),
+            isa,
+            scheme: Scheme::new(pieces, &cells),
             table,
-            output_stride: cells.output_stride(),
-            cell_stride: cells.cell_stride(),
-            inputs: cells.inputs,
-            runs: cells.runs,
+            #[cfg(target_arch = "x86_64")]
+            picks: target.picks(&layout).then(|| Picks::new(&pieces.partition, &cells)),
         }
     }
 
+    /// Picking reads a copy of the table in place of it.
     pub fn bytes(&self) -> usize {
         self.table.bytes() + self.locator.bytes()
     }
 
-    /// Requires what [`Tile`] requires, and a layout of `W` lanes.
+    /// Whether its kernel has a use for vectors of more than four doubles.
+    pub fn fills_wide_vectors(&self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self.picks.is_some() {
+            return true;
+        }
+        self.cells == 1
+    }
+
+    /// The rows of the layer's inputs, given those of a network that has no others.
     #[inline(always)]
-    pub unsafe fn run<V: Register<W>, const W: usize>(&self, tile: Tile, targets: &[Slot]) {
+    pub fn in_order<const D: usize>(&self, x: [*const f64; D]) -> [*const f64; D] {
+        if D == 1 { x } else { std::array::from_fn(|axis| x[self.inputs[axis] as usize]) }
+    }
+
+    /// As one stage of a plan. It requires what [`Tile`] requires.
+    pub unsafe fn run(&self, tile: Tile, targets: &[Slot]) {
         unsafe {
             match self.inputs.len() {
-                1 => self.run_in::<V, W, 1>(tile, targets),
-                2 => self.run_in::<V, W, 2>(tile, targets),
-                _ => self.run_in::<V, W, 3>(tile, targets),
+                1 => self.run_in::<1>(tile, targets),
+                2 => self.run_in::<2>(tile, targets),
+                _ => self.run_in::<3>(tile, targets),
             }
         }
     }
 
+    unsafe fn run_in<const D: usize>(&self, tile: Tile, targets: &[Slot]) {
+        let x = std::array::from_fn(|axis| unsafe { tile.row(self.inputs[axis]).cast_const() });
+        unsafe { self.on_tile::<D, 0>(x, tile.points, tile, targets) }
+    }
+
+    /// For each output, writes the value and `G` slopes to its `targets`.
+    ///
+    /// # Safety
+    /// `D` must be the number of inputs, and `G` be 0 or `D`. The tile must have one point, or at least
+    /// those of this instruction set's. Each of `x` and each target must be a whole row of it, even if
+    /// only the first `count` points are wanted.
     #[inline(always)]
-    unsafe fn run_in<V: Register<W>, const W: usize, const D: usize>(
+    pub unsafe fn on_tile<const D: usize, const G: usize>(
         &self,
+        x: [*const f64; D],
+        count: usize,
         tile: Tile,
         targets: &[Slot],
     ) {
-        let mut x: [&[f64]; D] = [&[]; D];
-        let mut entries = [0; MAX_TILE];
-        for (axis, x) in x.iter_mut().enumerate() {
-            *x = unsafe { std::slice::from_raw_parts(tile.row(self.inputs[axis]), tile.points) };
-            for (entry, &x) in entries.iter_mut().zip(*x) {
-                *entry += self.locator.offset(axis, x);
-            }
+        let work = Work::<D, G> { patches: self, x, count, tile, targets };
+        if tile.points == 1 {
+            return self.isa.on_one_point(Alone(&work));
         }
-
-        let mut starts = [self.table.as_ptr(); MAX_TILE];
-        for (point, (start, &entry)) in
-            starts.iter_mut().zip(&entries).enumerate().take(tile.points)
-        {
-            let link = unsafe { self.locator.start(entry) };
-            let cell = match link.as_cell() {
-                Some(cell) => cell,
-                None => self.descend(link, &x, point),
-            };
-            *start = unsafe { start.add(cell * self.cell_stride) };
+        if self.cells == 1 {
+            return self.isa.on_tiles(InCell(&work, 0));
         }
-
-        let (header, mut t) = (header_length(D, W), [[0.0; MAX_TILE]; D]);
-        for at in (0..tile.points).step_by(W) {
-            let mut frames = [V::splat(0.0); header_length(MAX_PIECE_INPUTS, 8)];
-            for offset in (0..header).step_by(W) {
-                let rows = unsafe { sum_run::<V, W>(&starts[at..at + W], &[], &mut { offset }, 1) };
-                frames[offset..offset + W].copy_from_slice(&V::transpose(rows));
-            }
-            for axis in 0..D {
-                unsafe {
-                    let shifted = V::load(x[axis].as_ptr().add(at)).sub(frames[2 * axis]);
-                    let mapped = shifted.mul_add(frames[2 * axis + 1], V::splat(-0.0));
-                    mapped.store(t[axis][at..at + W].as_mut_ptr());
-                }
-            }
+        #[cfg(target_arch = "x86_64")]
+        if let Some(picks) = &self.picks {
+            return unsafe { picks.run::<D, G>(&self.scheme, &x, count, tile, targets) };
         }
-
-        for (output, &target) in targets.iter().enumerate() {
-            let offset = header + output * self.output_stride;
-            for at in (0..tile.points).step_by(W) {
-                unsafe { tile.store(target, at, self.horner::<V, W, D>(&starts, &t, at, offset)) };
-            }
-        }
+        self.isa.on_quads(ByRows(&work))
     }
 
-    /// Kept apart, so that the loop over the points stays short.
-    #[cold]
-    fn descend<const D: usize>(&self, link: Link, x: &[&[f64]; D], point: usize) -> usize {
-        self.locator.descend(link, &x.map(|x| x[point]))
-    }
-
-    /// The polynomials of the `W` points from `at` on, which begin `offset` past their `starts`.
+    /// Like [`Self::on_tile`], for a whole tile of points that all lie in `cell`.
     #[inline(always)]
-    unsafe fn horner<V: Register<W>, const W: usize, const D: usize>(
+    pub unsafe fn in_cell<const D: usize, const G: usize>(
         &self,
-        starts: &[*const f64; MAX_TILE],
-        t: &[[f64; MAX_TILE]; D],
-        at: usize,
-        mut offset: usize,
-    ) -> V {
-        let (starts, first) = (&starts[at..at + W], unsafe { V::load(t[0][at..at + W].as_ptr()) });
-        let (second, last) = (&t[1 % D][at..at + W], &t[D - 1][at..at + W]);
-        let mut sum = V::splat(0.0);
-        for runs in &self.runs {
-            let rows: [V; W] = unsafe {
-                match D {
-                    1 => sum_run(starts, last, &mut offset, 1),
-                    2 => sum_run(starts, last, &mut offset, runs.len()),
-                    _ => {
-                        let mut rows = [V::splat(0.0); W];
-                        for &length in runs {
-                            let inner: [V; W] = sum_run(starts, last, &mut offset, length);
-                            for point in 0..W {
-                                rows[point] =
-                                    rows[point].mul_add(V::splat(second[point]), inner[point]);
-                            }
-                        }
-                        rows
-                    }
-                }
-            };
-            for column in V::transpose(rows).into_iter().rev() {
-                sum = sum.mul_add(first, column);
-            }
-        }
-        sum
+        cell: usize,
+        x: [*const f64; D],
+        tile: Tile,
+        targets: &[Slot],
+    ) {
+        let work = Work::<D, G> { patches: self, x, count: tile.points, tile, targets };
+        self.isa.on_tiles(InCell(&work, cell))
     }
 }
 
-/// For each of `W` points, Horner's rule in `t` over the next `length` vectors of its coefficients.
-#[inline(always)]
-unsafe fn sum_run<V: Register<W>, const W: usize>(
-    starts: &[*const f64],
-    t: &[f64],
-    offset: &mut usize,
-    length: usize,
-) -> [V; W] {
-    let mut sums = [V::splat(0.0); W];
-    for point in 0..W {
-        sums[point] = unsafe { V::load(starts[point].add(*offset)) };
-    }
-    for row in 1..length {
-        for point in 0..W {
-            let term = unsafe { V::load(starts[point].add(*offset + row * W)) };
-            sums[point] = sums[point].mul_add(V::splat(t[point]), term);
+/// The arguments of [`Patches::on_tile`], whose caller vouches for them. Each kernel is a function of
+/// its own, so that it has all the registers.
+struct Work<'a, const D: usize, const G: usize> {
+    patches: &'a Patches,
+    x: [*const f64; D],
+    count: usize,
+    tile: Tile,
+    targets: &'a [Slot],
+}
+
+struct Alone<'a, const D: usize, const G: usize>(&'a Work<'a, D, G>);
+
+impl<const D: usize, const G: usize> Task for Alone<'_, D, G> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<M: Machine, V: Register<W>, const W: usize>(self) {
+        let Work { patches, x: rows, tile, targets, .. } = self.0;
+        let mut x = [0.0; D];
+        for (x, row) in x.iter_mut().zip(rows) {
+            *x = unsafe { **row };
+        }
+        unsafe {
+            let cell = patches.table.as_ptr().add(patches.locator.place(&x));
+            rows::of_one_point::<M::Quad, V, D, G>(&patches.scheme, cell, x, *tile, targets);
         }
     }
-    *offset += length * W;
-    sums
+}
+
+struct InCell<'a, const D: usize, const G: usize>(&'a Work<'a, D, G>, usize);
+
+impl<const D: usize, const G: usize> Task for InCell<'_, D, G> {
+    type Output = ();
+
+    /// An input and two sums each take a quarter of the registers. Slopes leave half of that.
+    #[inline(always)]
+    fn run<M: Machine, V: Register<W>, const W: usize>(self) {
+        match G {
+            0 => self.in_groups::<Group<M::Narrow, 4>>(),
+            _ => self.in_groups::<Group<M::Narrow, 2>>(),
+        }
+    }
+}
+
+impl<const D: usize, const G: usize> InCell<'_, D, G> {
+    #[inline(always)]
+    fn in_groups<L: Lanes>(self) {
+        let Self(&Work { patches, ref x, count, tile, targets }, cell) = self;
+        let (scheme, mut at) = (&patches.scheme, 0);
+        let cell = Shared(unsafe { patches.table.as_ptr().add(cell * scheme.cell_stride) });
+        while at < count {
+            unsafe { in_lanes::<L, D, G>(scheme, cell, inputs(x, at), (tile, targets, at)) };
+            at += L::WIDTH;
+        }
+    }
+}
+
+struct ByRows<'a, const D: usize, const G: usize>(&'a Work<'a, D, G>);
+
+impl<const D: usize, const G: usize> Task for ByRows<'_, D, G> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<M: Machine, V: Register<W>, const W: usize>(self) {
+        let &Work { patches: Patches { scheme, table, locator, .. }, ref x, count, tile, targets } =
+            self.0;
+        let mut room = MaybeUninit::uninit();
+        let entries = &unsafe { locator.entries(x, count, &mut room) }[..count.next_multiple_of(8)];
+        let located = Located { scheme, table: table.as_ptr(), locator, entries, x };
+        unsafe {
+            match D {
+                1 => rows::of_one_input::<M::Quad, D, G>(located, tile, targets),
+                _ => rows::of_several_inputs::<M::Quad, D, G>(located, tile, targets),
+            }
+        }
+    }
 }

@@ -5,151 +5,137 @@
 
 use std::arch::x86_64::*;
 
-use super::tile::{Aligned, MAX_TILE, Slot, Tile};
-use crate::network::{Pieces, Runs, horner_order};
-
-pub(super) const CELLS: usize = 16;
+use super::{
+    cost::PICKED_CELLS as CELLS,
+    horner::{Numbers, Scheme, in_lanes, inputs},
+    lanes::{Group, Lanes, x86::Avx512},
+    tile::{Aligned, Slot, Tile},
+};
+use crate::{
+    geometry::partition::Partition,
+    network::{CellTable, MAX_PIECE_INPUTS},
+};
 
 #[derive(Debug)]
 pub(super) struct Picks {
-    inputs: Vec<Slot>,
     cells: usize,
-    runs: Runs,
-    /// Rows of one number for each cell: the lower end, centre and scale along each input in turn,
-    /// then the coefficients of each output in the order of `runs`.
+    /// The lower end of each cell along each input.
+    ends: [[f64; CELLS]; MAX_PIECE_INPUTS],
+    /// The table transposed: each number of a cell, for all the cells.
     rows: Aligned,
 }
 
-const ROWS_PER_INPUT: usize = 3;
+/// A row of the transposed table, and the cell of each of 8·`N` points.
+#[derive(Clone, Copy)]
+struct Picked<const N: usize>(*const f64, [__m512i; N]);
+
+impl<const N: usize> Numbers<Group<Avx512, N>> for Picked<N> {
+    #[inline(always)]
+    unsafe fn get(self, index: usize) -> Group<Avx512, N> {
+        let mut picked = Group::splat(0.0);
+        for (number, &cells) in picked.0.iter_mut().zip(&self.1) {
+            *number = unsafe { Avx512(pick(self.0.add(index * CELLS), cells)) };
+        }
+        picked
+    }
+
+    #[inline(always)]
+    fn after(self, count: usize) -> Self {
+        Self(self.0.wrapping_add(count * CELLS), self.1)
+    }
+}
+
+#[inline(always)]
+unsafe fn pick(row: *const f64, cells: __m512i) -> __m512d {
+    unsafe { _mm512_permutex2var_pd(_mm512_loadu_pd(row), cells, _mm512_loadu_pd(row.add(8))) }
+}
 
 impl Picks {
-    pub fn new(pieces: &Pieces) -> Self {
-        let (cells, terms) = (pieces.partition.cells(), pieces.powers.len());
-        let header = ROWS_PER_INPUT * pieces.inputs.len();
-        let mut rows = Aligned::new();
-        let table = rows.reserve((header + pieces.outputs * terms) * CELLS);
+    pub fn new(partition: &Partition, table: &CellTable) -> Self {
         // No point compares as above NaN, so none is sent to a cell that does not exist.
-        table.fill(f64::NAN);
-        let polynomials = pieces.coefficients.chunks(pieces.outputs * terms);
-        for (index, (cell, polynomials)) in cells.iter().zip(polynomials).enumerate() {
-            let geometry = cell.iter().zip(&pieces.partition.bounds).flat_map(|(span, whole)| {
-                let low = if span.low == whole.low { f64::NEG_INFINITY } else { span.low };
-                [low, span.frame().centre, span.frame().scale]
-            });
-            let coefficients = polynomials.chunks(terms).flat_map(|one| one.iter().rev().copied());
-            for (row, number) in geometry.chain(coefficients).enumerate() {
-                table[row * CELLS + index] = number;
+        let (mut ends, mut rows) = ([[f64::NAN; CELLS]; MAX_PIECE_INPUTS], Aligned::new());
+        let (cells, transposed) = (partition.cells(), rows.reserve(table.cell_stride() * CELLS));
+        for (index, numbers) in table.numbers.chunks(table.cell_stride()).enumerate() {
+            for ((ends, span), whole) in ends.iter_mut().zip(&cells[index]).zip(&partition.bounds) {
+                ends[index] = if span.low == whole.low { f64::NEG_INFINITY } else { span.low };
             }
+            transposed.chunks_mut(CELLS).zip(numbers).for_each(|(row, &own)| row[index] = own);
         }
-        let runs = horner_order(&pieces.powers, 1).1;
-        Self { inputs: pieces.inputs.clone(), cells: cells.len(), runs, rows }
+        Self { cells: cells.len(), ends, rows }
     }
 
-    pub fn bytes(&self) -> usize {
-        self.rows.bytes()
+    /// It requires what `Patches::on_tile` requires.
+    #[inline(never)]
+    #[target_feature(enable = "avx512f,avx512dq")]
+    pub unsafe fn run<const D: usize, const G: usize>(
+        &self,
+        scheme: &Scheme,
+        x: &[*const f64; D],
+        count: usize,
+        tile: Tile,
+        targets: &[Slot],
+    ) {
+        // Eight vectors of cells, of an input and of a sum leave no registers for more.
+        if D == 1 && G == 0 {
+            return unsafe { self.on_vectors::<8, D, G>(scheme, x, (tile, targets, 0)) };
+        }
+        for half in 0..count.div_ceil(32) {
+            unsafe { self.on_vectors::<4, D, G>(scheme, x, (tile, targets, 32 * half)) };
+        }
     }
 
-    /// Requires what [`Tile`] requires, and a tile of [`MAX_TILE`] points.
-    #[target_feature(enable = "avx512f")]
-    pub unsafe fn run(&self, tile: Tile, targets: &[Slot]) {
+    /// The 8·`N` points from `at` on.
+    #[inline(always)]
+    unsafe fn on_vectors<const N: usize, const D: usize, const G: usize>(
+        &self,
+        scheme: &Scheme,
+        x: &[*const f64; D],
+        (tile, targets, at): (Tile, &[Slot], usize),
+    ) {
         unsafe {
-            match self.inputs.len() {
-                1 => self.run_in::<1, 8>(tile, targets),
-                2 => self.run_in::<2, 8>(tile, targets),
-                _ => self.run_in::<3, 8>(tile, targets),
-            }
+            let x = inputs::<Group<Avx512, N>, D>(x, at);
+            let cells = if D == 1 { self.bisect(&x[0].0) } else { self.scan(&x) };
+            in_lanes::<_, D, G>(scheme, Picked(self.rows.as_ptr(), cells), x, (tile, targets, at));
         }
     }
 
-    #[inline]
-    #[target_feature(enable = "avx512f")]
-    unsafe fn run_in<const D: usize, const N: usize>(&self, tile: Tile, targets: &[Slot]) {
-        use std::array::from_fn;
-        // SAFETY: every row asked for below was written by `new`.
-        let pick = |row: usize, cells: &[__m512i; N]| -> [__m512d; N] {
-            let start = unsafe { self.rows.as_ptr().add(row * CELLS) };
-            let (low, high) = unsafe { (_mm512_load_pd(start), _mm512_load_pd(start.add(8))) };
-            from_fn(|v| _mm512_permutex2var_pd(low, cells[v], high))
-        };
-        let mul_add = |a: [__m512d; N], b: &[__m512d; N], c: [__m512d; N]| -> [__m512d; N] {
-            from_fn(|v| _mm512_fmadd_pd(a[v], b[v], c[v]))
-        };
-        for at in (0..MAX_TILE).step_by(8 * N) {
-            let mut t = [[_mm512_setzero_pd(); N]; D];
-            for (axis, x) in t.iter_mut().enumerate() {
-                *x = from_fn(|v| unsafe {
-                    _mm512_loadu_pd(tile.row(self.inputs[axis]).add(at + 8 * v))
-                });
-            }
-
+    #[inline(always)]
+    unsafe fn bisect<const N: usize>(&self, x: &[Avx512; N]) -> [__m512i; N] {
+        unsafe {
             let mut cells = [_mm512_setzero_si512(); N];
-            if D == 1 {
-                // Binary search among the lower ends.
-                for level in (0..self.cells.next_power_of_two().ilog2()).rev() {
-                    let above =
-                        from_fn(|v| _mm512_or_si512(cells[v], _mm512_set1_epi64(1 << level)));
-                    let ends = pick(0, &above);
-                    for v in 0..N {
-                        let past = _mm512_cmp_pd_mask::<_CMP_GE_OQ>(t[0][v], ends[v]);
-                        cells[v] = _mm512_mask_mov_epi64(cells[v], past, above[v]);
-                    }
+            let mut half = self.cells.next_power_of_two() / 2;
+            while half > 0 {
+                for (cells, x) in cells.iter_mut().zip(x) {
+                    let above = _mm512_or_si512(*cells, _mm512_set1_epi64(half as i64));
+                    let end = pick(self.ends[0].as_ptr(), above);
+                    let is_past = _mm512_cmp_pd_mask::<_CMP_GE_OQ>(x.0, end);
+                    *cells = _mm512_mask_mov_epi64(*cells, is_past, above);
                 }
-            } else {
-                // In preorder, a point's cell is the last whose lower corner is below it.
-                for cell in 1..self.cells {
-                    let mut past = [u8::MAX; N];
-                    for (axis, x) in t.iter().enumerate() {
-                        let end = unsafe {
-                            *self.rows.as_ptr().add(ROWS_PER_INPUT * axis * CELLS + cell)
-                        };
-                        for v in 0..N {
-                            past[v] = _mm512_mask_cmp_pd_mask::<_CMP_GE_OQ>(
-                                past[v],
-                                x[v],
-                                _mm512_set1_pd(end),
-                            );
-                        }
-                    }
-                    let index = _mm512_set1_epi64(cell as i64);
-                    cells = from_fn(|v| _mm512_mask_mov_epi64(cells[v], past[v], index));
-                }
+                half /= 2;
             }
-            for (axis, x) in t.iter_mut().enumerate() {
-                let row = ROWS_PER_INPUT * axis;
-                let (centre, scale) = (pick(row + 1, &cells), pick(row + 2, &cells));
-                *x = from_fn(|v| _mm512_mul_pd(_mm512_sub_pd(x[v], centre[v]), scale[v]));
-            }
+            cells
+        }
+    }
 
-            let mut row = ROWS_PER_INPUT * D;
-            let mut sum_run = |length: usize| {
-                let mut sum = pick(row, &cells);
-                for term in row + 1..row + length {
-                    sum = mul_add(sum, &t[D - 1], pick(term, &cells));
-                }
-                row += length;
-                sum
-            };
-            for &target in targets {
-                let mut sum = [_mm512_setzero_pd(); N];
-                if D == 1 {
-                    sum = sum_run(self.runs.len());
-                } else {
-                    for runs in &self.runs {
-                        let mut inner = [_mm512_setzero_pd(); N];
-                        if D == 2 {
-                            inner = sum_run(runs.len());
-                        } else {
-                            for &length in runs {
-                                inner = mul_add(inner, &t[1], sum_run(length));
-                            }
-                        }
-                        sum = mul_add(sum, &t[0], inner);
+    /// In preorder, a point's cell is the last whose lower corner is below it.
+    #[inline(always)]
+    unsafe fn scan<const N: usize, const D: usize>(
+        &self,
+        x: &[Group<Avx512, N>; D],
+    ) -> [__m512i; N] {
+        unsafe {
+            let mut cells = [_mm512_setzero_si512(); N];
+            for cell in 1..self.cells.min(CELLS) {
+                for (vector, cells) in cells.iter_mut().enumerate() {
+                    let mut is_past = u8::MAX;
+                    for (x, ends) in x.iter().zip(&self.ends) {
+                        let (x, end) = (x.0[vector].0, _mm512_set1_pd(ends[cell]));
+                        is_past = _mm512_mask_cmp_pd_mask::<_CMP_GE_OQ>(is_past, x, end);
                     }
-                }
-                for (v, value) in sum.into_iter().enumerate() {
-                    unsafe { _mm512_storeu_pd(tile.row(target).add(at + 8 * v), value) };
+                    *cells = _mm512_mask_mov_epi64(*cells, is_past, _mm512_set1_epi64(cell as i64));
                 }
             }
+            cells
         }
     }
 }

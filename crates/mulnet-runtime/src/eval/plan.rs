@@ -1,6 +1,6 @@
 //! A network compiled for one width of register.
 
-use super::{kernels::block_rows, patches::Patches, sums::SumTable, tile::Slot};
+use super::{isa::Isa, kernels::block_rows, patches::Patches, sums::SumTable, tile::Slot};
 use crate::network::{
     Activation, Layer, Valid,
     arithmetic::{Blocks, into_blocks},
@@ -32,14 +32,12 @@ pub(super) enum Compiled {
     Block(Block),
     Series(Vec<(Slot, Blocks)>),
     Activation(Vec<Slot>, Activation),
-    Patches(Patches),
-    #[cfg(target_arch = "x86_64")]
-    Picks(super::picks::Picks),
+    Patches(Box<Patches>),
 }
 
 impl Plan {
-    /// A plan of 8 `lanes` is for AVX-512 only.
-    pub fn new(network: &Valid, lanes: usize) -> Self {
+    /// `lanes` are those of `isa`, or 1 for one point at a time.
+    pub fn new(network: &Valid, isa: Isa, lanes: usize) -> Self {
         let Fused { steps, outputs, slots } = network.fused(block_rows(lanes));
         // Memory is kept busy by asking for the points in proportion to the work that is done.
         let whole: usize = steps.iter().map(|step| step.0.terms()).sum();
@@ -48,7 +46,7 @@ impl Plan {
             let before = (lines * done).div_ceil(whole.max(1));
             done += step.terms();
             let lines_ahead = (lines * done).div_ceil(whole.max(1)) - before;
-            PlacedLayer { layer: Compiled::new(step, &targets, lanes), targets, lines_ahead }
+            PlacedLayer { layer: Compiled::new(step, &targets, isa, lanes), targets, lines_ahead }
         };
         let stages = steps.into_iter().map(stage).collect();
         Self { stages, outputs, slots }
@@ -62,7 +60,7 @@ impl Plan {
 }
 
 impl Compiled {
-    fn new(step: Step, targets: &[Slot], lanes: usize) -> Self {
+    fn new(step: Step, targets: &[Slot], isa: Isa, lanes: usize) -> Self {
         let layer = match step {
             Step::Basis(input, is_stored) => return Self::Basis(input, is_stored),
             Step::Sums(sums) => return Self::Sums(SumTable::new(&sums, targets)),
@@ -75,11 +73,7 @@ impl Compiled {
                 inputs.into_iter().zip(coefficients.into_iter().map(into_blocks)).collect(),
             ),
             Layer::Activation { inputs, function } => Self::Activation(inputs, function),
-            #[cfg(target_arch = "x86_64")]
-            Layer::Pieces(pieces) if pieces.partition.cell_count() <= pickable_cells(lanes) => {
-                Self::Picks(super::picks::Picks::new(&pieces))
-            }
-            Layer::Pieces(pieces) => Self::Patches(Patches::new(&pieces, lanes)),
+            Layer::Pieces(pieces) => Self::Patches(Box::new(Patches::new(&pieces, isa))),
             Layer::Basis { .. } | Layer::Dense { .. } | Layer::Sparse { .. } => {
                 unreachable!("fusing leaves none")
             }
@@ -101,17 +95,6 @@ impl Compiled {
             }
             Self::Activation(inputs, _) => size_of_val(&inputs[..]),
             Self::Patches(patches) => patches.bytes(),
-            #[cfg(target_arch = "x86_64")]
-            Self::Picks(picks) => picks.bytes(),
         }
-    }
-}
-
-/// The most pieces whose coefficients can be picked from registers of this many lanes.
-pub fn pickable_cells(lanes: usize) -> usize {
-    match lanes {
-        #[cfg(target_arch = "x86_64")]
-        8 => super::picks::CELLS,
-        _ => 0,
     }
 }

@@ -1,5 +1,7 @@
 //! The scratch memory in which a tile of points goes through the network.
 
+use std::cell::Cell;
+
 use super::lanes::Lanes;
 
 /// The most points in a tile, on any instruction set.
@@ -37,6 +39,30 @@ impl Aligned {
 
     pub fn bytes(&self) -> usize {
         size_of_val(&self.0[..])
+    }
+}
+
+thread_local! {
+    static SCRATCH: Cell<Aligned> = const { Cell::new(Aligned::new()) };
+}
+
+/// This thread's scratch memory, which it gets back when this is dropped.
+pub(super) struct Scratch(Aligned);
+
+impl Scratch {
+    pub fn take() -> Self {
+        Self(SCRATCH.try_with(Cell::take).unwrap_or_default())
+    }
+
+    pub fn reserve(&mut self, length: usize) -> &mut [f64] {
+        &mut self.0.reserve(length)[..length]
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // A thread that is ending has no more use for it.
+        let _ = SCRATCH.try_with(|own| own.set(std::mem::take(&mut self.0)));
     }
 }
 

@@ -98,13 +98,13 @@ impl Partition {
     }
 
     pub fn tree(&self) -> Tree {
-        let mut tree = Tree { root: Link::cell(0), forks: Vec::new() };
+        let mut tree = Tree { root: Link(0), forks: Vec::new() };
         let mut cells = 0;
         // The fork and the side that each entry still to come hangs from.
         let mut open = vec![None];
         for cut in &self.cuts {
             let link =
-                if cut.is_some() { Link(tree.forks.len() as u32) } else { Link::cell(cells) };
+                Link(if cut.is_some() { tree.forks.len() as u32 | Link::FORK } else { cells });
             match open.pop().flatten() {
                 Some((fork, side)) => {
                     let fork: &mut Fork = &mut tree.forks[fork];
@@ -123,25 +123,30 @@ impl Partition {
     }
 }
 
-/// A cell or a fork of a [`Tree`].
+/// A cell or a fork of a [`Tree`]. A cell is just its number, and a fork has the top bit as well.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Link(u32);
+pub struct Link(pub(crate) u32);
 
 impl Link {
-    const CELL: u32 = 1 << 31;
+    const FORK: u32 = 1 << 31;
 
-    fn cell(index: u32) -> Self {
-        Self(index | Self::CELL)
+    pub(crate) fn is_cell_number(number: usize) -> bool {
+        number < Self::FORK as usize
+    }
+
+    #[inline(always)]
+    fn fork(self) -> usize {
+        (self.0 & !Self::FORK) as usize
     }
 
     /// Its place in one list of all `forks` of the tree, followed by all cells.
     pub fn number(self, forks: usize) -> usize {
-        self.as_cell().map_or(self.0 as usize, |cell| forks + cell)
+        self.as_cell().map_or(self.fork(), |cell| forks + cell)
     }
 
     #[inline(always)]
     pub fn as_cell(self) -> Option<usize> {
-        (self.0 & Self::CELL != 0).then_some((self.0 & !Self::CELL) as usize)
+        (self.0 & Self::FORK == 0).then_some(self.0 as usize)
     }
 }
 
@@ -161,13 +166,19 @@ pub struct Tree {
 impl Tree {
     /// The cell below `start` that holds `point`, or the nearest one.
     #[inline(always)]
-    pub fn descend(&self, mut link: Link, point: &[f64]) -> usize {
+    pub fn descend(&self, link: Link, point: &[f64]) -> usize {
+        self.descend_with(link, |axis| point[axis])
+    }
+
+    /// The same for the point that has this `coordinate` along each axis.
+    #[inline(always)]
+    pub fn descend_with(&self, mut link: Link, coordinate: impl Fn(usize) -> f64) -> usize {
         loop {
             if let Some(cell) = link.as_cell() {
                 return cell;
             }
-            let fork = &self.forks[link.0 as usize];
-            link = fork.sides[usize::from(point[fork.cut.axis] >= fork.cut.at)];
+            let fork = &self.forks[link.fork()];
+            link = fork.sides[usize::from(coordinate(fork.cut.axis) >= fork.cut.at)];
         }
     }
 
@@ -179,7 +190,7 @@ impl Tree {
     pub fn enclosing(&self, region: &[Span]) -> Link {
         let mut link = self.root;
         while link.as_cell().is_none() {
-            let Fork { cut, sides } = &self.forks[link.0 as usize];
+            let Fork { cut, sides } = &self.forks[link.fork()];
             match region[cut.axis] {
                 span if span.high < cut.at => link = sides[0],
                 span if span.low >= cut.at => link = sides[1],
@@ -197,7 +208,7 @@ impl Tree {
                 cells.push(cell);
                 continue;
             }
-            let Fork { cut, sides } = &self.forks[link.0 as usize];
+            let Fork { cut, sides } = &self.forks[link.fork()];
             open.extend((region[cut.axis].high >= cut.at).then_some(sides[1]));
             open.extend((region[cut.axis].low < cut.at).then_some(sides[0]));
         }

@@ -131,6 +131,11 @@ impl Model {
             Quantity::ValueAndGradient => (2, Network::with_gradient),
         };
         let built = self.evaluators.1[index].get_or_init(|| {
+            if quantity != Quantity::Hessian
+                && let Some(own) = self.evaluator().with_slopes(quantity != Quantity::Gradient)
+            {
+                return Ok(own);
+            }
             let network = derive(self.network()).map_err(|error| error.to_string())?;
             Ok(Evaluator::new(network, self.domain.spans()))
         });

@@ -17,6 +17,37 @@ pub fn horner_order(powers: &[Powers], lanes: usize) -> (Vec<Powers>, Runs) {
     (rows, runs)
 }
 
+/// The powers of the first input in a row of the evaluator's table. With one input, rows are only
+/// loaded, and with more they are multiplied as vectors.
+#[inline(always)]
+pub const fn row_lanes(inputs: usize) -> usize {
+    if inputs == 1 { 2 } else { 4 }
+}
+
+/// The terms that differ only in their power of the last input. They stand one row apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    /// The place of the highest among the numbers of its polynomial.
+    pub start: u32,
+    pub length: u16,
+    /// Whether the next run has a lower power of the first input. With three inputs, each power has several.
+    pub is_last: bool,
+}
+
+/// The runs of each power of the first input that is a multiple of `step`, from the highest down, in
+/// a table of `lanes`.
+pub fn term_runs(pieces: &Pieces, lanes: usize, step: usize) -> Vec<Run> {
+    let (rows, has_three) = (horner_order(&pieces.powers, lanes).0, pieces.inputs.len() == 3);
+    let run = |terms: &[Powers]| {
+        let ([first, second, third], length) = (terms[0], terms.len() as u16);
+        let lane = usize::from(first) % lanes;
+        let row = rows.partition_point(|&row| row > [first - lane as u8, second, third]);
+        Run { start: (row * lanes + lane) as u32, length, is_last: !has_three || second == 0 }
+    };
+    let terms = horner_order(&pieces.powers, step).0;
+    terms.chunk_by(|a, b| a[0] == b[0] && (!has_three || a[1] == b[1])).map(run).collect()
+}
+
 pub struct CellTable {
     pub inputs: Vec<Value>,
     pub outputs: usize,

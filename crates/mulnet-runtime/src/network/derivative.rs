@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Activation, Builder, Layer, Network, Row, Value, horner_order};
+use super::{Activation, Builder, Layer, Network, Row, Value, horner_order, row_lanes};
 use crate::base::error::{Error, Result};
 
 /// Any network's derivatives may take this much memory. Each output has a sweep of its own, so a
@@ -132,10 +132,10 @@ fn bytes(layer: &Layer) -> usize {
     const PER_VALUE: usize = 96;
     /// A cell's frames, its fork, and its share of the lattice.
     const PER_CELL: usize = 256;
-    const LANES: usize = 8;
     let contents = match layer {
         Layer::Pieces(pieces) => {
-            let numbers = pieces.outputs * horner_order(&pieces.powers, LANES).0.len() * LANES;
+            let lanes = row_lanes(pieces.inputs.len());
+            let numbers = pieces.outputs * horner_order(&pieces.powers, lanes).0.len() * lanes;
             pieces.partition.cell_count() * (PER_CELL + size_of::<f64>() * numbers)
         }
         Layer::Series { coefficients, .. } => {

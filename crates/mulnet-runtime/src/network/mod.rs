@@ -30,7 +30,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     arithmetic::{Arithmetic, Doubles},
-    cell_table::{CellTable, Runs, horner_order},
+    cell_table::{CellTable, Run, Runs, horner_order, row_lanes, term_runs},
     circuit::{Neuron, factor_levels},
     derivative::series_derivative,
     layer::{Activation, Layer, Row, Wiring},
