@@ -32,6 +32,8 @@ def fit(
     prove: bool = False,
     precision: Literal["f64", "f32"] = "f64",
     max_levels: int | None = None,
+    max_bytes: float | None = None,
+    processor: Literal["avx512", "avx2", "neon", "scalar"] | None = None,
     method: Literal["chebyshev", "sparse", "tensor-train", "ridge", "grown"] | None = None,
     outputs: str | Sequence[str] | None = None,
     vectorized: bool = True,
@@ -66,6 +68,10 @@ def fit(
         prove: Meet the tolerance by proof, for a formula of one to three inputs.
         precision: With "f32", the tolerance holds in single precision, which exports then use.
         max_levels: The most levels, at the cost of accuracy. It implies the goal "depth".
+        max_bytes: The most that the model's `nbytes` may be. If the tolerance takes more, the
+            `ToleranceError` says how much.
+        processor: Shapes the network for that processor and not for this one; "scalar" suits one
+            point a call. Any model runs on any processor.
         method: Overrides the automatic choice.
         outputs: Their names; by default `f`, or `f1`, `f2`, ...
         vectorized: False if the callable takes one float for each input.
@@ -113,6 +119,8 @@ def fit(
         "prove": bool(prove),
         "precision": str(precision),
         "max_levels": as_count(max_levels, "max_levels"),
+        "max_bytes": as_count(max_bytes, "max_bytes"),
+        "processor": processor,
         "method": method,
         "outputs": as_names(outputs),
         "checks": as_count(checks, "checks"),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use mulnet::{Fit, Goal, Measure, Method, Precision, Program, TableFit};
+use mulnet::{Fit, Goal, Measure, Method, Precision, Processor, Program, TableFit};
 
 use crate::{
     arguments::{self, Delivery, count, is_same_file},
@@ -41,6 +41,12 @@ pub(crate) struct Arguments {
     /// The most levels under encryption, at the cost of accuracy. Implies --goal depth
     #[arg(long, value_name = "N", value_parser = count)]
     max_levels: Option<usize>,
+    /// The most bytes of weights and tables. The model is the best for its goal within them
+    #[arg(long, value_name = "N", value_parser = count)]
+    max_bytes: Option<usize>,
+    /// Shape for avx512, avx2, neon, or scalar (one point a call). Any model runs anywhere [default: this processor]
+    #[arg(long)]
+    processor: Option<Processor>,
     /// Override the automatic choice of method: chebyshev, sparse, tensor-train, ridge or grown
     #[arg(long)]
     method: Option<Method>,
@@ -141,6 +147,8 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     fit = arguments.checks.into_iter().fold(fit, Fit::checks);
     fit = arguments.max_calls.into_iter().fold(fit, Fit::max_calls);
     fit = arguments.max_levels.into_iter().fold(fit, Fit::max_levels);
+    fit = arguments.max_bytes.into_iter().fold(fit, Fit::max_bytes);
+    fit = arguments.processor.into_iter().fold(fit, Fit::processor);
     fit = arguments.max_seconds.into_iter().fold(fit, Fit::max_seconds);
     fit = arguments.journal.into_iter().fold(fit, Fit::journal);
     let outcome = match (arguments.formula, arguments.command) {

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The options of `fit` that have no meaning for a table.
-const FOR_FUNCTIONS: [&str; 13] = [
+const FOR_FUNCTIONS: [&str; 15] = [
     "formula",
     "command",
     "ask",
@@ -21,6 +21,8 @@ const FOR_FUNCTIONS: [&str; 13] = [
     "prove",
     "precision",
     "max_levels",
+    "max_bytes",
+    "processor",
     "outputs",
     "checks",
     "max_calls",

@@ -22,6 +22,8 @@ pub(crate) struct Options {
     prove: bool,
     precision: String,
     max_levels: Option<usize>,
+    max_bytes: Option<usize>,
+    processor: Option<String>,
     method: Option<String>,
     outputs: Option<Vec<String>>,
     checks: Option<usize>,
@@ -59,6 +61,9 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
         fit = options.checks.into_iter().fold(fit, Fit::checks);
         fit = options.max_calls.into_iter().fold(fit, Fit::max_calls);
         fit = options.max_levels.into_iter().fold(fit, Fit::max_levels);
+        fit = options.max_bytes.into_iter().fold(fit, Fit::max_bytes);
+        let processor = options.processor.as_deref().map(choice).transpose()?;
+        fit = processor.into_iter().fold(fit, Fit::processor);
         fit = options.max_seconds.into_iter().fold(fit, Fit::max_seconds);
         fit = options.journal.into_iter().fold(fit, Fit::journal);
         let outcome = match (&options.formula, &options.caller, options.command) {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use mulnet_fit::{fit::run, formula::Formula, problem::Options, source::Function};
 
 use crate::{
-    Batch, Cause, Domain, Error, FitError, Goal, Measure, Method, Model, Precision, Program,
-    setters::strings,
+    Batch, Cause, Domain, Error, FitError, Goal, Measure, Method, Model, Precision, Processor,
+    Program, setters::strings,
 };
 
 /// What a closure may return for one point: `f64`, an array or `Vec` of them, or a `Result` of those.
@@ -94,6 +94,11 @@ impl<'a> Fit<'a> {
         precision: Precision,
         /// The most levels that the network may take under encryption. It implies [`Goal::Depth`].
         max_levels: usize,
+        /// The most that [`Model::nbytes`] may be. If the tolerance takes more, it is missed, and the
+        /// report's `limit` says how much.
+        max_bytes: usize,
+        /// Shapes the network for this kind of processor, and not for the one that the fit runs on.
+        processor: Processor,
         /// Overrides the automatic choice of method.
         method: Method,
         /// The number of fresh random points for the final check: by default 1,000, and far more for a

@@ -68,7 +68,7 @@ pub use mulnet_runtime::{
         error::{Cause, Error, ErrorKind},
         progress::Progress,
     },
-    eval::{Outside, instruction_set},
+    eval::{Outside, Processor, instruction_set},
     geometry::domain::Domain,
     model::{
         Evaluation,

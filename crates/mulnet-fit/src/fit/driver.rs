@@ -10,17 +10,16 @@ use super::{
     proof::{Lessons, Prover},
     recipe::{self, Recipe},
     report::{self, Outcome},
+    shaping,
 };
 use crate::{
     learn::Learned,
-    problem::{Budgeted, Goal, Halt, Method, Options, Problem, Stop},
-    shape::{self, Shaped},
+    problem::{Budgeted, Halt, Method, Options, Problem, Stop},
+    shape,
     source::{Function, Source},
-    verify::{Judge, Judgement},
+    verify::Judge,
 };
 
-/// A network that fails is shaped again, to these shares of the first attempt's room.
-const RETREATS: [f64; 3] = [0.7, 0.28, 0.056];
 /// Where shaping stands on the bar of progress.
 const SHAPING_STARTS: f64 = 0.9;
 
@@ -74,10 +73,12 @@ fn attempt(problem: &Problem, source: &mut Source, lessons: &Lessons) -> Budgete
         source.progress().stage = "shaping";
         source.progress().fraction = SHAPING_STARTS;
         let judge = &mut checked.judge;
-        let mut best = shape(problem, recipe, source, judge, lessons.share.unwrap_or(1.0))?;
+        let mut best =
+            shaping::shape(problem, recipe, source, judge, lessons.share.unwrap_or(1.0))?;
         checked.stops.extend(judge.stop());
         if checked.stops.iter().any(Stop::is_unfinished)
             && let Some(plane) = shape::plane(problem, &judge.for_a_plane(source)?)
+            && problem.max_bytes.is_none_or(|most| shape::bytes(&plane.network) <= most)
             && let Some(judgement) = judge.prefer(&plane.network, &best.0.network, source)?
         {
             best = (plane, judgement);
@@ -164,35 +165,4 @@ fn learn<'a>(
         let stops = stops.into_iter().flatten().collect();
         return Ok(Some(Checked { judge, method, findings, stops }));
     }
-}
-
-/// The first network that passes, or else the most accurate of those tried. It may take `share` of
-/// the room that the reference leaves.
-fn shape(
-    problem: &Problem,
-    recipe: &Recipe,
-    source: &mut Source,
-    judge: &mut Judge,
-    share: f64,
-) -> Result<(Shaped, Judgement)> {
-    let (room, can_pass) = judge.room(source.tolerance);
-    let mut attempt = |retreat: f64| -> Result<(Shaped, Judgement)> {
-        let allowed = (retreat * share * room, source.tolerance.tol);
-        let shaped =
-            shape::shape(problem, &recipe.shapers, judge.reference(), allowed, source.watch())?;
-        let judgement = judge.judge(&shaped.network, &shaped.degrees, source)?;
-        Ok((shaped, judgement))
-    };
-    let mut best = attempt(1.0)?;
-    for retreat in RETREATS {
-        if best.1.error() <= problem.tolerance.tol || !can_pass || best.0.stop.is_some() {
-            break;
-        }
-        best =
-            std::cmp::min_by(best, attempt(retreat)?, |a, b| a.1.error().total_cmp(&b.1.error()));
-    }
-    if can_pass && !judge.room(source.tolerance).1 {
-        best.1.stop.get_or_insert(Stop::Missed);
-    }
-    Ok(best)
 }

@@ -7,6 +7,7 @@ mod driver;
 mod proof;
 mod recipe;
 mod report;
+mod shaping;
 mod speed;
 
 pub use self::{driver::run, speed::speed_warning};

@@ -7,6 +7,7 @@ mod stop;
 use mulnet_runtime::{
     accuracy::{precision::Precision, tolerance::Tolerance},
     base::error::{Error, Result},
+    eval::{Isa, Target},
     geometry::domain::{Domain, check_names},
     model::report::{counted, default_output_names},
     network::MAX_PIECE_INPUTS,
@@ -33,6 +34,9 @@ pub(crate) struct Problem {
     pub is_pure: bool,
     pub precision: Precision,
     pub max_levels: Option<usize>,
+    pub max_bytes: Option<usize>,
+    /// What the network is to be fast on.
+    pub target: Target,
     pub method: Option<Method>,
     pub budget: Budget,
     pub seed: u64,
@@ -65,6 +69,11 @@ impl Problem {
         if let Some(conflict) = conflict {
             return Err(Error::argument(format!("{conflict}; leave the method to be chosen")));
         }
+        if options.processor.is_some() && goal != Goal::Speed {
+            return Err(Error::argument(format!(
+                "a processor is only for the goal `speed`; the goal `{goal}` gives one network for all"
+            )));
+        }
         let budget = Budget::new(options, function)?;
         if let Some(names) = &options.outputs {
             check_names("output", names)?;
@@ -85,6 +94,8 @@ impl Problem {
             is_pure,
             precision,
             max_levels,
+            max_bytes: options.max_bytes,
+            target: options.processor.map_or_else(|| Target::of(Isa::chosen()), Target::named),
             method,
             budget,
             seed,

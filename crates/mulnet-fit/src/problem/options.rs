@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use mulnet_runtime::{
     accuracy::{precision::Precision, tolerance::Measure},
     base::{error::named_choice, progress::Callback},
+    eval::Processor,
     geometry::domain::Domain,
 };
 
@@ -12,7 +13,7 @@ named_choice! {
     /// What the network should be best at.
     #[derive(Default)]
     pub enum Goal("goal") {
-        /// The fastest to evaluate on this processor.
+        /// The fastest to evaluate on this processor, or on the one that is named.
         #[default]
         Speed = "speed",
         /// The fewest parameters.
@@ -48,6 +49,8 @@ pub struct Options<'a> {
     pub prove: bool,
     pub precision: Precision,
     pub max_levels: Option<usize>,
+    pub max_bytes: Option<usize>,
+    pub processor: Option<Processor>,
     pub method: Option<Method>,
     pub outputs: Option<Vec<String>>,
     pub checks: Option<usize>,
@@ -71,6 +74,8 @@ impl Options<'_> {
             prove: false,
             precision: Precision::F64,
             max_levels: None,
+            max_bytes: None,
+            processor: None,
             method: None,
             outputs: None,
             checks: None,

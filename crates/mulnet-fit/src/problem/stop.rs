@@ -41,6 +41,13 @@ pub enum Stop {
     /// Its degrees, and the option that forbids pieces.
     OnePolynomial(String, &'static str),
     Coefficients(usize),
+    /// The limit, the least size that meets the tolerance if any does, and whether even the smallest
+    /// network is over the limit.
+    Bytes {
+        most: usize,
+        least: Option<usize>,
+        is_exceeded: bool,
+    },
     /// The best network of a method that the user chose.
     Method(String),
     /// The held-out rows of this target err by too much.
@@ -63,7 +70,10 @@ impl Stop {
         matches!(
             self,
             Calls(_) | Time | Work | Unchecked(_) | Refuted(_) | Degree(_) | Slow | Unproved(_)
-        ) || matches!(self, Uncertain(..) | FewRows | CutOff(..) | Gaps(_))
+        ) || matches!(
+            self,
+            Uncertain(..) | FewRows | CutOff(..) | Gaps(_) | Bytes { is_exceeded: true, .. }
+        )
     }
 
     /// Whether more calls would not help, so that the error reached is about the least there is.
@@ -106,6 +116,12 @@ impl fmt::Display for Stop {
                 "one polynomial of degree {degrees} cannot follow this function; without {option}, pieces may"
             ),
             Self::Coefficients(most) => format!("the network would need more than {most} coefficients"),
+            Self::Bytes { most, least: Some(least), .. } => format!(
+                "the tolerance takes {least} bytes, and max-bytes allows {most}; raise one of them"
+            ),
+            Self::Bytes { most, least: None, .. } => {
+                format!("max-bytes allows {most}, but a larger network would miss the tolerance too")
+            }
             Self::Method(best) => format!("{best} got no closer; leave the method to be chosen"),
         })
     }

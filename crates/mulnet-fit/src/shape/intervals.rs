@@ -24,6 +24,8 @@ const MAX_DEGREE: usize = 26;
 const MAX_REFERENCE_TERMS: usize = 6000;
 /// The most pieces to try where their number is not set by the registers.
 const MAX_PIECES: usize = 200;
+/// For speed, more than this are better off with their borders on the lattice.
+const FEW_PIECES: usize = 32;
 /// A piece this much short of the longest costs no more pieces, as a rule.
 const CLOSE_ENOUGH: f64 = 0.02;
 /// Down to this share of the guess, a piece that fails is quartered.
@@ -34,7 +36,7 @@ const LEAST_POINTS: f64 = 5.0;
 const POINTS_PER_DEGREE: f64 = 4.0;
 const SEEN_OF_A_PEAK: f64 = 0.92;
 
-pub(super) fn candidates(request: &Request, pickable: usize) -> Vec<Piecewise> {
+pub(super) fn candidates(request: &Request) -> Vec<Piecewise> {
     if request.reference.terms() > MAX_REFERENCE_TERMS * request.reference.outputs() {
         return Vec::new();
     }
@@ -48,27 +50,27 @@ pub(super) fn candidates(request: &Request, pickable: usize) -> Vec<Piecewise> {
         }
         found
     };
-    match request.goal {
-        Goal::Size | Goal::Depth => {
-            with_degrees(&[0, 1, 2, 3, 4, 6, 8, 11, 15, 20, MAX_DEGREE], MAX_PIECES)
-        }
-        Goal::Speed if pickable == 0 => with_degrees(&[3, 7, 11, 15], 16),
-        Goal::Speed => {
-            // The least degree that fits the registers, and any that were passed on the way to it.
-            let (mut low, mut high, mut found) = (0, MAX_DEGREE + 1, Vec::new());
-            while low < high {
-                let degree = (2 * low + high) / 3;
-                match cover(request, degree, pickable) {
-                    Some(pieces) => {
-                        high = degree;
-                        found.push(pieces);
-                    }
-                    None => low = degree + 1,
+    let pickable = request.cost.target.pickable_cells();
+    let mut found = match request.cost.minds_size() {
+        true => with_degrees(&[0, 1, 2, 3, 4, 6, 8, 11, 15, 20, MAX_DEGREE], MAX_PIECES),
+        false if pickable == 0 => with_degrees(&[1, 3, 5, 7, 11], FEW_PIECES),
+        false => Vec::new(),
+    };
+    if request.cost.goal == Goal::Speed && pickable > 0 {
+        // The least degree that fits the registers, and any that were passed on the way to it.
+        let (mut low, mut high) = (0, MAX_DEGREE + 1);
+        while low < high {
+            let degree = (2 * low + high) / 3;
+            match cover(request, degree, pickable) {
+                Some(pieces) => {
+                    high = degree;
+                    found.push(pieces);
                 }
+                None => low = degree + 1,
             }
-            found
         }
     }
+    found
 }
 
 /// Covers the domain from left to right, unless that takes more than `most` pieces.

@@ -23,7 +23,7 @@ mod single;
 use mulnet_runtime::base::{error::Result, progress::Watch};
 
 use self::request::Request;
-pub(crate) use self::{plane::plane, request::Shaped};
+pub(crate) use self::{cost::bytes, plane::plane, request::Shaped};
 use crate::{problem::Problem, regress::Family, verify::Free};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,9 +8,12 @@ use std::borrow::Cow;
 use mulnet_runtime::{
     accuracy::tolerance::in_units,
     base::{error::Result, float::largest, progress::Watch},
-    eval::pickable_cells,
-    geometry::partition::{Cut, Partition},
-    network::{MAX_PIECE_INPUTS, Powers},
+    eval::Layout,
+    geometry::{
+        partition::{Cut, Partition},
+        region::{LATTICE_CELLS, Span},
+    },
+    network::{MAX_PIECE_INPUTS, Powers, row_lanes},
 };
 
 use super::{
@@ -50,60 +53,89 @@ impl TermSet {
     }
 }
 
+/// For each number of inputs. Beyond these, powers lose too many digits, or have too many terms to win.
+const MAX_DEGREES: [usize; MAX_PIECE_INPUTS] = [19, 23, 19];
+
 /// The cheapest network of patches, if any costs less than `to_beat`.
 pub(super) fn best(
     request: &Request,
     mut to_beat: f64,
     watch: &mut Watch,
 ) -> Result<Option<Piecewise>> {
-    let (cost, inputs) = (request.cost(), request.reference.bounds().len());
-    let (lanes, mut best) = (cost.lanes, None);
+    let (cost, inputs, mut best) = (request.cost, request.reference.bounds().len(), None);
     // Each family runs from many terms and few cells to the opposite.
-    let mut families: Vec<(Vec<TermSet>, usize)> = Vec::new();
-    if request.goal == Goal::Size {
-        families
-            .push(([20, 16, 13, 10, 8, 6, 4, 3, 2, 1].map(TermSet::exact).to_vec(), usize::MAX));
+    let mut families: Vec<Vec<TermSet>> = Vec::new();
+    if cost.goal == Goal::Size {
+        families.push([20, 16, 13, 10, 8, 6, 4, 3, 2, 1].map(TermSet::exact).to_vec());
     } else {
-        if inputs > 1 && pickable_cells(lanes) > 0 {
-            families.push(((1..=24).rev().map(TermSet::exact).collect(), pickable_cells(lanes)));
-        }
-        let vectors = |first: usize, degrees: std::ops::RangeInclusive<usize>| {
-            let degrees = degrees.rev().filter(move |&degree| inputs > 1 || degree + 1 == first);
-            (degrees.map(|degree| TermSet { lanes, first, degree }).collect(), usize::MAX)
-        };
-        families.extend([vectors(16, 8..=15), vectors(8, 2..=11)]);
-        families.extend((lanes <= 4).then(|| vectors(12, 8..=13)));
         if to_beat.is_infinite() && request.reference.terms() > MAX_COEFFICIENTS / 20 {
             // So large a reference leaves no time for choice.
             return Ok(roomiest(request));
         }
+        // With one input, terms are loaded in pairs.
+        let is_tried = |&degree: &usize| degree % 2 == 1 || inputs > 1 && degree < 16;
+        let degrees = (1..=MAX_DEGREES[inputs - 1]).rev().filter(is_tried);
+        families.push(degrees.map(TermSet::exact).collect());
+        // A kernel that reads each point's rows pays for their padding anyway.
+        let lanes = row_lanes(inputs);
+        let in_rows = |first: usize, degrees: std::ops::RangeInclusive<usize>| {
+            degrees.rev().map(|degree| TermSet { lanes, first, degree }).collect()
+        };
+        if inputs > 1 {
+            families.extend([in_rows(2 * lanes, lanes..=9), in_rows(lanes, 1..=6)]);
+        }
     }
-    for (family, most_cells) in families {
+    for family in families {
         // A family only gains cells, so those of the last layout rule some later ones out unseen.
-        let mut cells = 1;
+        let (mut cells, mut last) = (1, Vec::new());
         for terms in family {
             watch.tick()?;
             let bisection = Bisection::new(request, terms);
-            let cost_with = |cells| {
-                cost.of_layout(inputs, request.reference.outputs(), &bisection.powers, cells)
-            };
-            let is_hopeless = |cells| AFTER_TRIMMING * cost_with(cells) > to_beat;
-            let least_cells =
-                if most_cells == usize::MAX { cells.max(pickable_cells(lanes) + 1) } else { cells };
-            if is_hopeless(if request.goal == Goal::Size { cells } else { least_cells }) {
+            if std::mem::replace(&mut last, bisection.powers.clone()) == bisection.powers {
                 continue;
             }
-            let Some(pieces) = bisection.build(|cells| cells <= most_cells && !is_hopeless(cells))
-            else {
-                if most_cells < usize::MAX || best.is_some() { break } else { continue }
+            let layout = Layout::new(inputs, request.reference.outputs(), &bisection.powers);
+            let is_promising =
+                |cells| cost.of_layout(&layout.with_cells(cells), AFTER_TRIMMING) <= to_beat;
+            let most = last_passing(is_promising);
+            if most < cells {
+                continue;
+            }
+            let Some(pieces) = bisection.build(most) else {
+                cells = cells.max(most.min(MAX_COEFFICIENTS / layout.parameters()));
+                continue;
             };
             cells = pieces.partition.cell_count();
-            if cost.of_pieces(&pieces) < to_beat {
-                (to_beat, best) = (cost.of_pieces(&pieces), Some(pieces));
+            let own = pieces.cost(cost);
+            if own < to_beat {
+                (to_beat, best) = (own, Some(pieces));
             }
         }
     }
     Ok(best)
+}
+
+/// The most cells that pass, given that fewer pass too.
+fn last_passing(passes: impl Fn(usize) -> bool) -> usize {
+    let (mut passing, mut failing) = (0, MAX_COEFFICIENTS + 1);
+    while failing - passing > 1 {
+        let middle = passing.midpoint(failing);
+        *(if passes(middle) { &mut passing } else { &mut failing }) = middle;
+    }
+    passing
+}
+
+/// Where to halve `span`. Near its middle, the coarsest line of the lattice is best, since the evaluator
+/// finds the cells between such lines in the smallest table.
+fn border(span: Span, whole: Span) -> f64 {
+    let position = |t: f64| whole.lattice_position(LATTICE_CELLS, span.point(t));
+    let (first, last) = (position(-0.4).ceil() as usize, position(0.4) as usize);
+    if first == 0 || first >= last {
+        return span.middle(whole);
+    }
+    let spared = ((first - 1) ^ last).ilog2();
+    let border = whole.lattice_border(LATTICE_CELLS, last >> spared << spared);
+    if span.low < border && border <= span.high { border } else { span.middle(whole) }
 }
 
 /// The layout that stays below the limit of size for longest.
@@ -114,7 +146,7 @@ pub(super) fn roomiest(request: &Request) -> Option<Piecewise> {
         request.reference.leaves.iter().map(length).sum::<usize>() / request.reference.leaves.len();
     let degree =
         if mean_length > 16 { [19, 15, 11][request.reference.bounds().len() - 1] } else { 7 };
-    Bisection::new(request, TermSet::exact(degree)).build(|_| true)
+    Bisection::new(request, TermSet::exact(degree)).build(usize::MAX)
 }
 
 /// Dropping negligible degrees keeps the tensors small. It may take this share of what is left of the
@@ -162,8 +194,8 @@ impl<'a> Bisection<'a> {
         Self { request, axes, powers, rounding }
     }
 
-    /// Gives up as soon as `allows` refuses the number of cells.
-    fn build(&self, allows: impl Fn(usize) -> bool) -> Option<Piecewise> {
+    /// Gives up as soon as it needs more than `most` cells.
+    fn build(&self, most: usize) -> Option<Piecewise> {
         let reference = self.request.reference;
         let outputs = reference.outputs();
         let (mut cells, mut leaves) = (Accepted::default(), reference.leaves.iter());
@@ -178,7 +210,7 @@ impl<'a> Bisection<'a> {
                 let count = cells.slack.len() / outputs + 1 + open.len() + leaves.len();
                 if count * outputs * self.powers.len() > MAX_COEFFICIENTS
                     || depth > MAX_HALVINGS
-                    || !allows(count)
+                    || count > most
                 {
                     return None;
                 }
@@ -189,7 +221,7 @@ impl<'a> Bisection<'a> {
                     .collect();
                 let Some(axis) = self.accept(&polynomial, &left, &mut cells) else { continue };
                 let cut =
-                    Cut { axis, at: polynomial.region[axis].middle(reference.bounds()[axis]) };
+                    Cut { axis, at: border(polynomial.region[axis], reference.bounds()[axis]) };
                 cells.cuts.push(Some(cut));
                 for side in polynomial.region[axis].split(cut.at).into_iter().rev() {
                     let mut half = polynomial.restricted(axis, side);

@@ -1,6 +1,7 @@
 //! A candidate network of pieces, while its polynomials are still Chebyshev series.
 
 use mulnet_runtime::{
+    eval::Layout,
     geometry::{
         partition::{Cut, Partition},
         region::Frame,
@@ -9,7 +10,7 @@ use mulnet_runtime::{
     network::{Builder, Layer, Pieces, Powers, Value},
 };
 
-use super::request::Shaped;
+use super::{cost::Cost, request::Shaped};
 use crate::numerics::{chebyshev, tensor::Tensor};
 
 pub(super) struct Piecewise {
@@ -30,8 +31,24 @@ pub(super) fn growth(degree: usize) -> f64 {
 }
 
 impl Piecewise {
+    pub fn cost(&self, cost: Cost) -> f64 {
+        let layout = Layout::new(self.axes.len(), self.outputs, &self.powers);
+        cost.of_layout(&layout.with_partition(&self.in_layer_order()), 1.0)
+    }
+
+    /// The partition with its axes in the order of a term's powers.
+    fn in_layer_order(&self) -> Partition {
+        let position = |input: usize| self.axes.iter().position(|&axis| axis == input).unwrap_or(0);
+        let renamed = |cut: Cut| Cut { axis: position(cut.axis), ..cut };
+        Partition {
+            bounds: self.axes.iter().map(|&input| self.partition.bounds[input]).collect(),
+            cuts: self.partition.cuts.iter().map(|cut| cut.map(renamed)).collect(),
+        }
+    }
+
     pub fn into_shaped(self) -> Shaped {
-        let Self { partition, axes, outputs, powers, coefficients } = self;
+        let partition = self.in_layer_order();
+        let Self { axes, outputs, powers, coefficients, .. } = self;
         let highest =
             |axis: usize| powers.iter().map(|term| usize::from(term[axis])).max().unwrap_or(0);
         let shape: Vec<usize> =
@@ -67,14 +84,6 @@ impl Piecewise {
             counted(partition.cell_count(), "piece"),
             describe_degrees(&degrees)
         );
-        let partition = Partition {
-            bounds: axes.iter().map(|&input| partition.bounds[input]).collect(),
-            cuts: partition
-                .cuts
-                .iter()
-                .map(|cut| cut.map(|cut| Cut { axis: position(cut.axis), ..cut }))
-                .collect(),
-        };
         // Each piece maps the inputs itself, so that narrow pieces keep every digit of them.
         let mut builder = Builder::new(vec![Frame::IDENTITY; axes.len()]);
         let inputs = axes.iter().map(|&input| input as Value).collect();

@@ -5,7 +5,10 @@ use mulnet_runtime::{
     eval::Evaluator,
 };
 
-use super::request::Shaped;
+use super::{
+    cost::{Cost, bytes},
+    request::Shaped,
+};
 use crate::{
     problem::{Goal, Problem, Stop},
     reference::surrogate::{Body, Form, Surrogate},
@@ -28,7 +31,10 @@ pub(super) fn shape(
     loop {
         let pruned = prune(reference, room, distance, watch)?;
         let network = match (problem.goal, pruned.unscaled()) {
-            (Goal::Speed, _) => pruned.network(Form::Fast),
+            (Goal::Speed, _) => match pruned.network(Form::Fast) {
+                fast if Cost::new(problem).allows(&fast) => fast,
+                fast => std::cmp::min_by_key(fast, pruned.network(Form::Small), bytes),
+            },
             (Goal::Size, _) => pruned.network(Form::Small),
             (Goal::Depth, Body::Train(_)) => pruned.network(Form::Shallow),
             (Goal::Depth, Body::Sparse(terms)) => pruned

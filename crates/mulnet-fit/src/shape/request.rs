@@ -5,8 +5,9 @@ use mulnet_runtime::{
     network::Network,
 };
 
+use super::cost::Cost;
 use crate::{
-    problem::{Goal, Method, Problem, Stop},
+    problem::{Method, Problem, Stop},
     reference::{Cells, Leaf},
     verify::{Rounding, probes},
 };
@@ -44,7 +45,7 @@ pub(super) struct Request<'a> {
     /// The share of each leaf's allowed error that the network may add.
     pub share: f64,
     pub is_relative: bool,
-    pub goal: Goal,
+    pub cost: Cost,
     pub is_pure: bool,
     pub precision: Precision,
     pub max_levels: Option<usize>,
@@ -52,9 +53,17 @@ pub(super) struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn new(problem: &Problem, reference: &'a Cells, share: f64) -> Self {
-        let Problem { goal, is_pure, precision, max_levels, .. } = *problem;
+        let Problem { is_pure, precision, max_levels, .. } = *problem;
         let is_relative = problem.tolerance.measure == Measure::Relative;
-        Self { reference, share, is_relative, goal, is_pure, precision, max_levels }
+        Self {
+            reference,
+            share,
+            is_relative,
+            cost: Cost::new(problem),
+            is_pure,
+            precision,
+            max_levels,
+        }
     }
 
     /// The error that the network may add to `output` in `leaf`, where its magnitude is `floor` or more.

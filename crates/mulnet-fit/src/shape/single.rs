@@ -49,8 +49,12 @@ pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Shaped> {
     let left: Vec<f64> = left.iter().zip(&spent).map(|(left, spent)| left - spent).collect();
     // A train's chains of products round too much in single precision.
     let trains = if request.precision == Precision::F64 {
-        let form = if request.goal == Goal::Size { Form::Small } else { Form::Fast };
-        factored::candidates(&polynomial, &left, form)
+        let forms: &[Form] = match request.cost.goal {
+            Goal::Size => &[Form::Small],
+            _ if request.cost.minds_size() => &[Form::Fast, Form::Small],
+            _ => &[Form::Fast],
+        };
+        forms.iter().flat_map(|&form| factored::candidates(&polynomial, &left, form)).collect()
     } else {
         Vec::new()
     };
@@ -60,10 +64,11 @@ pub(super) fn shape(request: &Request, watch: &mut Watch) -> Result<Shaped> {
     let degrees: Vec<usize> = polynomial.lengths().iter().map(|length| length - 1).collect();
     let plain = format!("one polynomial of degree {}", describe_degrees(&degrees));
     let (mut network, mut reason) = (lay_out(&polynomial), plain.clone());
-    let mut cost = request.cost().of_pure(&network);
+    let mut cost = request.cost.of_pure(&network, 0.0);
     for (train, rank) in trains {
-        if request.cost().of_pure(&train) < cost {
-            cost = request.cost().of_pure(&train);
+        let own = request.cost.of_pure(&train, 0.0);
+        if own < cost {
+            cost = own;
             (network, reason) = (train, format!("{plain} and rank {rank}"));
         }
     }
@@ -81,10 +86,10 @@ pub(super) fn interpolant(request: &Request, watch: &mut Watch) -> Result<(Polyn
     let (region, outputs) = (reference.bounds(), 0..budget.len());
     // The most nodes along an axis and in all. Unless it is the only choice, a polynomial is worth
     // only the effort up to where it could still win.
-    let (max_nodes, max_grid) = match (request.is_pure, request.goal) {
+    let (max_nodes, max_grid) = match (request.is_pure, request.cost.minds_size()) {
         (true, _) => (if region.len() == 1 { 16_385 } else { 1025 }, 1_200_000),
-        (false, Goal::Size) => (if region.len() == 1 { 4097 } else { 257 }, 300_000),
-        (false, _) => (65, 5000),
+        (false, true) => (if region.len() == 1 { 4097 } else { 257 }, 300_000),
+        (false, false) => (65, 5000),
     };
     let mut sizes = vec![17; region.len()];
     let mut fallback: Option<(Polynomial, Vec<f64>)> = None;

@@ -10,7 +10,10 @@ use super::{
     isa::{Isa, Processor},
     locate::Lattice,
 };
-use crate::{geometry::partition::Partition, network::{Pieces, Powers, row_lanes}};
+use crate::{
+    geometry::partition::Partition,
+    network::{Pieces, Powers, row_lanes},
+};
 
 /// Two registers of AVX-512 hold one number of this many cells.
 pub(super) const PICKED_CELLS: usize = 16;
@@ -34,8 +37,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// It takes the cells to be those of an even lattice, which no others beat.
-    pub fn new(inputs: usize, outputs: usize, powers: &[Powers], cells: usize) -> Self {
+    /// Of one cell.
+    pub fn new(inputs: usize, outputs: usize, powers: &[Powers]) -> Self {
         let count =
             |is_counted: &dyn Fn(&&Powers) -> bool| powers.iter().filter(is_counted).count();
         let starts_row = |term: &&Powers| usize::from(term[0]) % row_lanes(inputs) == 0;
@@ -43,15 +46,20 @@ impl Layout {
         Self {
             inputs,
             outputs,
-            cells,
+            cells: 1,
             terms: powers.len(),
             runs: count(&ends_run),
             rows: count(&starts_row),
             runs_of_rows: count(&|term| starts_row(term) && ends_run(term)),
             first_rows: count(&|term| starts_row(term) && term[1..] == [0, 0]),
-            locator_bytes: size_of::<u32>() * cells,
+            locator_bytes: size_of::<u32>(),
             straddling: 0.0,
         }
+    }
+
+    /// With the cells of an even lattice, which no others of that number beat.
+    pub fn with_cells(self, cells: usize) -> Self {
+        Self { cells, locator_bytes: size_of::<u32>() * cells, straddling: 0.0, ..self }
     }
 
     pub fn with_partition(self, partition: &Partition) -> Self {
@@ -60,13 +68,18 @@ impl Layout {
     }
 
     pub fn of(pieces: &Pieces) -> Self {
-        Self::new(pieces.inputs.len(), pieces.outputs, &pieces.powers, 1).with_partition(&pieces.partition)
+        Self::new(pieces.inputs.len(), pieces.outputs, &pieces.powers)
+            .with_partition(&pieces.partition)
     }
 
     fn cell_bytes(&self) -> usize {
         let lanes = row_lanes(self.inputs);
         let numbers = header(self.inputs) + self.outputs * self.rows * lanes;
         size_of::<f64>() * numbers
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.cells * (self.outputs * self.terms + 1) - 1
     }
 
     /// Its table takes whole cache lines.
@@ -95,7 +108,9 @@ const LOCATING: [f64; 2] = [1.0, 0.5];
 /// The cycles more for a point that descends the tree, mostly in mispredicted branches.
 const DESCENDING: f64 = 50.0;
 /// With one input, the cycles for each pair of numbers.
-const PAIR: f64 = 0.87;
+const PAIR: f64 = 0.65;
+/// And those to find its row.
+const ADDRESSING: f64 = 1.2;
 /// With more: to map each input, for a row, for a run of rows, and to transpose and sum a row.
 const ROW_MAPPING: f64 = 2.2;
 const ROW: f64 = 0.55;
@@ -103,8 +118,8 @@ const RUN_OF_ROWS: f64 = 0.5;
 const TRANSPOSING: f64 = 1.2;
 /// The cycles to put a point in a bucket and to take it out again: in all, and for each input and output.
 const SORTING: [f64; 2] = [6.0, 1.0];
-/// The cache lines that a waiting point touches again: those of its inputs and of its results.
-const LINES_OF_A_WAITING_POINT: f64 = 2.0;
+/// The points that are read while a bucket fills, over those that wait. Cells differ in their shares.
+const READ_MEANWHILE: f64 = 2.0;
 /// The instructions that a run takes beside those of its terms.
 const RUN: f64 = 1.0;
 /// Permutes and comparisons share a port, so pieces that are picked take this much longer.
@@ -189,7 +204,7 @@ impl Target {
     fn by_rows(&self, layout: &Layout) -> f64 {
         let outputs = layout.outputs as f64;
         let arithmetic = match layout.inputs {
-            1 => PAIR * outputs * (1 + layout.rows) as f64,
+            1 => ADDRESSING + PAIR * outputs * (1 + layout.rows) as f64,
             inputs => {
                 let each = ROW * layout.rows as f64
                     + RUN_OF_ROWS * layout.runs_of_rows as f64
@@ -212,8 +227,10 @@ impl Target {
             return f64::INFINITY;
         }
         let (numbers, bucket) = (layout.inputs + layout.outputs, self.bucket() as f64);
-        let waiting = layout.cells as f64 * bucket * (size_of::<f64>() * numbers + 4) as f64;
-        let lines = LINES_OF_A_WAITING_POINT + layout.cell_bytes() as f64 / LINE / bucket;
+        let waiting =
+            READ_MEANWHILE * layout.cells as f64 * bucket * (size_of::<f64>() * numbers + 4) as f64;
+        // A point that has waited fetches its inputs and the room for its results again.
+        let lines = numbers as f64 + layout.cell_bytes() as f64 / LINE / bucket;
         self.locating(layout)
             + SORTING[0]
             + SORTING[1] * numbers as f64
@@ -225,7 +242,10 @@ impl Target {
         let steps = layout.first_rows * row_lanes(layout.inputs);
         let summing = if layout.inputs == 1 { 0 } else { layout.rows + layout.runs_of_rows };
         let each = DEPENDENT_STEP * steps as f64 + summing as f64;
-        LOCATING_ALONE + DESCENDING * layout.straddling + layout.outputs as f64 * each + self.fetching(layout)
+        LOCATING_ALONE
+            + DESCENDING * layout.straddling
+            + layout.outputs as f64 * each
+            + self.fetching(layout)
     }
 }
 

@@ -19,7 +19,11 @@ named_choice! {
 
 /// Fills `values`, point by point, from the rows of `memory` that `slots` names.
 #[inline(always)]
-pub(super) fn leave<M: Machine, V: Register<W>, const W: usize>(slots: &[Slot], memory: &[f64], values: &mut [f64]) {
+pub(super) fn leave<M: Machine, V: Register<W>, const W: usize>(
+    slots: &[Slot],
+    memory: &[f64],
+    values: &mut [f64],
+) {
     let is_whole = values.len() == slots.len() * M::TILE;
     match *slots {
         [slot] if is_whole => {

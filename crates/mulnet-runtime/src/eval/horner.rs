@@ -205,7 +205,11 @@ pub(super) unsafe fn in_lanes<L: Lanes, const D: usize, const G: usize>(
 }
 
 #[inline(always)]
-unsafe fn two_steps<L: Lanes, const G: usize>(sum: Jet<L, G>, t: L, row: impl Numbers<L>) -> Jet<L, G> {
+unsafe fn two_steps<L: Lanes, const G: usize>(
+    sum: Jet<L, G>,
+    t: L,
+    row: impl Numbers<L>,
+) -> Jet<L, G> {
     let sum = sum.step(0, t, Jet::constant(unsafe { row.get(1) }));
     sum.step(0, t, Jet::constant(unsafe { row.get(0) }))
 }

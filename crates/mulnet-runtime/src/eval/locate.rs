@@ -195,40 +195,50 @@ pub struct Lattice {
 impl Lattice {
     /// Doubles the lattice along the axis with the most border that is still off it, within the limits.
     pub fn new(partition: &Partition) -> Self {
-    let cells = partition.cells();
-    // For each axis, the lower faces of cells: the least lattice that holds each, and its area.
-    let faces: Vec<Vec<(usize, f64)>> = (partition.bounds.iter().enumerate())
-        .map(|(axis, whole)| {
-            let face = |cell: &Vec<Span>| {
-                let position = |x| whole.lattice_position(LATTICE_CELLS, x) as usize;
-                let index = position(cell[axis].low);
-                let on_lattice = position(cell[axis].low.next_down()) < index;
-                let needed =
-                    if on_lattice { LATTICE_CELLS >> index.trailing_zeros() } else { usize::MAX };
-                let others =
-                    cell.iter().zip(&partition.bounds).enumerate().filter(|other| other.0 != axis);
-                (needed, others.map(|(_, (part, all))| part.width() / all.width()).product())
+        let cells = partition.cells();
+        // For each axis, the lower faces of cells: the least lattice that holds each, and its area.
+        let faces: Vec<Vec<(usize, f64)>> = (partition.bounds.iter().enumerate())
+            .map(|(axis, whole)| {
+                let face = |cell: &Vec<Span>| {
+                    let position = |x| whole.lattice_position(LATTICE_CELLS, x) as usize;
+                    let index = position(cell[axis].low);
+                    let on_lattice = position(cell[axis].low.next_down()) < index;
+                    let needed = if on_lattice {
+                        LATTICE_CELLS >> index.trailing_zeros()
+                    } else {
+                        usize::MAX
+                    };
+                    let others = cell
+                        .iter()
+                        .zip(&partition.bounds)
+                        .enumerate()
+                        .filter(|other| other.0 != axis);
+                    (needed, others.map(|(_, (part, all))| part.width() / all.width()).product())
+                };
+                cells.iter().filter(|cell| cell[axis].low > whole.low).map(face).collect()
+            })
+            .collect();
+        let mut counts = vec![1; faces.len()];
+        let limit = (MAX_ENTRIES_PER_CELL * cells.len()).clamp(LEAST_LIMIT, MAX_TABLE);
+        loop {
+            // The share of points that have to descend because of this axis.
+            let straddling = |axis: usize| {
+                let missed = faces[axis].iter().filter(|face| face.0 > counts[axis]);
+                missed.map(|face| face.1).sum::<f64>() / counts[axis] as f64
             };
-            cells.iter().filter(|cell| cell[axis].low > whole.low).map(face).collect()
-        })
-        .collect();
-    let mut counts = vec![1; faces.len()];
-    let limit = (MAX_ENTRIES_PER_CELL * cells.len()).clamp(LEAST_LIMIT, MAX_TABLE);
-    loop {
-        // The share of points that have to descend because of this axis.
-        let straddling = |axis: usize| {
-            let missed = faces[axis].iter().filter(|face| face.0 > counts[axis]);
-            missed.map(|face| face.1).sum::<f64>() / counts[axis] as f64
-        };
-        let open = (0..counts.len()).filter(|&axis| counts[axis] < LATTICE_CELLS);
-        match open.map(|axis| (axis, straddling(axis))).max_by(|a, b| a.1.total_cmp(&b.1)) {
-            Some((axis, share)) if share > RARELY && 2 * counts.iter().product::<usize>() <= limit => counts[axis] *= 2,
-            _ => {
-                let straddling = (0..counts.len()).map(straddling).sum::<f64>().min(1.0);
-                return Self { counts, straddling };
+            let open = (0..counts.len()).filter(|&axis| counts[axis] < LATTICE_CELLS);
+            match open.map(|axis| (axis, straddling(axis))).max_by(|a, b| a.1.total_cmp(&b.1)) {
+                Some((axis, share))
+                    if share > RARELY && 2 * counts.iter().product::<usize>() <= limit =>
+                {
+                    counts[axis] *= 2
+                }
+                _ => {
+                    let straddling = (0..counts.len()).map(straddling).sum::<f64>().min(1.0);
+                    return Self { counts, straddling };
+                }
             }
         }
-    }
     }
 
     /// Those of the [`Locator`] of so many `cells`.

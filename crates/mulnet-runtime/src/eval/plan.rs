@@ -46,7 +46,7 @@ impl Plan {
             let before = (lines * done).div_ceil(whole.max(1));
             done += step.terms();
             let lines_ahead = (lines * done).div_ceil(whole.max(1)) - before;
-            PlacedLayer { layer: Compiled::new(step, &targets, isa, lanes), targets, lines_ahead }
+            PlacedLayer { layer: Compiled::new(step, &targets, isa), targets, lines_ahead }
         };
         let stages = steps.into_iter().map(stage).collect();
         Self { stages, outputs, slots }
@@ -60,7 +60,7 @@ impl Plan {
 }
 
 impl Compiled {
-    fn new(step: Step, targets: &[Slot], isa: Isa, lanes: usize) -> Self {
+    fn new(step: Step, targets: &[Slot], isa: Isa) -> Self {
         let layer = match step {
             Step::Basis(input, is_stored) => return Self::Basis(input, is_stored),
             Step::Sums(sums) => return Self::Sums(SumTable::new(&sums, targets)),

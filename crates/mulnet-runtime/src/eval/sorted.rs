@@ -13,7 +13,7 @@ use super::{
     lanes::{Lanes, Quad, Register},
     locate::Locator,
     patches::Patches,
-    tile::{Scratch, Slot, Tile},
+    tile::{Scratch, Slot, Tile, prefetch},
 };
 use crate::geometry::{
     partition::Link,
@@ -22,6 +22,8 @@ use crate::geometry::{
 
 /// Up to one part in this many of a bucket, its last points are quicker one by one.
 const NEARLY_EMPTY: usize = 16;
+/// With this many cells, the room for a result has left the first cache by the time it is computed.
+const FAR_FROM: usize = 24;
 
 pub(super) struct Sorted<'a, const D: usize, const G: usize> {
     pub patches: &'a Patches,
@@ -164,6 +166,9 @@ impl<const D: usize, const G: usize> Sorted<'_, D, G> {
         }
         let (bucket, values) = (&bucket[..M::TILE], values.as_mut_ptr());
         let (rows, results) = memory.split_at_mut(D * M::TILE);
+        if self.patches.cells >= FAR_FROM {
+            bucket.iter().for_each(|&point| prefetch(values.wrapping_add(point as usize * width)));
+        }
         // SAFETY: a bucket holds only numbers of points of the batch, which have room in `values`.
         unsafe {
             let x = gather::<M, D>(points, first, bucket, rows);
