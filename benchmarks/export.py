@@ -48,7 +48,7 @@ def compile_seconds(source: Path, *flags: str) -> float:
 def nanoseconds(model: mulnet.Model, source: Path) -> tuple[float, float]:
     """Per point, of the library and of the export. Both write into a new array."""
     model.export(source, name="f")
-    compile_seconds(source, "-O3", "-march=native")
+    compile_seconds(source, "-O2", "-march=native")
     batch = ctypes.CDLL(str(source.with_suffix(".so"))).f_batch
     low, high = np.array(list(model.domain.values())).T
     count = POINTS // max(1, len(low) // 2)

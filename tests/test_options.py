@@ -54,6 +54,10 @@ CASES = [
     Case("--prove", has(evidence="proved"), [1, 2, 3]),
     Case("--precision f32", has(precision="f32")),
     Case("--max-levels 2 --tol 1e-9", lambda report: report["levels"] <= 2, status=3),
+    Case("--max-bytes 20000", lambda _: mulnet.load("m.json").nbytes <= 20000),
+    Case("--max-bytes 8", lambda report: "max-bytes allows 8" in report["limit"], status=3),
+    *(Case(f"--processor {name}", has(met=True)) for name in ["avx512", "avx2", "neon", "scalar"]),
+    Case("--processor avx2 --goal size", has(), []),
     Case("--method chebyshev", has(method="chebyshev"), [1, 2, 3]),
     Case("--method tensor-train", has(method="tensor-train")),
     *(Case(f"--method {name}", has(method=name), KINDS) for name in ["sparse", "ridge", "grown"]),
@@ -141,3 +145,26 @@ def test_smooth_forbids_the_pieces_or_logarithms_that_would_be_chosen(inputs):
     assert np.abs(smooth(*points) - function(*points)).max() <= 1e-6 * function(
         0.01, *[1] * (inputs - 1)
     )
+
+
+@pytest.mark.parametrize(
+    "formula, inputs",
+    [("j0(60*a)", "a"), ("sin(9*a*b)", "ab"), ("exp(-a*b)*cos(5*c+a)", "abc"), ("1/(1+a+b*c+d)", "abcd")],
+)
+def test_too_few_bytes_end_with_the_least_that_hold_the_tolerance(command, formula, inputs):
+    line = f"fit '{formula}' --on {' '.join(f'{name}=0:1' for name in inputs)} --tol 1e-9 -o m.json"
+    limit = json.loads(command(f"{line} --json --max-bytes 300", status=3).stdout)["limit"]
+    least = int(re.search(r"the tolerance takes (\d+) bytes", limit)[1])
+    command(line)
+    assert least <= mulnet.load("m.json").nbytes
+    command(f"{line} --max-bytes {least}")
+    assert mulnet.load("m.json").nbytes <= least
+
+
+def test_a_named_processor_gives_one_model_whatever_kernels_run_the_fit(command, monkeypatch):
+    def layout(processor, kernels):
+        monkeypatch.setenv("MULNET_ISA", kernels)
+        line = f"fit 'j0(x)' --on x=0:100 --tol 1e-10 --processor {processor} --json -o m.json"
+        return json.loads(command(line).stdout)["reason"]
+
+    assert layout("avx512", "avx2") == layout("avx512", "portable") != layout("avx2", "avx2")

@@ -13,6 +13,7 @@ use super::{
     job::Job,
     loops::{self, Language, Phrase, Routine, Type},
     text::{Template, comment, heading, joined, number, quoted},
+    vectors::{self, Vectors},
 };
 
 /// What a call keeps on the stack beside its numbers, to a multiple of which the total is rounded.
@@ -45,11 +46,16 @@ pub(super) fn source_and_header(job: &Job) -> Result<[String; 2]> {
     parts.extend([loops::domain(job, c), values.tables(c), values.functions(job, c, "point", 1)]);
     let (mut blocks, lanes) = (String::new(), values.lanes());
     if lanes > 1 {
-        parts.push(format!(
-            "#if MULNET_BLOCKS\n{}#endif\n",
-            values.functions(job, c, "block", lanes)
-        ));
-        blocks = template.fill("blocks", &[("LANES", &lanes)]);
+        let plain = values.functions(job, c, "block", lanes);
+        parts.push(if lanes < vectors::MIN_LANES {
+            format!("#if MULNET_BLOCKS\n{plain}#endif\n")
+        } else {
+            let index = c.typed(Type::Entry(loops::bits(&values.indices)), "").trim_end().into();
+            let (extended, is_sorted) = Vectors::new(job, &values, c, [real.into(), index]).block();
+            blocks.extend(is_sorted.then(|| template.fill("sorting", &[])));
+            format!("#if MULNET_EXTENSIONS\n{extended}#elif MULNET_BLOCKS\n{plain}#endif\n")
+        });
+        blocks += &template.fill("blocks", &[("LANES", &lanes)]);
     }
     if let Some(slopes) = &slopes {
         parts.extend([slopes.tables(c), slopes.functions(job, c, "slope", 1)]);
@@ -158,6 +164,7 @@ impl Language for C {
                 format!("MULNET_VECTOR {}", self.phrase(Phrase::For(name, end)))
             }
             Phrase::While(condition) => format!("while ({condition})"),
+            Phrase::If(condition) => format!("if ({condition})"),
             Phrase::Switch(subject) => format!("switch ({subject})"),
             Phrase::Case(number, call) => format!("case {number}: {call}; break;"),
             Phrase::Otherwise => "default: break;".into(),

@@ -3,12 +3,12 @@
 use mulnet_runtime::{
     accuracy::precision::Precision,
     base::float::first_passing,
-    eval::Lattice,
+    eval::{Lattice, Layout},
     geometry::{
         partition::{Partition, Tree},
         region::Span,
     },
-    network::{CellTable, MAX_PIECE_INPUTS, Pieces, horner_order},
+    network::{CellTable, MAX_PIECE_INPUTS, Pieces, Run, horner_order, term_runs},
 };
 
 /// How far padding may swell a table of doubles, and one of floats, which are for processors with
@@ -32,6 +32,11 @@ pub(super) struct Lookup {
     pub varies: [bool; MAX_PIECE_INPUTS],
     /// The number of powers of the first input.
     pub powers: usize,
+    pub layout: Layout,
+    /// The terms of a polynomial in `table`, as runs along the last input.
+    pub runs: Vec<Run>,
+    /// The lower corner of each cell.
+    pub corners: Vec<f64>,
     /// For each fork, its input, its cut, and the nodes below and from the cut on.
     pub axes: Vec<usize>,
     pub cuts: Vec<f64>,
@@ -69,8 +74,20 @@ impl Lookup {
             };
             boxes = boxes.iter().flat_map(extended).collect();
         }
+        let along_the_only_input =
+            Run { start: 0, length: pieces.powers.len() as u16, is_last: true };
+        // The cells at the lower bounds also take what lies below them.
+        let end =
+            |(span, whole): (&Span, &Span)| if span.low == whole.low { f64::MIN } else { span.low };
+        let (cells, bounds) = (pieces.partition.cells(), &pieces.partition.bounds);
         Self {
             table: CellTable::new(pieces, precision, lanes),
+            layout: Layout::of(pieces),
+            runs: match pieces.inputs.len() {
+                1 => vec![along_the_only_input],
+                _ => term_runs(pieces, lanes, 1),
+            },
+            corners: cells.iter().flat_map(|cell| cell.iter().zip(bounds).map(end)).collect(),
             varies: [0, 1, 2].map(|axis| pieces.powers.iter().any(|term| term[axis] > 0)),
             powers: first_powers(pieces),
             axes: tree.forks.iter().map(|fork| fork.cut.axis).collect(),

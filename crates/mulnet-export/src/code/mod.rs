@@ -1,8 +1,9 @@
 //! Writing a model in forms that other programs run.
 //!
-//! C and Rust are two spellings of the same [`loops`]. NumPy and ONNX work on whole arrays, for which
-//! [`uniform`] gives all rows of a layer one length. All four read pieces from [`cells`], and get their
-//! formulas by running the network's arithmetic on an [`expression`] or on the nodes of a graph.
+//! C and Rust are two spellings of the same [`loops`], to which C adds kernels in [`vectors`].
+//! NumPy and ONNX work on whole arrays, for which [`uniform`] gives all rows of a layer one length.
+//! All four read pieces from [`cells`], and get their formulas by running the network's arithmetic
+//! on an [`expression`] or on the nodes of a graph.
 //!
 //! It uses no other folder of this crate.
 
@@ -20,6 +21,7 @@ mod rust;
 mod straight;
 mod text;
 mod uniform;
+mod vectors;
 
 use std::path::{Path, PathBuf};
 

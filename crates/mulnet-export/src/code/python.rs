@@ -162,7 +162,6 @@ impl Python {
         let on = &mut Symbolic::new(self);
         let [x, twice, last, before, c] = &["x", "twice", "last", "before", "c"].map(atom);
         let steps = match kernel {
-            Kernel::Dense | Kernel::Sparse | Kernel::Gate => Vec::new(),
             Kernel::Basis => {
                 vec![("TWICE", on.twice(x)), ("STEP", on.recur(twice, [last, before], None))]
             }
@@ -176,6 +175,7 @@ impl Python {
                 ("MAP", on.map(x, &["centre", "scale"].map(atom))),
                 ("STEP", on.horner(&atom("t[axis]"), ["total", "c"], |_, name| atom(name))),
             ],
+            _ => Vec::new(),
         };
         let (name, steps) =
             (kernel.name(), steps.iter().map(|step| (step.0, &step.1 as &dyn Display)));

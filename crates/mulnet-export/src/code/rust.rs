@@ -100,6 +100,7 @@ impl Language for Rust {
                 format!("for {name} in 0..{end}")
             }
             Phrase::While(condition) => format!("while {condition}"),
+            Phrase::If(condition) => format!("if {condition}"),
             Phrase::Switch(subject) => format!("match {subject}"),
             Phrase::Case(number, call) => format!("{number} => {call},"),
             Phrase::Otherwise => "_ => {}".into(),

@@ -59,6 +59,11 @@ impl Template {
         Self { text, common }
     }
 
+    /// Another text with the same blanks.
+    pub fn with_text(&self, text: &'static str) -> Self {
+        Self { text, common: self.common.clone() }
+    }
+
     /// A section with each blank, which is `$` and a key of letters, filled. Values are never searched.
     pub fn fill(&self, name: &str, values: &[(&str, &dyn Display)]) -> String {
         let lines =

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     learn::Learned,
-    problem::{Budgeted, Halt, Method, Options, Problem, Stop},
+    problem::{Budgeted, Goal, Halt, Method, Options, Problem, Stop},
     shape,
     source::{Function, Source},
     verify::Judge,

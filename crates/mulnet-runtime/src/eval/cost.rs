@@ -162,13 +162,14 @@ impl Target {
         [self.sorted(layout).min(unsorted), unsorted]
     }
 
-    pub(super) fn picks(&self, layout: &Layout) -> bool {
+    /// Whether picking is its fastest kernel for points that are not sorted.
+    pub fn picks(&self, layout: &Layout) -> bool {
         (2..=self.pickable_cells()).contains(&layout.cells)
             && self.picked(layout) < self.by_rows(layout)
     }
 
     /// The least batch in which sorting makes up for the buckets that end half empty.
-    pub(super) fn sorted_from(&self, layout: &Layout) -> Option<usize> {
+    pub fn sorted_from(&self, layout: &Layout) -> Option<usize> {
         let [large, small] = self.in_batches(layout);
         let waste = 0.5 * (layout.cells * self.bucket()) as f64 * (large - self.locating(layout));
         (large < small).then(|| (waste / (small - large)) as usize)

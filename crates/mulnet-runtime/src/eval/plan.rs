@@ -63,7 +63,7 @@ impl Compiled {
     fn new(step: Step, targets: &[Slot], isa: Isa) -> Self {
         let layer = match step {
             Step::Basis(input, is_stored) => return Self::Basis(input, is_stored),
-            Step::Sums(sums) => return Self::Sums(SumTable::new(&sums, targets)),
+            Step::Sums(sums) => return Self::Sums(SumTable::new(sums, targets)),
             Step::Block(block) => return Self::Block(block),
             Step::Layer(layer) => layer,
         };

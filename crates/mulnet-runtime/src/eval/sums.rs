@@ -15,13 +15,7 @@ use super::{
     lanes::Lanes,
     tile::{Slot, Tile},
 };
-use crate::network::fused::{Entry, MAX_SHARED_DEGREE, Sums};
-
-/// The polynomials that 32 registers hold at four vectors each, beside an entry and a sum.
-const MOST_HELD: usize = 5;
-/// A term takes five instructions, and the test before it a sixth. So entries are padded to one
-/// length if that adds no more than this share.
-const MAX_PADDING: f64 = 0.25;
+use crate::network::fused::{MAX_SHARED_DEGREE, MOST_HELD, Sums};
 
 /// A weight, or a slot and a count.
 #[derive(Clone, Copy, Debug)]
@@ -64,29 +58,23 @@ impl Word {
 }
 
 impl SumTable {
-    pub fn new(sums: &Sums, targets: &[Slot]) -> Self {
-        let shared = sums.is_shared.then(|| {
-            let (degree, entries) = (sums.degree(), &sums.entries);
-            let terms: usize = entries.iter().map(Entry::terms).sum();
-            let padding = (degree * entries.len() - terms) as f64 / terms as f64;
-            let is_ragged = degree > MOST_HELD || padding > MAX_PADDING;
-            Shared { input: entries[0].runs[0].input, degree, is_ragged }
+    pub fn new(mut sums: Sums, targets: &[Slot]) -> Self {
+        sums.pad();
+        let shared = sums.is_shared.then(|| Shared {
+            input: sums.entries[0].runs[0].input,
+            degree: sums.degree(),
+            is_ragged: sums.is_ragged(),
         });
         let mut entries = sums.entries.iter();
         let mut words_of = |slots: &[Slot]| {
             let mut words = Vec::new();
             for (&slot, entry) in slots.iter().zip(&mut entries) {
-                let count = match shared {
-                    None => entry.runs.len(),
-                    Some(Shared { is_ragged: true, .. }) => entry.terms(),
-                    Some(Shared { degree, .. }) => degree,
-                };
+                let count = if sums.is_shared { entry.terms() } else { entry.runs.len() };
                 words.extend([Word::pair(slot, count), Word::weight(entry.bias)]);
                 for run in &entry.runs {
                     let length = run.weights.len();
                     words.extend(shared.is_none().then_some(Word::pair(run.input, length)));
                     words.extend(run.weights.iter().copied().map(Word::weight));
-                    words.resize(words.len() + shared.map_or(0, |_| count - length), Word(0));
                 }
             }
             words

@@ -384,6 +384,69 @@ fn values_with_their_gradient_are_those_of_the_two_alone() {
     });
 }
 
+/// Pieces with all terms up to a high degree, whose inputs and outputs are in reverse order.
+fn dense_pieces(random: &mut Random, dimension: usize) -> (Network, Vec<Span>) {
+    let (cells, degree) = (1 + random.below(40), 7 + random.below(9) as u8);
+    let mut network = random_pieces(random, dimension, cells);
+    let [Layer::Pieces(pieces)] = &mut network.layers[..] else { unreachable!() };
+    let top = |axis| if axis < dimension { degree } else { 0 };
+    pieces.powers = (0..=top(0))
+        .flat_map(|i| (0..=top(1)).flat_map(move |j| (0..=top(2)).map(move |k| [i, j, k])))
+        .filter(|term| term.iter().sum::<u8>() <= degree)
+        .collect();
+    pieces.coefficients = numbers(random, cells * pieces.outputs * pieces.powers.len());
+    pieces.inputs.reverse();
+    network.outputs.reverse();
+    (network, SPANS[..dimension].iter().rev().copied().collect())
+}
+
+#[test]
+fn sorted_batches_and_slopes_agree_with_single_points_and_the_tape() {
+    let mut sorted = 0;
+    for (seed, isa) in (0..18).flat_map(|n| Isa::available().into_iter().map(move |i| (n, i))) {
+        let (random, dimension) = (&mut Random::new(seed, 0), 1 + seed as usize % 3);
+        let (network, spans) = dense_pieces(random, dimension);
+        let plain = Evaluator::with_isa(Valid::new(network.clone()).unwrap(), &spans, isa);
+        assert_eq!(plain.bytes(), Layout::of(network.pieces().unwrap()).bytes());
+        let least = plain.direct().unwrap().sorted_from().filter(|&least| least < 20_000);
+        sorted += usize::from(least.is_some());
+        let count = least.unwrap_or(0) + 333;
+        let mut rows = points(random, &spans, count);
+        (rows[7], rows[count / 2], rows[count * dimension - 1]) = (f64::NAN, 1e9, -1e9);
+        let columns: Vec<Vec<f64>> = (0..dimension)
+            .map(|axis| rows.iter().copied().skip(axis).step_by(dimension).collect())
+            .collect();
+        let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
+        let forms = [
+            (plain.with_slopes(false).unwrap(), network.derivative(1).unwrap()),
+            (plain.with_slopes(true).unwrap(), network.with_gradient().unwrap()),
+            (plain, network),
+        ];
+        for ((evaluator, network), outside) in
+            forms.iter().zip([Outside::Clamp, Outside::Nan].into_iter().cycle())
+        {
+            let (tape, width) = (Tape::of_kernels(network), network.outputs.len());
+            let bits = |points: Points, count: usize| {
+                let mut values = vec![0.0; count * width];
+                let strays = evaluator.run(points, &mut values, outside, 1);
+                (values.into_iter().map(f64::to_bits).collect::<Vec<_>>(), strays)
+            };
+            let (all, strays) = bits(Points::Rows(&rows), count);
+            assert!(strays == 3 && bits(Points::Columns(&columns), count).0 == all);
+            for (index, (point, own)) in rows.chunks(dimension).zip(all.chunks(width)).enumerate() {
+                assert_eq!(bits(Points::Rows(point), 1).0, own, "{isa:?} {seed}");
+                if index < 60 && contains(&spans, point) {
+                    for (&found, expected) in own.iter().zip(on_tape(&tape, point, true)) {
+                        let error = (f64::from_bits(found) - expected).abs();
+                        assert!(error < 1e-9 * expected.abs().max(1.0), "{isa:?} {seed}");
+                    }
+                }
+            }
+        }
+    }
+    assert!(sorted >= 6, "only {sorted} batches were sorted");
+}
+
 #[test]
 fn a_hessian_of_a_billion_entries_is_refused() {
     let network = Builder::new(vec![Frame::IDENTITY; 32_000]).finish([0]);

@@ -9,6 +9,13 @@ use super::{Layer, Network, Row, Value, slots::Places};
 /// Beyond this, few shared polynomials are in registers, and blocks are faster.
 pub const MAX_SHARED_DEGREE: usize = 16;
 
+/// The shared polynomials that 32 registers hold at four vectors each, beside an entry and a sum.
+/// Kernels take a degree up to this for a constant.
+pub const MOST_HELD: usize = 5;
+/// A shared term takes five instructions, and the test before it a sixth. So entries are padded to one
+/// length if that adds no more than this share.
+const MAX_PADDING: f64 = 0.25;
+
 // Times, in multiply-adds of registers.
 /// A term that loads its operand.
 const LOADED: f64 = 2.5;
@@ -142,6 +149,21 @@ impl Step {
 }
 
 impl Sums {
+    /// Gives all entries that share one degree, if that is faster.
+    pub fn pad(&mut self) {
+        let (degree, terms) = (self.degree(), self.entries.iter().map(Entry::terms).sum::<usize>());
+        let is_cheap = (degree * self.entries.len()) as f64 <= (1.0 + MAX_PADDING) * terms as f64;
+        if self.is_shared && degree <= MOST_HELD && is_cheap {
+            self.entries.iter_mut().for_each(|entry| entry.runs[0].weights.resize(degree, 0.0));
+        }
+    }
+
+    /// Whether a kernel must look up the degree of each entry that shares.
+    pub fn is_ragged(&self) -> bool {
+        let degree = self.degree();
+        degree > MOST_HELD || self.entries.iter().any(|entry| entry.terms() < degree)
+    }
+
     /// Of its longest run.
     pub fn degree(&self) -> usize {
         let runs = self.entries.iter().flat_map(|entry| &entry.runs);

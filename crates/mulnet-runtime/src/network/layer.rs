@@ -64,7 +64,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// The weights in the order in which exports sum them. Partial sums then stay small for longest.
+    /// The weights in the order in which floats sum them. Partial sums then stay small for longest.
     pub fn smallest_first(&self) -> Vec<(Value, f64)> {
         let mut weights = self.weights.clone();
         weights.sort_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));

@@ -39,7 +39,7 @@ impl Tape {
         Self::lower(network, None)
     }
 
-    /// What exported code computes.
+    /// What exported code computes. In doubles, Python and ONNX may sum in another order.
     pub fn of_export(network: &Network, precision: Precision) -> Self {
         Self::lower(network, Some(precision))
     }
@@ -60,7 +60,7 @@ impl Tape {
         let mut instructions = Vec::new();
         for layer in &network.layers {
             let affine = |row: Row| match (export, layer) {
-                (None, _) => BiasFirst(row),
+                (None | Some(Precision::F64), _) => BiasFirst(row),
                 (_, Layer::Dense { .. }) => BiasLast(row),
                 _ => BiasLast(Row { weights: row.smallest_first(), ..row }),
             };

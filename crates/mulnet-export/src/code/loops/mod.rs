@@ -10,12 +10,16 @@ mod writer;
 
 use mulnet_runtime::network::Arithmetic;
 
-use self::writer::{Writer, bits};
+use self::{kernels::Summing, writer::Writer};
 pub(super) use self::{
     routine::Routine,
-    writer::{Language, Phrase, Type},
+    writer::{Language, Phrase, Type, bits},
 };
-use super::{expression::atom, job::Job, kernel::Kernel};
+use super::{
+    expression::{Expression, atom},
+    job::Job,
+    kernel::Kernel,
+};
 
 /// Longer lists of steps go in a table too, since compilers are slow on long functions.
 const MAX_CALLS: usize = 24;
@@ -54,42 +58,98 @@ impl Routine {
         lanes: usize,
     ) -> String {
         let (mut code, prefix) = (Writer::new(language, lanes), format!("{}_{role}", job.name));
-        let bits = bits(&self.indices);
-        let all = [
-            (Type::Slots(lanes), "v"),
-            (Type::Index, "rows"),
-            (Type::Entries(bits), "index"),
-            (Type::Reals, "w"),
-        ];
-        for &kernel in &self.kernels {
-            code.comment(kernels::description(kernel));
-            let [name, tables] = [&prefix, &self.name].map(|of| format!("{of}_{}", kernel.name()));
-            let function = Phrase::Function(&name, &all[..arity(kernel)], lanes);
-            code.block(function, |code| match kernel {
-                Kernel::Dense | Kernel::Sparse | Kernel::Gate => kernels::sums(code, kernel, bits),
-                Kernel::Basis => kernels::basis(code),
-                Kernel::Series => kernels::series(code),
-                Kernel::Activation(function) => kernels::activation(code, function),
-                Kernel::Pieces(index) => pieces::kernel(code, &self.cells[index].0, &tables),
-            });
+        for (place, &kernel) in self.kernels.iter().enumerate() {
+            // Kernels that differ only in their sizes share a function.
+            if self.kernels[..place].iter().all(|other| other.name() != kernel.name()) {
+                self.kernel(&mut code, kernel, &format!("{prefix}_{}", kernel.name()));
+            }
         }
         let parameters = [(Type::Reals, "points"), (Type::Results, "y")];
         code.block(Phrase::Function(&format!("{prefix}_run"), &parameters, lanes), |code| {
             code.say(Phrase::Declare(Type::Slots(lanes), "v", &[self.slots]));
-            enter(code, job);
-            self.calls(code, &prefix);
+            let zero = code.symbolic.constant(0.0);
+            let [fault] = code.state([("fault", &zero)]);
+            enter(code, job, &fault);
+            self.calls(code, &prefix, Kernel::name);
             self.leave(code);
         });
         code.text
     }
 
-    fn calls(&self, code: &mut Writer, prefix: &str) {
+    /// The parts of a block for a target that writes the rest itself, and each kernel with `own`:
+    /// `{name}_block_clamp` enters the points, and `{name}_block_layers` runs them.
+    pub(super) fn block_parts(
+        &self,
+        job: &Job,
+        language: &dyn Language,
+        own: impl Fn(Kernel, &str) -> String,
+    ) -> String {
+        let (lanes, prefix) = (self.lanes(), format!("{}_block", job.name));
+        let mut code = Writer::new(language, lanes);
+        for &kernel in &self.kernels {
+            code.line(&own(kernel, &format!("{prefix}_{}", kernel.sized_name())));
+        }
+        let all = [(Type::Slots(lanes), "v"), (Type::Reals, "points"), (Type::Results, "fault")];
+        code.block(Phrase::Function(&format!("{prefix}_clamp"), &all, lanes), |code| {
+            let fault = code.own("fault");
+            code.update(&fault, |on| on.constant(0.0));
+            enter(code, job, &fault);
+        });
+        code.block(Phrase::Function(&format!("{prefix}_layers"), &all[..1], 1), |code| {
+            self.calls(code, &prefix, Kernel::sized_name);
+        });
+        code.text
+    }
+
+    /// The plain loops of `kernel` for a block.
+    pub(super) fn block_kernel(
+        &self,
+        language: &dyn Language,
+        kernel: Kernel,
+        name: &str,
+    ) -> String {
+        let mut code = Writer::new(language, self.lanes());
+        self.kernel(&mut code, kernel, name);
+        code.text
+    }
+
+    fn kernel(&self, code: &mut Writer, kernel: Kernel, name: &str) {
+        let summing = Summing { bits: bits(&self.indices), is_bias_last: self.is_bias_last };
+        let all = [
+            (Type::Slots(code.lanes), "v"),
+            (Type::Index, "rows"),
+            (Type::Entries(summing.bits), "index"),
+            (Type::Reals, "w"),
+        ];
+        code.comment(kernels::description(kernel));
+        code.block(
+            Phrase::Function(name, &all[..arity(kernel)], code.lanes),
+            |code| match kernel {
+                Kernel::Block { has_products, .. } => summing.block(code, has_products),
+                Kernel::Shared { has_gate, .. } => summing.shared(code, has_gate),
+                Kernel::Sums { has_polynomials, has_gate } => {
+                    summing.sums(code, has_polynomials, has_gate);
+                }
+                Kernel::Gate => summing.gate(code),
+                Kernel::Basis => kernels::basis(code),
+                Kernel::Series => kernels::series(code),
+                Kernel::Activation(function) => kernels::activation(code, function),
+                Kernel::Pieces(index) => {
+                    let tables = format!("{}_{}", self.name, kernel.name());
+                    pieces::kernel(code, &self.cells[index].0, &tables);
+                }
+                Kernel::Dense | Kernel::Sparse => unreachable!("fusing leaves none"),
+            },
+        );
+    }
+
+    fn calls(&self, code: &mut Writer, prefix: &str, name: fn(Kernel) -> String) {
         let call = |code: &Writer, kernel: Kernel, [rows, index, weight]: [String; 3]| {
             let rest = |table, start| {
                 code.phrase(Phrase::Rest(&format!("{}_{table}", self.name), start, None))
             };
             let all = ["v".into(), rows, rest("indices", &index), rest("weights", &weight)];
-            format!("{prefix}_{}({})", kernel.name(), all[..arity(kernel)].join(", "))
+            format!("{prefix}_{}({})", name(kernel), all[..arity(kernel)].join(", "))
         };
         if self.steps.len() <= MAX_CALLS {
             for &[place, ref arguments @ ..] in &self.steps {
@@ -132,10 +192,9 @@ fn in_row(code: &Writer, length: usize, column: &str) -> String {
     if code.lanes == 1 { column.into() } else { format!("p * {length} + {column}") }
 }
 
-/// Maps the inputs. `fault` becomes NaN for each point that is to have no result, and otherwise zero.
-fn enter(code: &mut Writer, job: &Job) {
+/// Maps the inputs. `fault` starts as zero, and becomes NaN for each point that is to have no result.
+fn enter(code: &mut Writer, job: &Job, fault: &Expression) {
     let (inputs, zero) = (job.input_names().len(), code.symbolic.constant(0.0));
-    let [fault] = code.state([("fault", &zero)]);
     code.define_rest(Type::Reals, "x", ["points", "0"], Some(code.lanes * inputs));
     code.repeat("input", inputs, |code| {
         let [_, _, frame @ ..] =
@@ -151,7 +210,7 @@ fn enter(code: &mut Writer, job: &Job) {
             let is_accepted = if job.clamps() { "given == given" } else { "given == inside" };
             let own = code.choose(is_accepted, &zero.text, &code.phrase(Phrase::Nan));
             // A sum, since GCC 12 at -O3 can lose a NaN that is only assigned.
-            code.set(&fault, format!("{fault} + {own}"));
+            code.set(fault, format!("{fault} + {own}"));
             let mapped = code.symbolic.map(&inside, &frame);
             code.set(code.slot("input"), mapped);
         });

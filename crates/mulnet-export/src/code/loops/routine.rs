@@ -4,7 +4,10 @@ use mulnet_runtime::{
     accuracy::precision::Precision,
     base::error::{Error, Result},
     model::report::counted,
-    network::{Layer, Network, Placed, Value},
+    network::{
+        Layer, Network, Value,
+        fused::{Block, Entry, Fused, MAX_SHARED_DEGREE, MOST_HELD, Step, Sums},
+    },
 };
 
 use crate::code::{cells::Lookup, job::Job, kernel::Kernel};
@@ -15,6 +18,8 @@ const MAX_SLOTS: usize = 500_000;
 const BLOCK_VALUES: usize = 32_768;
 /// Four vectors of eight doubles hide the latency of a sum.
 const MAX_LANES: usize = 32;
+/// Six sums of two vectors fit in 16 registers with their operands, and of four vectors in 32.
+const BLOCK_ROWS: usize = 6;
 
 #[derive(Default)]
 pub(crate) struct Routine {
@@ -30,6 +35,8 @@ pub(crate) struct Routine {
     pub cells: Vec<(Lookup, Vec<Value>)>,
     pub slots: usize,
     pub outputs: Vec<usize>,
+    /// Floats add a bias after its products, as `Tape::of_export` says.
+    pub is_bias_last: bool,
 }
 
 impl Routine {
@@ -43,7 +50,11 @@ impl Routine {
     }
 
     fn new(network: &Network, precision: Precision, name: String) -> Result<Self> {
-        let Placed { layers, outputs, slots } = network.placed();
+        let is_bias_last = precision == Precision::F32;
+        let Fused { steps, outputs, slots } = match precision {
+            Precision::F32 => smallest_first(network).fused(BLOCK_ROWS),
+            _ => network.fused(BLOCK_ROWS),
+        };
         if slots > MAX_SLOTS {
             return Err(Error::argument(format!(
                 "the network holds {} at once, and C and Rust keep at most {} on the stack; \
@@ -53,11 +64,16 @@ impl Routine {
             )));
         }
         let outputs = outputs.into_iter().map(|slot| slot as usize).collect();
-        let mut routine = Self { name, slots, outputs, ..Self::default() };
-        for (layer, targets) in layers {
-            let (rows, index, weight) =
-                (targets.len(), routine.indices.len(), routine.weights.len());
-            let kernel = routine.append(&layer, targets, precision);
+        let mut routine = Self { name, slots, outputs, is_bias_last, ..Self::default() };
+        for (step, targets) in steps {
+            let (index, weight) = (routine.indices.len(), routine.weights.len());
+            let rows = if let Step::Basis(_, all) = &step { all.len() } else { targets.len() };
+            let kernel = match step {
+                Step::Basis(input, is_stored) => routine.append_basis(input, &is_stored, &targets),
+                Step::Sums(sums) => routine.append_sums(sums, &targets, precision),
+                Step::Block(block) => routine.append_block(&block, &targets),
+                Step::Layer(layer) => routine.append(&layer, targets, precision),
+            };
             let place = routine.kernels.iter().take_while(|&&other| other != kernel).count();
             if place == routine.kernels.len() {
                 routine.kernels.push(kernel);
@@ -75,39 +91,88 @@ impl Routine {
     /// The most numbers that a single point keeps on the stack.
     pub fn reals_per_point(&self) -> usize {
         let rows = self.cells.iter().map(|(cells, _)| cells.table.runs.len() * cells.table.lanes);
-        self.slots + rows.max().unwrap_or(0)
+        let shares = self.kernels.iter().any(|kernel| matches!(kernel, Kernel::Shared { .. }));
+        self.slots + rows.max().unwrap_or(0).max(usize::from(shares) * MAX_SHARED_DEGREE)
+    }
+
+    fn list(&mut self, slots: impl IntoIterator<Item = Value>) {
+        self.indices.extend(slots.into_iter().map(|slot| slot as usize));
+    }
+
+    fn append_basis(&mut self, input: Value, is_stored: &[bool], targets: &[Value]) -> Kernel {
+        let mut targets = targets.iter().copied();
+        self.list([input]);
+        self.list(
+            is_stored.iter().map(|&is| is.then(|| targets.next()).flatten().unwrap_or(input)),
+        );
+        Kernel::Basis
+    }
+
+    fn append_block(&mut self, block: &Block, targets: &[Value]) -> Kernel {
+        let has_products = block.inputs.iter().any(|input| input.1.is_some());
+        self.list(targets.iter().copied().chain([block.inputs.len() as Value]));
+        for &(input, factor) in &block.inputs {
+            self.list(
+                [input].into_iter().chain(has_products.then(|| factor.unwrap_or(targets[0]))),
+            );
+        }
+        self.weights.extend(block.bias.iter().chain(&block.weights));
+        Kernel::Block { rows: targets.len(), has_products }
+    }
+
+    fn append_sums(&mut self, mut sums: Sums, targets: &[Value], precision: Precision) -> Kernel {
+        // Floats are for small memories, which zeros would waste.
+        if precision != Precision::F32 {
+            sums.pad();
+        }
+        let (degree, has_gate) = (sums.degree(), sums.gate.is_some());
+        if sums.is_shared {
+            self.list([sums.entries[0].runs[0].input, degree as Value]);
+        }
+        let mut entries = sums.entries.iter();
+        let mut append_entry = |routine: &mut Self| {
+            let entry: &Entry = entries.next().expect("each factor and target has an entry");
+            routine.indices.push(if sums.is_shared { entry.terms() } else { entry.runs.len() });
+            routine.weights.push(entry.bias);
+            for run in &entry.runs {
+                routine.weights.extend(&run.weights);
+                if !sums.is_shared {
+                    routine.list([run.input]);
+                    routine.list((degree > 1).then_some(run.weights.len() as Value));
+                }
+            }
+        };
+        for (row, &target) in targets.iter().enumerate() {
+            match &sums.gate {
+                None => append_entry(self),
+                Some(gate) => {
+                    self.indices.push(gate[row].len());
+                    for &factor in &gate[row] {
+                        append_entry(self);
+                        self.list([factor]);
+                    }
+                }
+            }
+            self.list([target]);
+        }
+        if !sums.is_shared {
+            return Kernel::Sums { has_polynomials: degree > 1, has_gate };
+        }
+        Kernel::Shared { degree: degree.min(MOST_HELD + 1), is_ragged: sums.is_ragged(), has_gate }
     }
 
     fn append(&mut self, layer: &Layer, targets: Vec<Value>, precision: Precision) -> Kernel {
         let Self { indices, weights, cells, .. } = self;
         let mut list = |slots: &[Value]| indices.extend(slots.iter().map(|&slot| slot as usize));
         match layer {
-            Layer::Dense { inputs, weights: matrix, bias } => {
-                list(&[&[targets[0]], &inputs[..], &targets].concat());
-                for (row, &bias) in bias.iter().enumerate() {
-                    weights.extend(&matrix[row * inputs.len()..][..inputs.len()]);
-                    weights.push(bias);
-                }
-                Kernel::Dense
-            }
-            Layer::Sparse { rows } => {
-                for (row, target) in rows.iter().zip(targets) {
-                    let (reads, own): (Vec<Value>, Vec<f64>) =
-                        row.smallest_first().into_iter().unzip();
-                    list(&[&[target], &reads[..], &[target]].concat());
-                    weights.extend(own.into_iter().chain([row.bias]));
-                }
-                Kernel::Sparse
+            Layer::Dense { .. } | Layer::Sparse { .. } | Layer::Basis { .. } => {
+                unreachable!("fusing leaves none")
             }
             Layer::Gate { rows } => {
                 for (pairs, target) in rows.iter().zip(targets) {
                     list(&[&[target], pairs.as_flattened(), &[target]].concat());
                 }
                 Kernel::Gate
-            }
-            Layer::Basis { input, .. } => {
-                list(&[&[*input], &targets[..]].concat());
-                Kernel::Basis
             }
             Layer::Series { inputs, coefficients, .. } => {
                 for ((&input, series), target) in inputs.iter().zip(coefficients).zip(targets) {
@@ -126,4 +191,15 @@ impl Routine {
             }
         }
     }
+}
+
+/// With the terms of each sparse row in the order in which floats sum them.
+fn smallest_first(network: &Network) -> Network {
+    let mut network = network.clone();
+    for layer in &mut network.layers {
+        if let Layer::Sparse { rows } = layer {
+            rows.iter_mut().for_each(|row| row.weights = row.smallest_first());
+        }
+    }
+    network
 }

@@ -27,7 +27,7 @@ pub(crate) enum Type {
 }
 
 /// The bits of an entry that holds any of `indices`.
-pub(super) fn bits(indices: &[usize]) -> u32 {
+pub(crate) fn bits(indices: &[usize]) -> u32 {
     let largest = indices.iter().copied().fold(u8::MAX.into(), usize::max);
     (largest.ilog2() + 1).next_power_of_two()
 }
@@ -48,6 +48,7 @@ pub(crate) enum Phrase<'a> {
     /// The same for a short loop that should become one vector operation.
     ForVector(&'a str, &'a str),
     While(&'a str),
+    If(&'a str),
     Switch(&'a str),
     // These are the lines of a switch.
     Case(usize, &'a str),
