@@ -14,8 +14,8 @@ use crate::problem::{Goal, Stop};
 
 /// The cycles by which pieces must be faster to make up for the jumps in their derivatives.
 const HANDICAP: f64 = 0.75;
-/// A series of up to this many terms takes at most twice as long as moving its points, on any
-/// processor. It is kept, since sums and products alone can go where pieces cannot.
+/// A series of up to this many terms takes about twice as long as moving its points. It is
+/// kept, since sums and products alone can go where pieces cannot.
 const SHORT_SERIES: usize = 16;
 /// The least and the most by which the error is let grow in a step, in search of a network that is
 /// not too large. Between them, each step squares it.

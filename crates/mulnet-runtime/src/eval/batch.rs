@@ -9,10 +9,7 @@ use super::{
     plan::{Compiled, Plan},
     tile::{Scratch, Tile},
 };
-use crate::{
-    geometry::region::{Frame, Span},
-    network::arithmetic::BLOCK,
-};
+use crate::geometry::region::{Frame, Span};
 
 /// The points from number `first` on, as many as `values` has room for.
 pub(super) struct Batch<'a> {
@@ -86,7 +83,7 @@ unsafe fn run_stages<M: Machine, V: Register<W>, const W: usize>(
                     for ((input, blocks), &target) in all.iter().zip(targets) {
                         for at in (0..M::TILE).step_by(M::Narrow::WIDTH) {
                             let x: M::Narrow = tile.load(*input, at);
-                            tile.store(target, at, kernels::series::<_, BLOCK>(blocks, x));
+                            tile.store(target, at, kernels::series(blocks, x));
                         }
                     }
                 }

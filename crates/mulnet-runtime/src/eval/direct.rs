@@ -28,6 +28,8 @@ use crate::{
 
 /// With fewer points, most of a tile would be wasted.
 const MIN_TILED_POINTS: usize = 6;
+/// Stands for the terms of any series of more than two blocks.
+const LONG: usize = 2 * BLOCK + 1;
 
 #[derive(Debug)]
 pub(super) struct Direct {
@@ -76,11 +78,14 @@ impl SeriesOfInput {
         let (centre, scale) = (L::splat(self.frame.centre), L::splat(self.frame.scale));
         for (blocks, &target) in self.all.iter().zip(targets) {
             // A copy stays in registers, since no store can change it.
-            let first = [blocks[0]];
-            let blocks = if TERMS < BLOCK { &first } else { &blocks[..] };
+            let short = [blocks[0], blocks.get(1).copied().unwrap_or_default()];
             for at in (0..points / L::WIDTH).map(|step| step * L::WIDTH) {
                 let t = unsafe { L::load(x.add(at)) }.sub(centre).mul(scale);
-                unsafe { tile.store(target, at, kernels::series::<L, TERMS>(blocks, t)) };
+                let sum = match TERMS {
+                    LONG => kernels::series(blocks, t),
+                    _ => kernels::short_series::<L, TERMS>(&short, t),
+                };
+                unsafe { tile.store(target, at, sum) };
             }
         }
     }
@@ -93,7 +98,10 @@ impl Kernel<1> for &SeriesOfInput {
             match self.terms {
                 ..=2 => self.with_terms::<M::Narrow, 2>(x, M::TILE, tile, to),
                 3..=5 => self.with_terms::<M::Narrow, 5>(x, M::TILE, tile, to),
-                _ => self.with_terms::<M::Narrow, BLOCK>(x, M::TILE, tile, to),
+                6..=8 => self.with_terms::<M::Narrow, 8>(x, M::TILE, tile, to),
+                9..=12 => self.with_terms::<M::Narrow, 12>(x, M::TILE, tile, to),
+                13..=16 => self.with_terms::<M::Narrow, 16>(x, M::TILE, tile, to),
+                _ => self.with_terms::<M::Narrow, LONG>(x, M::TILE, tile, to),
             }
         }
     }

@@ -134,22 +134,37 @@ impl<L: Lanes> Polynomials<L> {
     }
 }
 
-/// `TERMS` may be less than a block for a series that is no longer, which spares the rest of the steps.
+/// T_1 to T_8.
 #[inline(always)]
-pub(super) fn series<L: Lanes, const TERMS: usize>(blocks: &[[f64; BLOCK]], x: L) -> L {
-    let (zero, minus_one) = (L::splat(0.0), L::splat(-1.0));
-    let (minus_x, twice_x) = (zero.sub(x), x.add(x));
+fn baby_steps<L: Lanes>(x: L) -> [L; BLOCK] {
+    // Unlike 0 − x, this is a plain negation, which costs no instruction of its own.
+    let (minus_one, minus_x, twice_x) = (L::splat(-1.0), L::splat(-0.0).sub(x), x.add(x));
     let t2 = twice_x.mul_add(x, minus_one);
     let twice_t2 = t2.add(t2);
     let (t3, t4) = (twice_x.mul_add(t2, minus_x), twice_t2.mul_add(t2, minus_one));
     let twice_t3 = t3.add(t3);
     let (t5, t6) = (twice_t2.mul_add(t3, minus_x), twice_t3.mul_add(t3, minus_one));
-    let babies = [x, t2, t3, t4, t5, t6, twice_t3.mul_add(t4, minus_x)];
+    [x, t2, t3, t4, t5, t6, twice_t3.mul_add(t4, minus_x), t4.add(t4).mul_add(t4, minus_one)]
+}
+
+/// [`series`] for one of at most `TERMS` terms in two blocks, without the steps that add zero.
+#[inline(always)]
+pub(super) fn short_series<L: Lanes, const TERMS: usize>(blocks: &[[f64; BLOCK]; 2], x: L) -> L {
+    let babies = baby_steps(x);
+    let first = block_sum(&blocks[0], &babies[..TERMS.min(BLOCK) - 1]);
+    if TERMS <= BLOCK {
+        return first;
+    }
+    babies[BLOCK - 1].mul_add(block_sum(&blocks[1], &babies[..TERMS - BLOCK - 1]), first)
+}
+
+#[inline(always)]
+pub(super) fn series<L: Lanes>(blocks: &[[f64; BLOCK]], x: L) -> L {
+    let (zero, [babies @ .., giant]) = (L::splat(0.0), baby_steps(x));
     let Some((first, rest)) = blocks.split_first() else { return zero };
     if rest.is_empty() {
-        return block_sum(first, &babies[..TERMS - 1]);
+        return block_sum(first, &babies);
     }
-    let giant = t4.add(t4).mul_add(t4, minus_one);
     let (twice_giant, mut b1, mut b2) = (giant.add(giant), zero, zero);
     for block in rest.iter().rev() {
         (b1, b2) = (twice_giant.mul_add(b1, block_sum(block, &babies).sub(b2)), b1);

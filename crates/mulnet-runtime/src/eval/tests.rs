@@ -455,6 +455,23 @@ fn a_hessian_of_a_billion_entries_is_refused() {
 }
 
 #[test]
+fn a_lone_series_of_any_length_follows_the_tape() {
+    for (terms, isa) in (1..=25).flat_map(|n| Isa::available().into_iter().map(move |i| (n, i))) {
+        let (random, mut builder) = (&mut Random::new(terms as u64, 0), Builder::on(&SPANS[2..]));
+        let coefficients = vec![numbers(random, terms), numbers(random, terms.div_ceil(3))];
+        let made =
+            builder.push(Layer::Series { inputs: vec![0; 2], coefficients, wiring: Wiring::Tree });
+        let network = builder.finish(made);
+        let (tape, x) = (Tape::of_kernels(&network), points(random, &SPANS[2..], 70));
+        let values =
+            Evaluator::with_isa(Valid::new(network).unwrap(), &SPANS[2..], isa).values(&x, 1);
+        for (x, values) in x.chunks(1).zip(values.chunks(2)) {
+            assert_eq!(values, on_tape(&tape, x, isa.name() != "portable"), "{isa:?} {terms}");
+        }
+    }
+}
+
+#[test]
 fn long_series_stay_accurate() {
     for (degree, isa) in [999, 1000, 1004]
         .into_iter()

@@ -98,6 +98,8 @@ impl Summing {
     pub fn shared(self, code: &mut Writer, has_gate: bool) {
         code.say(Phrase::Declare(Type::Slots(code.lanes), "t", &[MAX_SHARED_DEGREE]));
         let t = code.own("t[k]");
+        // GCC cannot see that no entry is longer than the degree, and would warn.
+        code.repeat("k", MAX_SHARED_DEGREE, |code| code.update(&t, |on| on.constant(0.0)));
         code.define_index("degree", "index[1]");
         polynomials(code, "degree", |code, term| code.update(&t, |_| term.clone()));
         code.skip("index", "2");

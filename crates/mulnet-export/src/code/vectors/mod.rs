@@ -3,6 +3,7 @@
 //! Compilers vectorise the plain loops, but keep their sums in memory. These kernels read the same
 //! tables, and keep sums and polynomials in registers as the library's do.
 
+mod blanks;
 mod pieces;
 
 use std::{
@@ -18,13 +19,12 @@ use mulnet_runtime::{
     },
 };
 
-use self::pieces::PieceKernels;
+pub(super) use self::blanks::Vectors;
+use self::{blanks::Blanks, pieces::PieceKernels};
 use super::{
     expression::{Symbolic, atom},
-    job::Job,
     kernel::Kernel,
-    loops::{Language, Routine},
-    text::{Template, joined},
+    text::joined,
 };
 
 /// The widest vector has this many lanes, so a block of fewer points takes the plain loops.
@@ -34,29 +34,7 @@ const BYTES_AHEAD: usize = 2048;
 /// What ln 2 exceeds its double by.
 const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 
-type Blanks<'a> = [(&'a str, &'a dyn Display)];
-
-pub(super) struct Vectors<'a> {
-    job: &'a Job<'a>,
-    routine: &'a Routine,
-    c: &'a dyn Language,
-    /// The type of the entries of its table of indices.
-    index: String,
-    template: Template,
-}
-
-impl<'a> Vectors<'a> {
-    /// `real` and `index` are the names in `c` for the types of numbers and of indices.
-    pub fn new(
-        job: &'a Job,
-        routine: &'a Routine,
-        c: &'a dyn Language,
-        [real, index]: [String; 2],
-    ) -> Self {
-        let template = Template::new(include_str!("../templates/vectors.txt"), job, real);
-        Self { job, routine, c, index, template }
-    }
-
+impl Vectors<'_> {
     /// All that leads up to the function `{name}_block_run`, and that function. If it also returns
     /// true, there is a function `{name}_sort` for large batches.
     pub fn block(&self) -> (String, bool) {
@@ -77,22 +55,6 @@ impl<'a> Vectors<'a> {
             Some(self.fill("end", &[])),
         ];
         (parts.into_iter().flatten().collect::<Vec<_>>().join("\n"), is_sorted)
-    }
-
-    fn fill(&self, section: &str, own: &Blanks) -> String {
-        self.fill_in(&self.template, section, own)
-    }
-
-    fn fill_in(&self, template: &Template, section: &str, own: &Blanks) -> String {
-        let is_single = self.job.precision == Precision::F32;
-        let common: &Blanks = &[
-            ("LANES", &self.routine.lanes()),
-            ("SLOTS", &self.routine.slots),
-            ("U", if is_single { &"__UINT32_TYPE__" } else { &"__UINT64_TYPE__" }),
-            ("INDEX", &self.index),
-            ("BIASLAST", &u8::from(self.routine.is_bias_last)),
-        ];
-        template.fill(section, &[own, common].concat())
     }
 
     /// The function of this `name`.

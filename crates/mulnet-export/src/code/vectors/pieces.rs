@@ -12,7 +12,7 @@ use mulnet_runtime::{
     network::{Arithmetic, Value},
 };
 
-use super::{Blanks, Vectors};
+use super::blanks::{Blanks, Vectors};
 use crate::code::{
     cells::Lookup,
     expression::Symbolic,
