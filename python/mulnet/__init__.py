@@ -25,6 +25,7 @@ from ._errors import (
     Waiting,
 )
 from ._fit import SpeedWarning, fit
+from ._inputs import Choices, Integers
 from ._model import Model, Plot, load
 from ._report import OutputReport, Report
 from ._table import TableWarning, fit_table
@@ -36,10 +37,12 @@ if TYPE_CHECKING:
 __all__ = [
     "ArgumentError",
     "BudgetError",
+    "Choices",
     "Error",
     "FormatError",
     "FormulaError",
     "FunctionError",
+    "Integers",
     "JournalError",
     "Model",
     "OutputReport",

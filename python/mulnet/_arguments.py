@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
 from ._errors import ArgumentError
 
 Array = NDArray[np.float64]
 Path = str | PathLike[str]
-Domain = Mapping[str, Sequence[float | str | datetime.date]]
+Tol = float | Sequence[float] | Mapping[str, float]
 
 
 def as_reals(values: Any, what: str) -> Array:
@@ -44,30 +43,19 @@ def is_date(value: Any) -> bool:
     return isinstance(value, datetime.date | datetime.time | np.datetime64)
 
 
-def _as_bound(bound: Any) -> float:
-    # With slashes, a date could as well be a formula.
-    may_be_date = is_date(bound) or (isinstance(bound, str) and "/" not in bound)
-    if may_be_date and (seconds := _core.dates([str(bound)])):
-        return seconds[0]
-    return _core.constant(bound) if isinstance(bound, str) else float(bound)
+def as_numbers(values: Any, what: str) -> NDArray[Any]:
+    """Like `as_reals`, but complex numbers stay so."""
+    if np.iscomplexobj(values):
+        return np.ma.filled(np.ma.asarray(values, dtype=np.complex128), np.nan)  # type: ignore[no-any-return,no-untyped-call,unused-ignore]
+    return as_reals(values, what)
 
 
-def as_domain(on: Domain) -> list[tuple[str, float, float]]:
-    """The name and bounds of each input. A bound may be a formula such as "2*pi", or a date."""
-    if not isinstance(on, Mapping) or not all(isinstance(name, str) for name in on):
-        raise ArgumentError('the domain must map names to ranges, as in {"x": (0, 1)}')
-    inputs = []
-    for name, bounds in on.items():
-        try:
-            low, high = [] if isinstance(bounds, str) else bounds
-            low, high = _as_bound(low), _as_bound(high)
-        except ArgumentError:
-            raise
-        except (TypeError, ValueError):
-            message = f"the range of `{name}` must be (low, high), not {bounds!r}"
-            raise ArgumentError(message) from None
-        inputs.append((name, low, high))
-    return inputs
+def as_tol(tol: Tol) -> float | list[float] | list[tuple[str, float]]:
+    """One tolerance, or one for each output: in order, or with their names."""
+    if isinstance(tol, Mapping):
+        return [(str(name), float(own)) for name, own in tol.items()]
+    given: Any = tol
+    return [float(own) for own in given] if np.ndim(given) == 1 else float(given)
 
 
 def as_count(value: float | None, name: str) -> int | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import queue
 import time
 import uuid
@@ -12,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arguments import Array, as_reals
+from ._arguments import Array, as_numbers
 from ._errors import FunctionError, add_note, visible
+from ._inputs import Input
 from ._remote import PackedError
 
 # The values of the points from `start` to `stop`, one point after another, and the seconds that
@@ -47,26 +49,40 @@ class Outcome:
         self.error = None if packed is None else packed.unpack()
 
 
-def _columns(points: Array) -> list[Array]:
-    """Copies, since the function may change its arguments."""
-    return [column.copy() for column in points.T]
-
-
 @dataclass
 class Function:
     """The part that is sent to workers."""
 
     function: Callable[..., Any]
-    names: Sequence[str]
+    inputs: Sequence[Input]
     vectorized: bool
     # Dask takes tasks of equal content for one. Without this label it would answer a batch with
     # the stale values, the exception or the cancellation of an earlier one.
     batch: str = ""
 
+    def __post_init__(self) -> None:
+        self.is_plain = all(input.kind in ("real", "log") for input in self.inputs)
+        self.is_infinite = any(math.isinf(input.high - input.low) for input in self.inputs)
+        # The last values at one point, which show how many there are.
+        self.like: Array | None = None
+
+    def _arguments(self, point: Sequence[float]) -> list[float | str]:
+        return [input.argument(x) for input, x in zip(self.inputs, point, strict=True)]
+
+    def _columns(self, points: Array) -> list[Any]:
+        return [input.arguments(x) for input, x in zip(self.inputs, points.T, strict=True)]
+
+    def _run(self, arguments: Sequence[Any]) -> Any:
+        if not self.is_infinite:
+            return self.function(*arguments)
+        # It is mulnet that calls the function at 1e300, and that deals with the overflow.
+        with np.errstate(all="ignore"):
+            return self.function(*arguments)
+
     def __call__(self, points: Array) -> Outcome:
         rows: list[Array] = []
         error: BaseException | None
-        columns = _columns(points) if self.vectorized else []
+        columns = self._columns(points) if self.vectorized else []
         # Reading the result is timed too, since a lazy array is computed only then.
         started = time.perf_counter()
         try:
@@ -92,22 +108,24 @@ class Function:
 
     def at(self, point: list[float]) -> Array:
         try:
-            result = self.function(*point)
+            result = self._run(point if self.is_plain else self._arguments(point))
         except Exception as error:
+            if self.is_infinite and isinstance(error, OverflowError) and self.like is not None:
+                return self.like * np.nan
             add_note(error, f"mulnet called the function at {self._describe(point)}")
             raise
-        if type(result) is float:
-            return np.array([result])
         try:
-            return as_reals(result, "values").ravel()
+            self.like = np.array([result]) if type(result) is float else as_numbers(result, "values")
+            self.like = self.like.ravel()
+            return self.like
         except (TypeError, ValueError):
-            raise self._refusal(f"{result!r:.80}, which is not real numbers,", point) from None
+            raise self._refusal(f"{result!r:.80}, which is not numbers,", point) from None
 
     def _on_columns(
         self, points: Array, columns: list[Array], rows: list[Array]
     ) -> Exception | None:
         try:
-            result = self.function(*columns)
+            result = self._run(columns)
         except Exception as error:
             self._locate(error, points, rows)
             return error
@@ -118,7 +136,7 @@ class Function:
         return None
 
     def _call(self, points: Array) -> Any:
-        return self.function(*_columns(points))
+        return self._run(self._columns(points))
 
     def _locate(self, error: Exception, points: Array, rows: list[Array]) -> None:
         """Bisects for the first point that raises, keeping the values before it."""
@@ -157,7 +175,7 @@ class Function:
             ):
                 columns = [self._as_column(result, index, points) for index in range(len(result))]
                 return np.stack(columns, axis=1)
-            values = as_reals(result, "the function's values")
+            values = as_numbers(result, "the function's values")
             if values.ndim < 2:
                 return self._as_column(result, None, points)[:, None]
         except (TypeError, ValueError) as error:
@@ -173,7 +191,7 @@ class Function:
 
     def _as_column(self, result: Any, index: int | None, points: Array) -> Array:
         def pick(result: Any) -> Array:
-            return as_reals(result if index is None else result[index], "the function's values")
+            return as_numbers(result if index is None else result[index], "the function's values")
 
         values = pick(result)
         if values.shape == (len(points),):
@@ -190,8 +208,8 @@ class Function:
         )
 
     def _describe(self, point: Sequence[float]) -> str:
-        pairs = zip(self.names, point, strict=True)
-        return ", ".join(f"{visible(name)}={x!r}" for name, x in pairs)
+        pairs = zip(self.inputs, self._arguments(point), strict=True)
+        return ", ".join(f"{visible(input.name)}={x!r}" for input, x in pairs)
 
     def _refusal(self, what: str, point: list[float]) -> FunctionError:
         return FunctionError(f"the function gave {what} at {self._describe(point)}", point)
@@ -218,7 +236,7 @@ class Caller:
         self.seconds_per_point = float("inf")
 
     def __call__(self, flat: Array) -> Iterator[Arrival]:
-        points = flat.reshape(-1, len(self.function.names))
+        points = flat.reshape(-1, len(self.function.inputs))
         if self.executor is not None:
             yield from self._in_parallel(self.executor, points)
         elif self.function.vectorized:

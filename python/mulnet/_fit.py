@@ -11,9 +11,10 @@ from concurrent.futures import Executor
 from typing import Any, Literal
 
 from . import _core
-from ._arguments import Domain, Path, as_count, as_domain, as_names
+from ._arguments import Path, Tol, as_count, as_names, as_tol
 from ._calls import Caller, Function, Stopped
 from ._errors import ArgumentError
+from ._inputs import Domain, as_domain
 from ._model import Model, checked
 
 
@@ -25,7 +26,8 @@ def fit(
     function: str | Callable[..., Any] | None = None,
     on: Domain | None = None,
     *,
-    tol: float = 1e-6,
+    tol: Tol = 1e-6,
+    atol: float | None = None,
     measure: Literal["scaled", "absolute", "relative", "rms", "l2"] = "scaled",
     goal: Literal["speed", "size", "depth"] = "speed",
     smooth: bool = False,
@@ -56,9 +58,11 @@ def fit(
 
     Args:
         function: A formula, or a callable that takes one array for each input and returns an
-            array, or a tuple of arrays for several outputs.
-        on: The range of each input in order, as in `{"T": (300, 450), "P": (1e6, 2e7)}`.
-        tol: The error allowed.
+            array, or a tuple of arrays for several outputs. They may be complex.
+        on: The range of each input in order, as in `{"T": (300, 450), "P": (1e6, 2e7)}`. An end
+            may be infinite, and the other kinds are `(low, high, "log")`, `Integers` and `Choices`.
+        tol: The error allowed, or a list or dict with one for each output.
+        atol: With "relative", the error may be this plus `tol` times |f|, as in `numpy.allclose`.
         measure: "scaled" is the largest error over max|f|, "absolute" the largest error, "relative"
             the largest over |f| at each point, "rms" the RMS error over the RMS of f, and "l2" the
             RMS error itself.
@@ -106,13 +110,14 @@ def fit(
     inputs = as_domain(on if on is not None else {})
     caller = None
     if callable(function):
-        caller = Caller(Function(function, [name for name, _, _ in inputs], vectorized), executor)
+        caller = Caller(Function(function, inputs, vectorized), executor)
     if not (command is None or isinstance(command, str)):
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         command = join([str(word) for word in command])
     options = {
         "on": inputs,
-        "tol": float(tol),
+        "tol": as_tol(tol),
+        "atol": None if atol is None else float(atol),
         "measure": str(measure),
         "goal": str(goal),
         "smooth": bool(smooth),

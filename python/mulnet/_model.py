@@ -15,6 +15,7 @@ from . import _core
 from ._arguments import Array, Path, as_count
 from ._errors import ArgumentError, ToleranceError, visible
 from ._frames import as_cells, by_label
+from ._inputs import Input
 from ._report import Report, parse_report
 
 Outside = Literal["nan", "clamp", "error"]
@@ -45,10 +46,14 @@ class Model(_core.Model):
         """The error, its evidence, and the size of the network."""
         return parse_report(*self._report())
 
+    @cached_property
+    def _inputs(self) -> list[Input]:
+        return [Input(*input) for input in self._domain()]
+
     @property
-    def domain(self) -> dict[str, tuple[float, float]]:
-        """The range of each input, in order."""
-        return dict(self._domain())
+    def domain(self) -> dict[str, Any]:
+        """The range of each input, in order, as `fit` takes it."""
+        return {input.name: input.spelled() for input in self._inputs}
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -147,7 +152,7 @@ class Model(_core.Model):
     @staticmethod
     def _unpickle(text: str) -> Model:
         """Old pickles name this method, so it must stay."""
-        return Model(_core.Model._from_json(text))
+        return wrapped(_core.Model._from_json(text))
 
     def __repr__(self) -> str:
         report = self.report
@@ -161,6 +166,60 @@ class Model(_core.Model):
         return f"<pre>{html.escape(str(self))}</pre>"
 
 
+class ConvertingModel(Model):
+    """One that takes labels or gives complex numbers, which the native calls do not."""
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        return self._convert(super().__call__, [0], inputs, named)
+
+    def gradient(self, /, *inputs: Any, **named: Any) -> Any:
+        return self._convert(super().gradient, [1], inputs, named)
+
+    def hessian(self, /, *inputs: Any, **named: Any) -> Any:
+        return self._convert(super().hessian, [2], inputs, named)
+
+    def value_and_gradient(self, /, *inputs: Any, **named: Any) -> Any:
+        return self._convert(super().value_and_gradient, [0, 1], inputs, named)
+
+    def eval(self, points: Any, **options: Any) -> Any:
+        if (columns := by_label(points, self.inputs)) is None:
+            count, has_labels = len(self.inputs), any(input.labels for input in self._inputs)
+            array = np.asarray(points, dtype=object) if has_labels else self._as_rows(points)
+            array = np.asarray(array)[..., None] if count == 1 and np.ndim(array) < 2 else array
+            if np.shape(array)[-1:] != (count,):
+                shape = np.shape(array)
+                raise ArgumentError(f"the points must have the shape (n, {count}), not {shape}")
+            columns = list(np.moveaxis(array, -1, 0))
+        return self(*columns, **options)
+
+    def _convert(
+        self, method: Any, orders: list[int], inputs: Sequence[Any], named: dict[str, Any]
+    ) -> Any:
+        """`orders` are those of the derivatives that `method` returns."""
+        is_option = {"outside", "threads", "out"}.difference(self.inputs[len(inputs) :])
+        options = {name: named.pop(name) for name in is_option.intersection(named)}
+        pairs = zip(self._inputs, self._in_order(inputs, named), strict=True)
+        columns = [input.indices(cells) if input.labels else cells for input, cells in pairs]
+        if not self.report.complex:
+            return method(*columns, **options)
+        if options.get("out") is not None:
+            raise ArgumentError("`out` holds doubles, and this model's results are complex")
+        results = method(*columns, **options)
+        if len(orders) == 1:
+            return _as_complex(results, orders[0])
+        return tuple(map(_as_complex, results, orders))
+
+
+def _as_complex(parts: Array, order: int) -> Any:
+    """Joins each two outputs, whose axis comes before the `order` axes of the inputs."""
+    joined = np.ascontiguousarray(np.moveaxis(parts, -1 - order, -1)).view(np.complex128)
+    return joined[..., 0][()] if joined.shape[-1] == 1 else np.moveaxis(joined, -1, -1 - order)
+
+
+def wrapped(native: _core.Model) -> Model:
+    return ConvertingModel(native) if native._needs_conversions() else Model(native)
+
+
 def _broadcast(inputs: Sequence[ArrayLike]) -> list[Array]:
     columns = np.broadcast_arrays(*(as_cells(values, "inputs") for values in inputs))
     return [np.asarray(column, order="C") for column in columns]
@@ -168,12 +227,12 @@ def _broadcast(inputs: Sequence[ArrayLike]) -> list[Array]:
 
 def load(path: Path) -> Model:
     """Reads a model file. Nothing in it is run."""
-    return Model(_core.Model._load(path))
+    return wrapped(_core.Model._load(path))
 
 
 def checked(native: _core.Model) -> Model:
     """The model, or the `ToleranceError` that carries it."""
-    model = Model(native)
+    model = wrapped(native)
     if model.report.met is False:
         error = ToleranceError(model._miss())
         error.model = model

@@ -9,10 +9,11 @@ from typing import Any
 
 @dataclass(frozen=True, kw_only=True)
 class OutputReport:
-    """The errors of one output. All but `error` are in the output's own units."""
+    """The errors of one output. All but `error` and `tol` are in the output's own units."""
 
     name: str
     error: float
+    tol: float | None = None
     allowed: float | None
     max_abs_error: float
     rmse: float
@@ -35,6 +36,7 @@ class Report:
 
     met: bool | None
     tol: float | None
+    atol: float | None = None
     measure: str
     error: float
     per_output: list[OutputReport]
@@ -47,6 +49,7 @@ class Report:
     precision: str
     inputs: list[str]
     outputs: list[str]
+    complex: bool = False
     bound: float | None
     train_mse: float | None
     test_mse: float | None

@@ -10,9 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import Array, Domain, as_count, as_domain, as_names, as_reals
+from ._arguments import Array, Tol, as_count, as_names, as_reals, as_tol
 from ._errors import ArgumentError, FormatError, visible
 from ._frames import as_cells, as_seconds, folded, labelled
+from ._inputs import Domain, Input, as_domain, is_missing
 from ._model import Model, checked
 
 Method = Literal["sparse", "ridge", "grown"]
@@ -37,7 +38,7 @@ def fit_table(
     missing: float | Sequence[float] = (),
     sheet: str | None = None,
     encoding: str | None = None,
-    tol: float | None = None,
+    tol: Tol | None = None,
     measure: Literal["rms", "l2"] = "rms",
     method: Method | None = None,
     seed: int = 0,
@@ -53,14 +54,15 @@ def fit_table(
             columns. With `target`, the whole table: a path, a data frame or a dict.
         y: The values of one target or several, row by row in the order of `X`.
         target: The names of the columns to learn.
-        inputs: The columns to learn them from; by default all other numeric ones. For an array,
-            the names of its columns; by default `x1`, `x2`, ...
+        inputs: The columns to learn them from; by default all other numeric ones. One that
+            holds text becomes a choice. For an array, the names of its columns; by default `x1`, `x2`, ...
         outputs: The names of the columns of `y`; by default its own, or `f`, or `f1`, `f2`, ...
         on: The inputs and their ranges; by default those of the rows, widened by 2% at each end.
         missing: Values of a target that mark a failed run, such as -999.
         sheet: The name of a workbook's sheet; by default the first visible one with the columns.
         encoding: That of a text file, such as "windows-1250"; by default it is detected.
-        tol: The error allowed. Without one, the model is the most accurate that was found.
+        tol: The error allowed, or a list or dict with one for each target. Without one, the model
+            is the most accurate that was found.
         measure: "rms" is the RMS error over the RMS of the target, and "l2" the RMS error itself.
         method: The only kind of model to try.
         seed: Of the folds, and of the search for units.
@@ -78,10 +80,13 @@ def fit_table(
         raise ArgumentError("`outputs` names the columns of `y`; targets keep their own names")
     is_file = isinstance(X, str | PathLike)
     domain = None if on is None else as_domain(on)
-    named = as_names(inputs) or ([name for name, _, _ in domain] if domain else None)
+    named = as_names(inputs) or ([input.name for input in domain] if domain else None)
     targets = as_names(target) or []
     columns: Columns = []
     notes: list[str] = []
+    found: list[Input] = []
+    if named and labelled(X) is not None:
+        X = _with_indices(X, named, domain, found)
     if y is not None:
         if is_file:
             raise ArgumentError("a file needs `target`, the names of the columns to learn")
@@ -105,7 +110,8 @@ def fit_table(
         "on": domain,
         "missing": np.ravel(as_reals(missing, "`missing`")).tolist(),
         **reading(sheet, encoding),
-        "tol": None if tol is None else float(tol),
+        "tol": None if tol is None else as_tol(tol),
+        "choices": [(choice.name, choice.labels) for choice in found],
         "measure": str(measure),
         "method": method,
         "seed": as_count(seed, "seed") or 0,
@@ -159,8 +165,39 @@ def numeric_columns(
                 row = numbers.index(False) if False in numbers else 0
                 fault = "is not a number" if False in numbers else "is stored as text or an object"
                 raise FormatError(f"row {row}: {items[row]!r} in column `{name}` {fault}") from None
-            notes.append(f"left out `{name}`, which holds text")
+            notes.append(f"left out `{name}`, which holds text; name it among the inputs to make it a choice")
     return columns
+
+
+def _with_indices(
+    table: Any, named: Sequence[str], domain: Sequence[Input] | None, found: list[Input]
+) -> Any:
+    """`table` with numbers for the labels of choices. Without a domain, it adds to those `found`."""
+    columns = labelled(table) or []
+    changed = {}
+    for index, name in enumerate(named):
+        own = [pair for pair in columns if pair[0] == name.strip()]
+        own = own or [pair for pair in columns if folded(pair[0]) == folded(name)]
+        if len(own) != 1 or np.ndim(cells := own[0][1]) != 1:
+            continue
+        if domain is None and (labels := _labels(cells)):
+            found.append(Input(name, 0, len(labels) - 1, "choices", labels))
+            changed[own[0][0]] = found[-1].indices(cells)
+        elif domain is not None and index < len(domain) and domain[index].labels:
+            # Another label is outside the domain.
+            changed[own[0][0]] = domain[index].indices(cells, unknown=-1.0)
+    return {name: changed.get(name, cells) for name, cells in columns} if changed else table
+
+
+def _labels(cells: Any) -> list[str]:
+    """In the order of their text, if the column holds labels and not numbers or dates."""
+    if np.asarray(cells).dtype.kind not in "OUT":
+        return []
+    items = [item for item in np.asarray(cells, dtype=object) if not is_missing(item)]
+    is_text = all(isinstance(item, str) for item in items)
+    if not is_text or sum(map(_is_number, items)) >= _LABEL_SHARE * len(items):
+        return []
+    return [] if _core.dates(items[:1]) else sorted({item.strip() for item in items})
 
 
 def _is_number(cell: Any) -> bool:

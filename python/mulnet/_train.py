@@ -10,10 +10,11 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arguments import Domain, Path, as_count, as_domain, as_names, as_reals
+from ._arguments import Path, as_count, as_names, as_reals
 from ._calls import Caller, Function
 from ._errors import ArgumentError, visible
 from ._frames import labelled
+from ._inputs import Domain, as_domain
 from ._model import Model
 from ._table import Columns, TableWarning, numeric_columns, reading
 
@@ -95,7 +96,7 @@ def train(
     domain = None if on is None else as_domain(on)
     caller = None
     if callable(function) and domain is not None:
-        caller = Caller(Function(function, [name for name, _, _ in domain], vectorized), None)
+        caller = Caller(Function(function, domain, vectorized), None)
     elif function is not None and domain is None:
         raise ArgumentError('a function needs its domain, as in on={"x": (0, 1)}')
     is_file = isinstance(table, str | PathLike)

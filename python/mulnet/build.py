@@ -31,9 +31,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments import Domain, Path, as_count, as_domain, as_reals
+from ._arguments import Path, as_count, as_reals
 from ._errors import ArgumentError
 from ._frames import as_cells, labelled
+from ._inputs import Domain, as_domain
 from ._model import Model, checked
 from ._table import reading
 

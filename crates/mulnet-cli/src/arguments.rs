@@ -7,13 +7,13 @@ use std::{
 };
 
 use clap::Args;
-use mulnet::{Domain, FitError, Model, TableReader};
+use mulnet::{Domain, FitError, Input, Model, TableReader};
 
 use crate::failure::{Failure, Result};
 
 /// Puts a space before each argument that starts with a minus but is no option, such as the formula
 /// `-x^2`, so that the parser takes it for a value. The parser's own setting for this would take
-/// every misspelt option for a formula too.
+/// every misspelt option for a formula too. It also repeats `--tol` before each of a list of them.
 pub(crate) fn shield_negatives(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let is_option = |text: &str| {
         let is_attached_file = text.starts_with("-o")
@@ -30,7 +30,20 @@ pub(crate) fn shield_negatives(arguments: impl IntoIterator<Item = OsString>) ->
             .filter(|last| last.len() > 2 && last.starts_with("--") && !last.contains('='))
             // It takes several values, which may be formulas. Joining one would end the list.
             .filter(|&last| last != "--missing");
+        let is_tolerance = |text: &str| {
+            text.rsplit_once('=').is_some_and(|(name, tol)| {
+                is_number(tol.trim_end_matches([',', ';'])) && !name.starts_with('-')
+            })
+        };
+        let follows_tolerance = match &shielded[..] {
+            [.., before, last] if before == "--tol" => last.to_str().is_some_and(is_tolerance),
+            _ => false,
+        };
         match (argument.to_str(), option) {
+            // The parser's own lists of values would take a formula that follows for one more.
+            (Some(text), _) if follows_tolerance && is_tolerance(text) => {
+                shielded.extend(["--tol".into(), argument])
+            }
             // A number may not have a space before it, but may be joined to its option.
             (Some(text), Some(option)) if text.starts_with('-') && is_number(text) => {
                 let joined = format!("{option}={text}");
@@ -69,24 +82,77 @@ pub(crate) fn assignments<'a>(
 
 /// The domain of `--on`.
 pub(crate) fn domain(words: &[String]) -> Result<Domain> {
-    let mut inputs = Vec::new();
-    for (name, range) in assignments(words, "--on", "NAME=LOW:HIGH, with any formula before it")? {
-        if let Some((low, high)) = period(range) {
-            inputs.push((name, low, high));
-            continue;
-        }
-        let [low, high] = range.split(':').collect::<Vec<_>>()[..] else {
-            return Err(Failure::usage(format!(
-                "the range of `{name}` must be LOW:HIGH, not `{range}`"
-            )));
-        };
-        let bound = |text| {
-            mulnet::constant(text)
-                .map_err(|error| Failure::usage(format!("the range of `{name}`: {error}")))
-        };
-        inputs.push((name, bound(low)?, bound(high)?));
+    let ranges = assignments(words, "--on", "NAME=LOW:HIGH, with any formula before it")?;
+    let inputs = ranges.into_iter().map(|(name, range)| Ok((name, input(name, range)?)));
+    Ok(Domain::with_inputs(inputs.collect::<Result<Vec<_>>>()?)?)
+}
+
+fn input(name: &str, range: &str) -> Result<Input> {
+    let fail = |fault: String| Failure::usage(format!("the range of `{name}`{fault}"));
+    let bound = |text: &str| match text.trim().parse::<f64>() {
+        // A number that overflows, as 1e999 does, is a slip and not a wish for an infinite range.
+        Ok(end) if end.is_infinite() && !text.contains(|c: char| c.is_ascii_digit()) => Ok(end),
+        _ => mulnet::constant(text).map_err(|error| fail(format!(": {error}"))),
+    };
+    let whole = |text: &str| match bound(text)? {
+        end if end.fract() == 0.0 => Ok(end as i64),
+        _ => Err(fail(format!(
+            " is of whole numbers, and `{}` is none; real ones are LOW:HIGH",
+            text.trim()
+        ))),
+    };
+    if let Some((low, high)) = period(range) {
+        return Ok(Input::Real(low, high));
     }
-    Ok(Domain::new(inputs)?)
+    let labels = || range.split(',').map(|label| label.trim().to_owned());
+    match (&range.split(':').map(str::trim).collect::<Vec<_>>()[..], range.split_once("..")) {
+        ([low, high], _) => Ok(Input::Real(bound(low)?, bound(high)?)),
+        ([low, high, "log"], _) => Ok(Input::Log(bound(low)?, bound(high)?)),
+        ([_], Some((low, high))) if !range.contains(',') => {
+            Ok(Input::Integers(whole(low)?, whole(high)?))
+        }
+        // Two numbers, bare or in brackets, are far more likely a range that is misspelt than two labels.
+        ([_], _)
+            if labels().count() > 2
+                || labels().count() == 2
+                    && labels().any(|label| {
+                        mulnet::constant(label.trim_matches(['(', ')', '[', ']'])).is_err()
+                    }) =>
+        {
+            Ok(Input::Choices(labels().collect()))
+        }
+        _ => Err(fail(format!(
+            " must be LOW:HIGH, not `{range}`; the other kinds are LOW:HIGH:log, FIRST..LAST and LABEL,LABEL"
+        ))),
+    }
+}
+
+/// The tolerances of `--tol`, handed to a builder through its methods for one, and for named ones.
+pub(crate) fn with_tolerances<T>(
+    to: T,
+    words: &[String],
+    one: fn(T, f64) -> T,
+    named: fn(T, Vec<(String, f64)>) -> T,
+) -> Result<T> {
+    const FORM: &str = "a number, or OUTPUT=NUMBER for each output";
+    let number = |text: &str| {
+        text.trim()
+            .parse()
+            .map_err(|_| Failure::usage(format!("--tol takes {FORM}, not `{}`", text.trim())))
+    };
+    match words {
+        [] => Ok(to),
+        [word] if !word.contains('=') => Ok(one(to, number(word)?)),
+        _ => {
+            let pairs = assignments(words, "--tol", FORM)?.into_iter();
+            Ok(named(
+                to,
+                pairs
+                    .map(|(name, tol)| Ok((name.to_owned(), number(tol)?)))
+                    .collect::<Result<_>>()?,
+            ))
+        }
+    }
 }
 
 /// A range of two dates such as 2031-03-01 06:00, whose times have colons too.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::{ArgGroup, Args};
-use mulnet::{Evaluation, Model, Outside, TableOptions, TableReader, column_heading};
+use mulnet::{Evaluation, Input, Model, Outside, TableOptions, TableReader, column_heading};
 
 use crate::{
     arguments::{Reading, assignments},
@@ -85,7 +85,7 @@ pub(crate) fn run(arguments: Arguments) -> Result {
             } else {
                 options.open(path)?
             };
-            table.select(model.domain().names())?;
+            table.select_inputs(model.domain())?;
             let (rows, mut points) =
                 (NUMBERS_PER_CHUNK.div_ceil(printer.inputs + header.len()), Vec::new());
             // The header waits for the first rows, so that a small table with a fault prints nothing.
@@ -131,16 +131,19 @@ fn point(model: &Model, words: &[String]) -> Result<Vec<f64>> {
     {
         return Err(fail(format!("the model has no input `{name}`")));
     }
-    let find = |(name, bounds): (&String, _)| match given
+    let find = |(name, input): (&String, &Input)| match given
         .iter()
         .filter(|pair| pair.0 == name)
         .collect::<Vec<_>>()[..]
     {
-        [(_, value)] => coordinate(value, bounds),
+        [(_, label)] if !input.labels().is_empty() => {
+            Ok(model.domain().index_of(name, label.trim())?)
+        }
+        [(_, value)] => coordinate(value, input.bounds()),
         [] => Err(fail(format!("--at lacks a value for `{name}`"))),
         _ => Err(fail(format!("--at gives `{name}` twice"))),
     };
-    names.iter().zip(model.domain().bounds()).map(find).collect()
+    names.iter().zip(model.domain().inputs()).map(find).collect()
 }
 
 /// A formula or a date, for an input with these bounds.

@@ -17,12 +17,15 @@ use crate::{
 pub(crate) struct Arguments {
     /// A formula such as 'exp(-x)*sin(y)'. Commas separate outputs, and 'a = x*y; a+1' names a step
     formula: Option<String>,
-    /// The inputs in order, each with its range, such as x=0:2*pi
+    /// The inputs in order, each with its range, such as x=0:2*pi, p=1e-8:1e3:log, t=0:inf, n=0..20 or gas=argon,neon
     #[arg(long, required_unless_present = "table", num_args = 1.., value_name = "NAME=LOW:HIGH")]
     on: Vec<String>,
-    /// The error allowed [default: 1e-6]
+    /// The error allowed, or one for each output, such as rho=1e-9 h=1e-4 [default: 1e-6]
     #[arg(long)]
-    tol: Option<f64>,
+    tol: Vec<String>,
+    /// With --measure relative: the error may be this plus the tolerance times |f|
+    #[arg(long, value_name = "A")]
+    atol: Option<f64>,
     /// scaled: largest error over max|f|; absolute; relative: over |f| at each point; rms: RMS error over RMS f [default: scaled; rms for a table]
     #[arg(long)]
     measure: Option<Measure>,
@@ -105,15 +108,18 @@ Examples:
 pub(crate) fn run(mut arguments: Arguments) -> Result {
     if arguments.table.table.is_some() {
         let mut fit = TableFit::new().seed(arguments.seed).threads(arguments.threads.unwrap_or(0));
-        fit = arguments.tol.into_iter().fold(fit, TableFit::tol);
+        fit =
+            arguments::with_tolerances(fit, &arguments.tol, TableFit::tol, TableFit::tols_by_name)?;
         fit = arguments.measure.into_iter().fold(fit, TableFit::measure);
         fit = arguments.method.into_iter().fold(fit, TableFit::method);
         return fit_table::run(arguments.table, fit, &arguments.on, &arguments.delivery);
     }
     if arguments.formula.is_none() && arguments.command.is_none() && !arguments.ask {
         // A formula that comes right after the ranges is read as one of them.
-        let formula =
-            arguments.on.pop_if(|last| !last.contains(':')).filter(|_| !arguments.on.is_empty());
+        let formula = arguments
+            .on
+            .pop_if(|last| !last.contains(':') && !last.contains(".."))
+            .filter(|_| !arguments.on.is_empty());
         arguments.formula = Some(
             formula.ok_or_else(|| Failure::usage("give a formula, --command, --table or --ask"))?,
         );
@@ -140,7 +146,8 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
         .threads(arguments.threads.unwrap_or(0))
         .trust_journal(arguments.trust_journal)
         .progress(move |progress| display.update(progress));
-    fit = arguments.tol.into_iter().fold(fit, Fit::tol);
+    fit = arguments::with_tolerances(fit, &arguments.tol, Fit::tol, Fit::tols_by_name)?;
+    fit = arguments.atol.into_iter().fold(fit, Fit::atol);
     fit = arguments.measure.into_iter().fold(fit, Fit::measure);
     fit = arguments.method.into_iter().fold(fit, Fit::method);
     fit = arguments.outputs.into_iter().fold(fit, Fit::outputs);

@@ -12,7 +12,8 @@ use crate::{
 };
 
 /// The options of `fit` that have no meaning for a table.
-const FOR_FUNCTIONS: [&str; 15] = [
+const FOR_FUNCTIONS: [&str; 16] = [
+    "atol",
     "formula",
     "command",
     "ask",

@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use mulnet::{
-    Domain,
-    build::{self as constructions, Build},
-};
+use mulnet::build::{self as constructions, Build};
 use pyo3::{exceptions::PyValueError, prelude::*};
 
 use crate::{
-    errors::{Signals, choice, raise},
+    errors::{Signals, choice},
     model::Model,
+    options::{self, Range},
 };
 
 /// Each construction sets only the keys that it has.
@@ -25,7 +23,7 @@ pub(crate) struct Options {
     #[pyo3(default)]
     numbers: Vec<f64>,
     #[pyo3(default)]
-    on: Vec<(String, f64, f64)>,
+    on: Vec<Range>,
     #[pyo3(default)]
     dim: usize,
     #[pyo3(default)]
@@ -71,7 +69,7 @@ pub(crate) fn build(py: Python<'_>, options: Options) -> PyResult<Model> {
     py.detach(|| {
         let signals = Signals::default();
         let Options { formula, numbers, dim, .. } = options;
-        let domain = || Domain::new(options.on).map_err(raise);
+        let domain = || options::domain(options.on);
         let mut build = match (options.construction.as_str(), options.table) {
             ("polynomial", _) => constructions::polynomial(numbers, domain()?),
             ("analytic", _) => constructions::analytic(&formula, domain()?),

@@ -2,20 +2,22 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use mulnet::{Batch, Domain, Fit, Program};
-use numpy::{PyArray1, PyReadonlyArray1};
+use mulnet::{Batch, Fit, Program};
+use numpy::{Complex64, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::{
-    errors::{Signals, choice, raise},
+    errors::{Signals, choice},
     model::Model,
+    options::{Range, Tol, domain},
 };
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub(crate) struct Options {
-    on: Vec<(String, f64, f64)>,
-    tol: f64,
+    on: Vec<Range>,
+    tol: Tol,
+    atol: Option<f64>,
     measure: String,
     goal: String,
     smooth: bool,
@@ -45,8 +47,7 @@ pub(crate) struct Options {
 pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
     py.detach(|| {
         let signals = Signals::default();
-        let mut fit = Fit::new(Domain::new(options.on).map_err(raise)?)
-            .tol(options.tol)
+        let mut fit = Fit::new(domain(options.on)?)
             .measure(choice(&options.measure)?)
             .goal(choice(&options.goal)?)
             .smooth(options.smooth)
@@ -57,6 +58,12 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
             .trust_journal(options.trust_journal)
             .progress(signals.watch());
         fit = options.method.as_deref().map(choice).transpose()?.into_iter().fold(fit, Fit::method);
+        fit = match options.tol {
+            Tol::One(tol) => fit.tol(tol),
+            Tol::InOrder(tols) => fit.tols(tols),
+            Tol::ByName(tols) => fit.tols_by_name(tols),
+        };
+        fit = options.atol.into_iter().fold(fit, Fit::atol);
         fit = options.outputs.into_iter().fold(fit, Fit::outputs);
         fit = options.checks.into_iter().fold(fit, Fit::checks);
         fit = options.max_calls.into_iter().fold(fit, Fit::max_calls);
@@ -81,7 +88,7 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
     })
 }
 
-type Arrival<'py> = (usize, usize, PyReadonlyArray1<'py, f64>, Option<f64>);
+type Arrival<'py> = (usize, usize, Bound<'py, PyAny>, Option<f64>);
 
 /// `caller(points)` is a generator of `(start, stop, values, seconds)` as results arrive, with the
 /// function's own time if that was taken. An empty range only says that it is still waiting.
@@ -95,8 +102,18 @@ pub(crate) fn call(caller: &Bound<'_, PyAny>, batch: &mut Batch) -> Result<(), m
         if let Some(time) = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
             batch.took(stop - start, time);
         }
-        let values = values.as_slice().map_err(|cause| batch.failure(None, cause))?;
-        batch.set_range(start..stop, values)?;
+        if let Ok(values) = values.extract::<PyReadonlyArray1<Complex64>>() {
+            let parts = values.as_array().iter().flat_map(|z| [z.re, z.im]).collect::<Vec<_>>();
+            batch.set_complex(start..stop, &parts)?;
+        } else {
+            let values = values
+                .extract::<PyReadonlyArray1<f64>>()
+                .map_err(|cause| batch.failure(None, cause))?;
+            batch.set_range(
+                start..stop,
+                values.as_slice().map_err(|cause| batch.failure(None, cause))?,
+            )?;
+        }
     }
     Ok(())
 }

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use mulnet::{Domain, TableFit};
+use mulnet::TableFit;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::{
-    errors::{Signals, choice, raise},
+    errors::{Signals, choice},
     model::Model,
+    options::{Range, Tol, domain},
 };
 
 #[derive(FromPyObject)]
@@ -18,11 +19,12 @@ pub(crate) struct Options {
     path: Option<PathBuf>,
     target: Vec<String>,
     inputs: Option<Vec<String>>,
-    on: Option<Vec<(String, f64, f64)>>,
+    on: Option<Vec<Range>>,
     missing: Vec<f64>,
     sheet: Option<String>,
     encoding: Option<String>,
-    tol: Option<f64>,
+    tol: Option<Tol>,
+    choices: Vec<(String, Vec<String>)>,
     measure: String,
     method: Option<String>,
     seed: u64,
@@ -45,11 +47,18 @@ pub(crate) fn fit_table(
             .seed(options.seed)
             .threads(options.threads)
             .progress(signals.watch());
-        let (on, method) = (options.on.map(Domain::new), options.method.as_deref().map(choice));
-        fit = on.transpose().map_err(raise)?.into_iter().fold(fit, TableFit::on);
+        let (on, method) = (options.on.map(domain), options.method.as_deref().map(choice));
+        fit = on.transpose()?.into_iter().fold(fit, TableFit::on);
         fit = method.transpose()?.into_iter().fold(fit, TableFit::method);
         fit = options.inputs.into_iter().fold(fit, TableFit::inputs);
-        fit = options.tol.into_iter().fold(fit, TableFit::tol);
+        fit = match options.tol {
+            None => fit,
+            Some(Tol::One(tol)) => fit.tol(tol),
+            Some(Tol::InOrder(tols)) => fit.tols(tols),
+            Some(Tol::ByName(tols)) => fit.tols_by_name(tols),
+        };
+        fit =
+            options.choices.into_iter().fold(fit, |fit, (name, labels)| fit.choice(&name, labels));
         fit = options.sheet.as_deref().into_iter().fold(fit, TableFit::sheet);
         fit = options.encoding.as_deref().into_iter().fold(fit, TableFit::encoding);
         let outcome = match options.path {

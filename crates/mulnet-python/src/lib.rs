@@ -8,6 +8,7 @@ mod fit;
 mod fit_table;
 mod methods;
 mod model;
+mod options;
 mod points;
 mod prove;
 mod results;

@@ -10,6 +10,7 @@ use pyo3::{
 use crate::{
     errors::{choice, raise},
     model::Model,
+    options::{Range, ranges},
     points::{by_input, by_row},
     results::{Call, Wanted, thread_count},
 };
@@ -105,8 +106,14 @@ impl Model {
         by_input(this, Wanted::ValueAndGradient, inputs, keywords)
     }
 
-    fn _domain(&self) -> Vec<(&String, (f64, f64))> {
-        self.inner.domain().names().iter().zip(self.inner.domain().bounds()).collect()
+    fn _domain(&self) -> Vec<Range> {
+        ranges(self.inner.domain())
+    }
+
+    /// Whether a call takes labels or gives complex numbers.
+    fn _needs_conversions(&self) -> bool {
+        self.inner.report().complex
+            || self.inner.domain().inputs().iter().any(|input| !input.labels().is_empty())
     }
 
     fn _formula(&self) -> Option<&str> {

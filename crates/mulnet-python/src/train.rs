@@ -2,19 +2,20 @@
 
 use std::path::PathBuf;
 
-use mulnet::{Domain, Train};
+use mulnet::Train;
 use pyo3::prelude::*;
 
 use crate::{
-    errors::{Signals, choice, raise},
+    errors::{Signals, choice},
     fit::call,
     model::Model,
+    options::{self, Range},
 };
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub(crate) struct Options {
-    on: Option<Vec<(String, f64, f64)>>,
+    on: Option<Vec<Range>>,
     kind: String,
     activation: Option<String>,
     blocks: usize,
@@ -46,7 +47,7 @@ pub(crate) struct Options {
 pub(crate) fn train(py: Python<'_>, options: Options) -> PyResult<Model> {
     py.detach(|| {
         let signals = Signals::default();
-        let domain = options.on.map(Domain::new).transpose().map_err(raise)?;
+        let domain = options.on.map(options::domain).transpose()?;
         let mut train = domain
             .map_or_else(Train::default, Train::new)
             .kind(choice(&options.kind)?)

@@ -5,14 +5,23 @@ use std::path::PathBuf;
 use mulnet_fit::{fit::run, formula::Formula, problem::Options, source::Function};
 
 use crate::{
-    Batch, Cause, Domain, Error, FitError, Goal, Measure, Method, Model, Precision, Processor,
-    Program, setters::strings,
+    Batch, Cause, Complex64, Domain, Error, FitError, Goal, Measure, Method, Model, Precision,
+    Processor, Program, setters::strings,
 };
 
-/// What a closure may return for one point: `f64`, an array or `Vec` of them, or a `Result` of those.
+/// What a closure may return for one point: `f64` or [`Complex64`], an array or `Vec` of them, or a
+/// `Result` of those.
 pub trait Outputs {
     /// Appends the value of each output to `values`.
     fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause>;
+
+    /// Whether each of those is two numbers: a real part, and then an imaginary one.
+    fn is_complex() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
 }
 
 impl Outputs for f64 {
@@ -39,6 +48,41 @@ impl<T: Outputs, E: Into<Cause>> Outputs for Result<T, E> {
     fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause> {
         self.map_err(Into::into)?.push_to(values)
     }
+
+    fn is_complex() -> bool {
+        T::is_complex()
+    }
+}
+
+impl Outputs for Complex64 {
+    fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause> {
+        [self].push_to(values)
+    }
+
+    fn is_complex() -> bool {
+        true
+    }
+}
+
+impl<const N: usize> Outputs for [Complex64; N] {
+    fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause> {
+        Vec::from(self).push_to(values)
+    }
+
+    fn is_complex() -> bool {
+        true
+    }
+}
+
+impl Outputs for Vec<Complex64> {
+    fn push_to(self, values: &mut Vec<f64>) -> Result<(), Cause> {
+        values.extend(self.into_iter().flat_map(|z| [z.re, z.im]));
+        Ok(())
+    }
+
+    fn is_complex() -> bool {
+        true
+    }
 }
 
 /// A closure of one point as one of many.
@@ -52,7 +96,10 @@ pub(crate) fn pointwise<T: Outputs>(
             function(point)
                 .push_to(&mut values)
                 .map_err(|cause| batch.failure(Some(index), cause))?;
-            batch.set(index, &values)?;
+            match T::is_complex() {
+                true => batch.set_complex(index..index + 1, &values)?,
+                false => batch.set(index, &values)?,
+            }
         }
         Ok(())
     }
@@ -78,9 +125,12 @@ impl<'a> Fit<'a> {
         Self(Options::new(domain))
     }
 
-    setters! {
+    tolerance_setters! {
         /// The error allowed; 1e-6 by default.
-        tol: f64,
+    }
+    setters! {
+        /// With [`Measure::Relative`]: the error may be this plus the tolerance times |f|.
+        atol: f64,
         /// How the error is measured.
         measure: Measure,
         /// What the network should be best at.
@@ -149,7 +199,7 @@ impl<'a> Fit<'a> {
 
     /// Fits a program.
     pub fn run_program(self, program: &Program) -> Result<Model, FitError> {
-        let runner = program.runner(self.0.domain.names())?;
+        let runner = program.runner(&self.0.domain)?;
         self.run_batches(move |batch| runner.call(batch))
     }
 

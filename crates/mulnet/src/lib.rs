@@ -69,12 +69,14 @@ pub use mulnet_runtime::{
         progress::Progress,
     },
     eval::{Outside, Processor, instruction_set},
-    geometry::domain::Domain,
+    geometry::{domain::Domain, input::Input},
     model::{
         Evaluation,
         report::{Evidence, OutputReport, Report},
     },
 };
+
+pub use num_complex::Complex64;
 
 pub use crate::model::{FitError, Model};
 #[cfg(feature = "papers")]

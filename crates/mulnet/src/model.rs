@@ -7,7 +7,7 @@ use mulnet_runtime::{
     model::{self, report::shown},
 };
 
-use crate::{Domain, Error, Evaluation, Report};
+use crate::{Complex64, Domain, Error, Evaluation, Report};
 
 /// A network that stands in for a function on a domain. Clones share their memory.
 ///
@@ -56,6 +56,14 @@ impl Model {
     /// The outputs at each of `points`, or NaN outside the domain.
     pub fn eval(&self, points: &[f64]) -> Result<Vec<f64>> {
         self.0.eval(points)
+    }
+
+    /// The same for a model of a complex function, with each two outputs as one number.
+    pub fn eval_complex(&self, points: &[f64]) -> Result<Vec<Complex64>> {
+        if !self.report().complex {
+            return Err(Error::argument("the model's outputs are real; use `eval`"));
+        }
+        Ok(self.eval(points)?.chunks(2).map(|parts| Complex64::new(parts[0], parts[1])).collect())
     }
 
     /// The exact derivatives of the network, indexed by point, output and input.
@@ -167,13 +175,22 @@ impl fmt::Display for FitError {
         match self {
             Self::Failed(error) => error.fmt(f),
             Self::Missed(model) => {
-                let Report { tol, error, limit, .. } = model.report();
-                write!(
-                    f,
-                    "the tolerance {:e} was not met: the error is {}",
-                    tol.unwrap_or(0.0),
-                    shown(*error)
-                )?;
+                let (report, worst) = (model.report(), model.report().worst_output());
+                let Report { limit, error, .. } = report;
+                let tol = worst.and_then(|worst| report.tol_of(worst)).unwrap_or(0.0);
+                match worst.filter(|worst| worst.tol.is_some()) {
+                    Some(worst) => write!(
+                        f,
+                        "the tolerance {tol:e} of `{}` was not met: its error is {}",
+                        visible(&worst.name),
+                        shown(worst.error)
+                    )?,
+                    None => write!(
+                        f,
+                        "the tolerance {tol:e} was not met: the error is {}",
+                        shown(*error)
+                    )?,
+                }
                 limit.iter().try_for_each(|limit| write!(f, "; {}", visible(limit)))
             }
         }

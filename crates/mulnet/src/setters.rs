@@ -17,6 +17,30 @@ macro_rules! setters {
     )+};
 }
 
+/// The methods for one tolerance, and for one for each output.
+macro_rules! tolerance_setters {
+    ($(#[$doc:meta])+) => {
+        $(#[$doc])+
+        pub fn tol(mut self, tol: f64) -> Self {
+            (self.0.tol, self.0.tols) = (tol.into(), None);
+            self
+        }
+
+        /// A tolerance for each output, in their order.
+        pub fn tols(mut self, tols: impl IntoIterator<Item = f64>) -> Self {
+            self.0.tols = Some(mulnet_fit::problem::Tolerances::InOrder(Vec::from_iter(tols)));
+            self
+        }
+
+        /// A tolerance for each output, by its name.
+        pub fn tols_by_name<N: Into<String>>(mut self, tols: impl IntoIterator<Item = (N, f64)>) -> Self {
+            let named = tols.into_iter().map(|(name, tol)| (name.into(), tol));
+            self.0.tols = Some(mulnet_fit::problem::Tolerances::ByName(named.collect()));
+            self
+        }
+    };
+}
+
 /// The methods for reading a table's file.
 macro_rules! file_setters {
     () => {

@@ -31,14 +31,15 @@ impl<'a> TableFit<'a> {
         Self::default()
     }
 
+    tolerance_setters! {
+        /// The error allowed. The model stops growing once it is well within it.
+    }
     setters! {
         /// The inputs and their ranges. By default, each range is that of the rows, widened by 2% at
         /// each end.
         on: Domain,
         /// Values that mark a failed run, such as -999.
         missing: impl IntoIterator<Item = f64> => Vec::from_iter(missing),
-        /// The error allowed. The model stops growing once it is well within it.
-        tol: f64,
         /// How the error is measured: [`Measure::Rms`], the default, or [`Measure::L2`].
         measure: Measure,
         /// Tries only one kind of model: sparse, ridge or grown.
@@ -51,7 +52,18 @@ impl<'a> TableFit<'a> {
     file_setters!();
     progress_setter!('a);
 
-    /// The columns to learn from; by default those of the domain, or all other numeric ones.
+    /// Makes the column `name` a choice among `labels`. A column in memory then holds their indices.
+    pub fn choice<L: Into<String>>(
+        mut self,
+        name: &str,
+        labels: impl IntoIterator<Item = L>,
+    ) -> Self {
+        self.0.choices.push((name.into(), strings(labels)));
+        self
+    }
+
+    /// The columns to learn from; by default those of the domain, or all other numeric ones. One that
+    /// holds text becomes a choice.
     pub fn inputs<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
         Self(TableFitOptions { inputs: Some(strings(names)), ..self.0 })
     }
@@ -78,7 +90,8 @@ impl<'a> TableFit<'a> {
     }
 
     fn wanted(&self, target: &[impl AsRef<str>]) -> Result<Wanted> {
-        check(&self.0)?;
-        Wanted::new(self.0.on.as_ref(), self.0.inputs.as_deref(), target)
+        check(&self.0, &strings(target.iter().map(AsRef::as_ref)))?;
+        Wanted::new(self.0.on.as_ref(), self.0.inputs.as_deref(), target)?
+            .with_choices(&self.0.choices)
     }
 }

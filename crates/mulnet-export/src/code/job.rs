@@ -6,6 +6,7 @@ use mulnet_runtime::{
     accuracy::precision::Precision,
     base::error::{Error, Result, named_choice},
     eval::Outside,
+    geometry::input::Input,
     model::Model,
     network::Network,
 };
@@ -68,13 +69,29 @@ impl Job<'_> {
         inputs.map(|(span, frame)| [span.low, span.high, frame.centre, frame.scale]).collect()
     }
 
+    /// For each input, a number that rounds it to a whole one when it is added and subtracted again, or
+    /// 0 if it is real. There are none if all are.
+    pub fn shifters(&self) -> Vec<f64> {
+        let inputs = self.model.domain().inputs();
+        let own =
+            |input: &Input| if input.is_whole() { 1.5 / self.precision.epsilon() } else { 0.0 };
+        inputs.iter().map(own).filter(|_| inputs.iter().any(Input::is_whole)).collect()
+    }
+
     pub fn clamps(&self) -> bool {
         self.outside == Some(Outside::Clamp)
     }
 
     pub fn is_in_range(&self) -> bool {
         let fits = |number: &f64| self.precision.round(*number).is_finite();
-        self.domain().into_iter().all(|[low, high, _, scale]| [low, high, scale].iter().all(fits))
+        let can_round = |([low, high, ..], shifter): ([f64; 4], f64)| {
+            shifter == 0.0 || 3.0 * high.max(-low) < shifter
+        };
+        self.domain().into_iter().zip(self.shifters()).all(can_round)
+            && self
+                .domain()
+                .into_iter()
+                .all(|[low, high, _, scale]| [low, high, scale].iter().all(fits))
             && self.network().layers.iter().all(|layer| layer.has_only(fits))
     }
 }

@@ -63,9 +63,14 @@ fn on_numpy(job: &Job, template: &Template) -> String {
     let python = Python(job.precision);
     let kernels = writer.kernels.iter().map(|&kernel| python.kernel(kernel, template));
     let raises = job.outside == Some(Outside::Error);
+    let whole = match job.shifters() {
+        shifters if shifters.is_empty() => String::new(),
+        shifters => template.fill("whole", &[("SHIFTERS", &writer.reals(shifters))]),
+    };
     let common = template.fill(
         "common",
         &[
+            ("WHOLE", &whole),
             ("MAP", &Symbolic::new(&python).map(&atom("part"), &["centre", "scale"].map(atom))),
             ("FAULTS", &if job.clamps() { "_np.isnan(points)" } else { "(points != inside)" }),
             ("RAISE", &if raises { template.fill("raise", &[]) } else { String::new() }),

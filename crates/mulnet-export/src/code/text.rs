@@ -123,15 +123,22 @@ pub(super) fn heading(job: &Job, checks_domain: bool) -> Vec<String> {
         String::new(),
     ];
     lines.extend(job.model.formula().map(|text| format!("formula    {}", quoted(&excerpt(text)))));
-    for (index, (name, [low, high, ..])) in job.input_names().iter().zip(job.domain()).enumerate() {
+    let inputs = job.input_names().iter().zip(job.model.domain().inputs());
+    for (index, (name, input)) in inputs.enumerate() {
         let label = if index == 0 { "domain" } else { "" };
-        let (low, high) = (Exact(low), Exact(high));
-        lines.push(format!("{label:11}{} from {low} to {high}", quoted(name)));
+        let [low, high] = <[f64; 2]>::from(input.bounds()).map(Exact);
+        let kind = if input.is_whole() { ", whole numbers" } else { "" };
+        lines.push(format!("{label:11}{} from {low} to {high}{kind}", quoted(name)));
+        let choices = input.labels().iter().enumerate();
+        lines.extend(
+            choices.map(|(index, label)| format!("{:13}{index} for {}", "", quoted(label))),
+        );
     }
     for (index, (name, output)) in report.outputs.iter().zip(&report.per_output).enumerate() {
         let label = if index == 0 { "outputs" } else { "" };
         let error = shown(output.max_abs_error);
-        lines.push(format!("{label:11}{}, seen to be off by up to {error}", quoted(name)));
+        let own = output.tol.map(|tol| format!("; its tolerance is {tol:e}")).unwrap_or_default();
+        lines.push(format!("{label:11}{}, seen to be off by up to {error}{own}", quoted(name)));
     }
     lines.push(format!(
         "error      {} ({}), in {}",
@@ -140,7 +147,8 @@ pub(super) fn heading(job: &Job, checks_domain: bool) -> Vec<String> {
         job.precision
     ));
     if let (Some(met), Some(tol)) = (report.met, report.tol) {
-        lines.push(format!("tolerance  {tol:e} {}", if met { "met" } else { "NOT MET" }));
+        let atol = report.atol.map(|atol| format!(", with atol {atol:e},")).unwrap_or_default();
+        lines.push(format!("tolerance  {tol:e}{atol} {}", if met { "met" } else { "NOT MET" }));
     }
     lines.push(format!("evidence   {}", report.evidence));
     lines.push(format!("size       {}", counted(report.parameters, "parameter")));

@@ -4,28 +4,25 @@
 
 pub mod figure;
 mod held_out;
+mod view;
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Measure, in_units},
-    base::{
-        error::Result,
-        float::{Exact, worse},
-        samples::column,
-        text::excerpt,
-    },
-    geometry::region::{Span, grid_points},
+    accuracy::tolerance::{Measure, Role, Size},
+    base::{error::Result, float::worse, samples::column, text::excerpt},
+    geometry::{input::Input, region::grid_points},
     model::{Model, report::shown},
 };
 
-use self::figure::{Figure, MAX_ROWS, Map, Mark, Panel, Scale, Trace};
+use self::{
+    figure::{Figure, MAX_ROWS, Map, Mark, Panel, Scale, Trace},
+    view::WIDE_RATIO,
+};
 
 /// Points along a curve. Errors wave fast, so each drawn one is the largest of several.
 const CURVE_POINTS: usize = 600;
 const ERRORS_PER_POINT: usize = 8;
 const MAP_SIDE: usize = 56;
 const ERRORS_PER_SIDE: usize = 3;
-/// A linear axis flattens values that lie this factor below the largest.
-const WIDE_RATIO: f64 = 1e3;
 
 /// Gives the true outputs at points, both row by row.
 pub type TrueValues<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
@@ -35,7 +32,7 @@ pub fn to_svg(model: &Model, function: Option<TrueValues>) -> Result<String> {
     if !model.truth().held_out.is_empty() {
         return Ok(held_out::figure(model).to_svg());
     }
-    let plotter = Plotter { model, function };
+    let plotter = Plotter { model, function, views: view::views(model) };
     let (inputs, mut panels) = (model.domain().dimension(), Vec::new());
     let views = if inputs == 2 { 1 } else { inputs };
     let rows =
@@ -50,9 +47,11 @@ pub fn to_svg(model: &Model, function: Option<TrueValues>) -> Result<String> {
     let report = model.report();
     let name: String =
         excerpt(model.formula().unwrap_or(&model.outputs().join(", "))).chars().take(45).collect();
-    let verdict = match (report.met, report.tol) {
+    let verdict = match (report.met, report.tolerances()) {
         (Some(met), Some(tol)) => {
-            format!(", tolerance {tol:e} {}", if met { "met" } else { "NOT MET" })
+            let words =
+                if tol.len() > 30 { "tolerances".into() } else { format!("tolerance {tol}") };
+            format!(", {words} {}", if met { "met" } else { "NOT MET" })
         }
         _ => String::new(),
     };
@@ -64,11 +63,12 @@ pub fn to_svg(model: &Model, function: Option<TrueValues>) -> Result<String> {
 struct Plotter<'a> {
     model: &'a Model,
     function: Option<TrueValues<'a>>,
+    views: Vec<Input>,
 }
 
 /// The middles of `count` equal parts, which miss the round numbers where a 0/0 would sit.
-fn even_points(span: Span, count: usize) -> Vec<f64> {
-    (0..count).map(|index| span.point((2 * index + 1) as f64 / count as f64 - 1.0)).collect()
+fn even_points(view: &Input, count: usize) -> Vec<f64> {
+    (0..count).map(|index| view.point((2 * index + 1) as f64 / count as f64 - 1.0)).collect()
 }
 
 impl Plotter<'_> {
@@ -80,21 +80,28 @@ impl Plotter<'_> {
         self.model.report().measure == Measure::Relative
     }
 
-    fn error(&self, found: f64, truth: f64) -> f64 {
-        if truth.is_finite() {
-            in_units(found - truth, if self.is_relative() { truth.abs() } else { 1.0 })
-        } else {
-            0.0
+    /// Of `output`, at a point where the function has `truths`.
+    fn error(&self, found: f64, truths: &[f64], output: usize) -> f64 {
+        let (report, truth) = (self.model.report(), truths[output]);
+        if !truth.is_finite() || !self.is_relative() {
+            return if truth.is_finite() { worse(0.0, (found - truth).abs()) } else { 0.0 };
         }
+        let tol = report.tol_of(&report.per_output[output]);
+        let offset = report.atol.zip(tol).map_or(0.0, |(atol, tol)| atol / tol);
+        let role = match Role::of(output, report.complex) {
+            Role::Real => Role::Underflowing(f64::MIN_POSITIVE),
+            part => part,
+        };
+        Measure::Relative.error(Size { offset, role, ..Size::default() }, found, truths, output)
     }
 
     /// The errors at `points`, if there is a function to give them.
     fn errors(&self, points: &[f64], output: usize) -> Result<Option<Vec<f64>>> {
         let Some(function) = self.function else { return Ok(None) };
         let truths = function(points);
-        let truths = column(&truths, output, self.model.outputs().len());
+        let truths = truths.chunks(self.model.outputs().len());
         let pairs = self.values(points, output)?.into_iter().zip(truths);
-        Ok(Some(pairs.map(|(found, truth)| self.error(found, truth)).collect()))
+        Ok(Some(pairs.map(|(found, truths)| self.error(found, truths, output)).collect()))
     }
 
     /// The errors at the model's stored checks, against one input.
@@ -102,15 +109,15 @@ impl Plotter<'_> {
         let mut points = Vec::new();
         for sample in &self.model.truth().samples {
             let found = self.values(&sample.point, output)?[0];
-            points.push((sample.point[axis], self.error(found, sample.values[output])));
+            points.push((sample.point[axis], self.error(found, &sample.values, output)));
         }
         Ok(Trace::new("at checked points", Mark::Dots, 0, points))
     }
 
     /// What the tolerance allows, in the units in which errors are drawn.
     fn allowed(&self, output: usize) -> Option<f64> {
-        let report = self.model.report();
-        report.per_output[output].allowed.or(report.tol).filter(|&allowed| allowed > 0.0)
+        let (report, own) = (self.model.report(), &self.model.report().per_output[output]);
+        own.allowed.or(report.tol_of(own)).filter(|&allowed| allowed > 0.0)
     }
 
     /// From well below the tolerance to just above it or the largest error.
@@ -124,21 +131,23 @@ impl Plotter<'_> {
 
     /// Logarithmic where a relative tolerance cares about values that a linear axis would flatten.
     fn value_axis(&self, label: &str, values: &[f64]) -> Scale {
-        let least = values.iter().copied().fold(f64::INFINITY, f64::min);
+        // Zeros are what is left of a tail that underflows, unless the values are large until then.
+        let is_tail = values.iter().any(|&value| 0.0 < value && value < 1e-100);
+        let shown = values.iter().copied().filter(|&value| value != 0.0 || !is_tail);
+        let least = shown.fold(f64::INFINITY, f64::min);
         let is_wide = least > 0.0 && values.iter().any(|&value| value > WIDE_RATIO * least);
         if self.is_relative() && is_wide { Scale::log(label) } else { Scale::linear(label) }
     }
 
     fn input_axis(&self, axis: usize) -> Scale {
-        let span = self.model.domain().spans()[axis];
-        Scale::linear(&self.model.domain().names()[axis]).within(span.low, span.high)
+        view::scale(&self.model.domain().names()[axis], &self.views[axis])
     }
 
     fn error_panel(&self, output: usize, axis: usize, errors: Trace) -> Panel {
-        let span = self.model.domain().spans()[axis];
+        let (low, high) = self.views[axis].bounds();
         let y = self.error_axis(output, errors.points.iter().map(|point| point.1));
         let label = if self.model.report().measure.is_mean() { "allowed RMS" } else { "allowed" };
-        let level = |y| Trace::new(label, Mark::Dashes, 1, vec![(span.low, y), (span.high, y)]);
+        let level = |y| Trace::new(label, Mark::Dashes, 1, vec![(low, y), (high, y)]);
         let series = [errors].into_iter().chain(self.allowed(output).map(level)).collect();
         let title = format!("error of {}", self.model.outputs()[output]);
         Panel::new(title, self.input_axis(axis), y, series)
@@ -146,17 +155,20 @@ impl Plotter<'_> {
 
     fn curves(&self, output: usize, axis: usize) -> Result<[Panel; 2]> {
         let (domain, name) = (self.model.domain(), &self.model.outputs()[output]);
-        let x = even_points(domain.spans()[axis], CURVE_POINTS * ERRORS_PER_POINT);
-        let mut axes: Vec<Vec<f64>> =
-            domain.spans().iter().map(|span| vec![span.point(0.0)]).collect();
+        let x = even_points(&self.views[axis], CURVE_POINTS * ERRORS_PER_POINT);
+        let mut axes: Vec<Vec<f64>> = self.views.iter().map(|view| vec![view.point(0.0)]).collect();
         axes[axis].clone_from(&x);
         let points = grid_points(&axes);
         let values = self.values(&points, output)?;
         let y = self.value_axis(name, &values);
-        let curve = x.iter().copied().zip(values).step_by(2).collect();
+        let mut curve: Vec<_> = x.iter().copied().zip(values).step_by(2).collect();
+        curve.dedup();
+        let mark = if self.views[axis].is_whole() { Mark::Dots } else { Mark::Line };
         let fixed = (0..axes.len()).filter(|&other| other != axis);
         let fixed: Vec<String> = fixed
-            .map(|other| format!("{}={}", domain.names()[other], Exact(axes[other][0])))
+            .map(|other| {
+                format!("{}={}", domain.names()[other], self.views[other].spelled(axes[other][0]))
+            })
             .collect();
         let title = match fixed.len() {
             0 => name.clone(),
@@ -170,18 +182,17 @@ impl Plotter<'_> {
                 let points = groups.map(|(x, errors)| {
                     (x[ERRORS_PER_POINT / 2], errors.iter().copied().fold(0.0, worse))
                 });
-                Trace::new("error", Mark::Line, 0, points.collect())
+                Trace::new("error", mark, 0, points.collect())
             }
         };
-        let series = vec![Trace::new("", Mark::Line, 0, curve)];
+        let series = vec![Trace::new("", mark, 0, curve)];
         let function = Panel::new(title, self.input_axis(axis), y, series);
         Ok([function, self.error_panel(output, axis, errors)])
     }
 
     fn maps(&self, output: usize) -> Result<[Panel; 2]> {
         let name = &self.model.outputs()[output];
-        let spans = self.model.domain().spans();
-        let grid = |side| grid_points(&[0, 1].map(|axis| even_points(spans[axis], side)));
+        let grid = |side| grid_points(&[0, 1].map(|axis| even_points(&self.views[axis], side)));
         let panel = |title: String, values, scale| {
             let map = Some(Map { side: MAP_SIDE, values, scale });
             Panel { title, x: self.input_axis(0), y: self.input_axis(1), map, series: Vec::new() }

@@ -1,8 +1,11 @@
-//! The one course of every fit: learn until the checks find no miss, shape, judge, and report.
+//! The one course of every fit: choose a chart, learn until the checks find no miss, shape, judge, and report.
 
 use mulnet_runtime::{
     accuracy::precision::Precision,
-    base::{error::Result, progress::Watch},
+    base::{
+        error::{ErrorKind, Result},
+        progress::Watch,
+    },
     model::Model,
 };
 
@@ -13,15 +16,17 @@ use super::{
     shaping,
 };
 use crate::{
-    learn::Learned,
+    learn::{Charting, Extent, Learned},
     problem::{Budgeted, Goal, Halt, Method, Options, Problem, Stop},
     shape,
     source::{Function, Source},
-    verify::Judge,
+    verify::{Composed, Judge},
 };
 
 /// Where shaping stands on the bar of progress.
 const SHAPING_STARTS: f64 = 0.9;
+/// No larger error is the fault of a logarithm, which rounds by 2e-13 at the ends of the doubles.
+const ROUNDING_OF_A_CHART: f64 = 1e-11;
 
 pub fn run<'a>(
     mut options: Options<'a>,
@@ -31,17 +36,17 @@ pub fn run<'a>(
     let problem = &Problem::new(&options, function.kind())?;
     let mut prover =
         options.prove.then(|| Prover::new(problem, formula, options.threads)).transpose()?;
-    let (domain, named) = (options.domain, options.outputs.as_ref().map(Vec::len));
+    let (domain, named) = (options.domain, problem.outputs.as_ref().map(Vec::len));
     let aim = problem.precision.worth_learning(problem.tolerance);
     let watch = Watch::new(options.progress.take());
     let source = &mut Source::new(function, domain, named, aim, problem.budget.calls, watch);
-    source.threads = options.threads;
+    (source.threads, source.allowances) = (options.threads, problem.allowances.clone());
     if let Some(path) = &options.journal {
-        source.keep_journal(path, options.outputs.as_deref(), options.trust_journal)?;
+        source.keep_journal(path, problem.outputs.as_deref(), options.trust_journal)?;
     }
 
     let mut lessons = Lessons::default();
-    let mut outcome = attempt(problem, source, &lessons)?;
+    let mut outcome = best_of_charts(problem, source)?;
     while let Some(prover) = &mut prover
         && prover.review(&mut outcome, &mut lessons, source.watch())?
     {
@@ -58,6 +63,54 @@ pub fn run<'a>(
         model.function_seconds = source.seconds_per_point();
     }
     Ok(model)
+}
+
+/// The first outcome that meets the tolerance, with ever more modest charts, or else the most accurate.
+fn best_of_charts(problem: &Problem, source: &mut Source) -> Budgeted<Outcome> {
+    let mut charting = Charting::new();
+    let mut best = through_a_chart(problem, &mut charting, source)?;
+    let mut last = source.chart().clone();
+    for extent in [Extent::Outputs, Extent::Least] {
+        // Any other miss would be the same without the chart, and dearer.
+        let is_jump = best.stops.iter().any(|stop| matches!(stop, Stop::Jump(_)));
+        let is_rounding =
+            best.stops.iter().all(Stop::is_floor) && best.error() > problem.tolerance.tol;
+        let is_fine = best.error() < ROUNDING_OF_A_CHART || problem.allowances.atol.is_some();
+        if !last.has_layers() || !(is_jump || is_rounding && is_fine) {
+            break;
+        }
+        charting.extent = extent;
+        match through_a_chart(problem, &mut charting, source) {
+            Ok(next) if next.unfinished().is_none() && (is_jump || next.error() < best.error()) => {
+                best = next
+            }
+            Err(Halt::Failed(error)) if error.kind() != ErrorKind::Singular => {
+                return Err(error.into());
+            }
+            _ => {}
+        }
+        last = source.chart().clone();
+    }
+    Ok(best)
+}
+
+/// Tries again for as long as a value that a chart could not take leads to a better one.
+fn through_a_chart(
+    problem: &Problem,
+    charting: &mut Charting,
+    source: &mut Source,
+) -> Budgeted<Outcome> {
+    loop {
+        source.restrict(problem.budget.kept_back, problem.budget.deadlines[0]);
+        source.progress().stage = "learning";
+        let chart = charting.choose(problem, source);
+        let outcome =
+            chart.and_then(|chart| attempt(&problem.through(chart), source, &Lessons::default()));
+        match source.take_stray() {
+            Some(stray) if outcome.is_err() && charting.learn_from(&stray, problem, source)? => {}
+            _ => return outcome,
+        }
+    }
 }
 
 /// Follows the first recipe that does not give up.
@@ -78,28 +131,37 @@ fn attempt(problem: &Problem, source: &mut Source, lessons: &Lessons) -> Budgete
         checked.stops.extend(judge.stop());
         if checked.stops.iter().any(Stop::is_unfinished)
             && let Some(plane) = shape::plane(problem, &judge.for_a_plane(source)?)
-            && problem.max_bytes.is_none_or(|most| shape::bytes(&plane.network) <= most)
+            && problem.max_bytes.is_none_or(|most| shape::bytes(problem, &plane.network) <= most)
             && let Some(judgement) = judge.prefer(&plane.network, &best.0.network, source)?
         {
             best = (plane, judgement);
         }
         let (shaped, judgement) = best;
-        let reason = [Some(shaped.reason), checked.findings].into_iter().flatten();
+        let composed = Composed::new(
+            problem,
+            judge,
+            (&shaped.network, judgement.per_output),
+            report::KEPT_SAMPLES,
+            source,
+        )?;
+        let names = problem.output_names(source.outputs(), source.is_complex());
+        let chart = problem
+            .chart
+            .has_layers()
+            .then(|| format!("fitted in {}", problem.chart.describe(&names)));
+        let reason = [Some(shaped.reason), chart, checked.findings].into_iter().flatten();
+        let stops = [shaped.stop, judgement.stop, composed.stop].into_iter().flatten();
         return Ok(Outcome {
-            network: shaped.network,
+            network: composed.network,
             method: shaped.method.unwrap_or(checked.method),
             reason: reason.collect::<Vec<_>>().join("; "),
-            stops: [shaped.stop, judgement.stop]
-                .into_iter()
-                .flatten()
-                .chain(checked.stops)
-                .collect(),
-            per_output: judgement.per_output,
-            sizes: judge.sizes().to_vec(),
+            stops: stops.chain(checked.stops).collect(),
+            per_output: composed.per_output,
+            sizes: composed.sizes,
             is_proved: false,
             headroom: recipe.headroom,
-            checks: judge.calls(),
-            samples: judge.uniform_samples().take(report::KEPT_SAMPLES).collect(),
+            checks: judge.calls() + composed.calls,
+            samples: composed.samples,
         });
     }
     Err(Stop::Slow.into())

@@ -2,7 +2,6 @@
 
 use mulnet_runtime::base::{
     error::{Error, Result},
-    float::largest,
     progress::Watch,
 };
 
@@ -44,7 +43,12 @@ impl<'a> Prover<'a> {
         }
         let deadline = problem.budget.deadlines[1];
         Ok(Self {
-            promise: Promise::new(formula, &problem.domain, problem.tolerance, problem.precision)?,
+            promise: Promise::new(
+                formula,
+                &problem.chart.domain,
+                problem.tolerance,
+                problem.precision,
+            )?,
             tol: problem.tolerance.tol,
             allowance: Allowance { work: DEFAULT_WORK, deadline, threads },
             rounds: 0,
@@ -60,8 +64,7 @@ impl<'a> Prover<'a> {
         lessons: &mut Lessons,
         watch: &mut Watch,
     ) -> Result<bool> {
-        let error = |outcome: &Outcome| largest(outcome.per_output.iter().map(|of| of.error));
-        if outcome.unfinished().is_some() || error(outcome) > self.tol {
+        if outcome.unfinished().is_some() || outcome.error() > self.tol {
             return Ok(false);
         }
         let (network, outputs) = (&outcome.network, &mut outcome.per_output);
@@ -75,7 +78,7 @@ impl<'a> Prover<'a> {
                 return Ok(false);
             }
             Verdict::Stuck(error) => (error.to_string(), false),
-            Verdict::Wrong(finding) if error(outcome) > HIDDEN * self.tol => (finding, true),
+            Verdict::Wrong(finding) if outcome.error() > HIDDEN * self.tol => (finding, true),
             Verdict::Wrong(finding) => (finding, retreat()),
             Verdict::TooClose(error) => (error.to_string(), retreat()),
         };

@@ -30,7 +30,7 @@ const LEAST_FOR_A_TRAIN: usize = 200;
 
 /// The recipes to try in turn. All but the last may give up.
 pub(super) fn choose(problem: &Problem) -> Vec<Recipe> {
-    if !problem.budget.has_grid {
+    if !problem.has_cells() {
         return vec![series(problem)];
     }
     train_for_cells(problem).into_iter().chain([cells(problem)]).collect()
@@ -70,6 +70,7 @@ fn train_for_cells(problem: &Problem) -> Option<Recipe> {
     let learning = budget.calls - budget.kept_back;
     let is_worth_a_try = problem.domain.dimension() == 3
         && problem.method.is_none()
+        && !(problem.chart.has_layers() || problem.has_whole_inputs())
         && problem.function == FunctionKind::Batches
         && measure != Measure::Relative
         && learning / 3 >= LEAST_FOR_A_TRAIN;

@@ -1,8 +1,12 @@
 //! From a judged network to a model, and from its stops to a sentence.
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Measure, Size},
-    base::{float::rounded_up, samples::Sample},
+    accuracy::tolerance::{Measure, Role, Size},
+    base::{
+        float::{largest, rounded_up},
+        samples::Sample,
+        text::excerpt,
+    },
     model::{
         Model, Truth,
         report::{Evidence, OutputReport, Report, updated},
@@ -37,6 +41,11 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
+    /// That of the worst output.
+    pub fn error(&self) -> f64 {
+        largest(self.per_output.iter().map(|output| output.error))
+    }
+
     pub fn unfinished(&self) -> Option<&Stop> {
         self.stops.iter().find(|stop| stop.is_unfinished())
     }
@@ -48,8 +57,9 @@ impl Outcome {
             return stop.to_string();
         }
         let outputs = self.per_output.iter().zip(&self.sizes);
-        let (worst, size) =
-            outputs.max_by(|a, b| a.0.error.total_cmp(&b.0.error)).expect("there is an output");
+        let (worst, size) = outputs
+            .max_by(|a, b| (a.0.error / a.1.weight).total_cmp(&(b.0.error / b.1.weight)))
+            .expect("there is an output");
         let cause = worst.noise.map_or(Stop::Rounding, Stop::Noise);
         if is_useless(worst.error, measure) {
             let peak = size.peak;
@@ -71,6 +81,16 @@ pub(super) fn model(
     formula: Option<&str>,
 ) -> Model {
     let tolerance = problem.tolerance;
+    problem.allowances.assign(&mut outcome.per_output, &outcome.sizes);
+    let mut warnings = source.warnings();
+    for (index, (output, size)) in outcome.per_output.iter().zip(&outcome.sizes).enumerate() {
+        if matches!(size.role, Role::Underflowing(_)) && source.has_underflowed(index) {
+            warnings.push(format!(
+                "`{}` underflows in places; where it is below 2.2e-308, the smallest normal double, the error is held to that",
+                excerpt(&output.name)
+            ));
+        }
+    }
     let met = is_met(&mut outcome.per_output, tolerance, &outcome.sizes, &outcome.stops);
     let report = updated!(Report {
         met: Some(met),
@@ -84,10 +104,12 @@ pub(super) fn model(
         checks: Some(outcome.checks),
         method: outcome.method.to_string(),
         reason: Some(outcome.reason),
-        warnings: source.warnings(),
+        warnings,
+        atol: problem.allowances.atol,
+        complex: source.is_complex(),
         ..Report::default()
     });
     let samples = if formula.is_some() { Vec::new() } else { outcome.samples };
     let truth = Truth { formula: formula.map(Into::into), samples, ..Truth::default() };
-    Model::new(problem.domain.clone(), outcome.network, report, truth)
+    Model::new(problem.chart.domain.clone(), outcome.network, report, truth)
 }

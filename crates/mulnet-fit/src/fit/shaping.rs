@@ -37,7 +37,7 @@ pub(super) fn shape(
         let next = shaping.attempt(retreat)?;
         best = std::cmp::min_by(best, next, |a, b| a.1.error().total_cmp(&b.1.error()));
     }
-    if let Some(most) = problem.max_bytes.filter(|&most| bytes(&best.0.network) > most) {
+    if let Some(most) = problem.max_bytes.filter(|&most| bytes(problem, &best.0.network) > most) {
         best = shaping.within(most, best)?;
     }
     if can_pass && !judge.room(source.tolerance).1 {
@@ -93,14 +93,14 @@ impl Shaping<'_, '_, '_> {
                 break;
             }
             too_large *= step;
-            match bytes(&next.0.network) {
+            match bytes(self.problem, &next.0.network) {
                 own if own <= most => return Ok(next),
-                own if own < bytes(&smallest.0.network) => smallest = next,
+                own if own < bytes(self.problem, &smallest.0.network) => smallest = next,
                 // A polynomial passes with any room, and must not take hundreds of steps.
                 _ => step *= step,
             }
         }
-        let least = is_met.then(|| bytes(&smallest.0.network));
+        let least = is_met.then(|| bytes(self.problem, &smallest.0.network));
         let mut fitting: Option<(f64, Shaped)> = None;
         step = LOOSENING;
         loop {
@@ -111,7 +111,7 @@ impl Shaping<'_, '_, '_> {
                 None => (too_large * step).min(MOST_ROOM),
             };
             let shaped = self.shape(factor)?;
-            if bytes(&shaped.network) <= most {
+            if bytes(self.problem, &shaped.network) <= most {
                 fitting = Some((factor, shaped));
             } else {
                 (too_large, step) = (factor, step * step);

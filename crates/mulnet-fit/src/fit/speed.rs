@@ -18,9 +18,9 @@ const ROUNDS: usize = 6;
 /// What to tell a user whose function was clearly quicker than `model`, which is timed here.
 pub fn speed_warning(model: &Model) -> Option<String> {
     let function = model.function_seconds?;
-    let (spans, mut random) = (model.domain().spans(), Random::new(0, 0));
-    let axes = spans.iter().cycle().take(POINTS * spans.len());
-    let points: Vec<f64> = axes.map(|span| span.point(random.between(-1.0, 1.0))).collect();
+    let (inputs, mut random) = (model.domain().inputs(), Random::new(0, 0));
+    let axes = inputs.iter().cycle().take(POINTS * inputs.len());
+    let points: Vec<f64> = axes.map(|input| input.point(random.between(-1.0, 1.0))).collect();
     let mut values = vec![0.0; POINTS * model.outputs().len()];
     let mut least = f64::INFINITY;
     for _ in 0..ROUNDS {

@@ -2,6 +2,7 @@
 //!
 //! It may use `problem`, `numerics`, `chart`, `reference`, `source` and `verify`.
 
+mod charting;
 mod chebyshev;
 mod learner;
 mod many;
@@ -9,11 +10,12 @@ mod noise;
 mod pole;
 mod train_for_cells;
 
-use self::{chebyshev::Grids, learner::Learner, many::Portfolio, train_for_cells::TrainForCells};
 pub(crate) use self::{
+    charting::{Charting, Extent},
     learner::{Learned, Shares},
     many::SeriesKind,
 };
+use self::{chebyshev::Grids, learner::Learner, many::Portfolio, train_for_cells::TrainForCells};
 use crate::{
     problem::{Budgeted, Problem},
     source::Source,

@@ -53,8 +53,12 @@ fn measure_at(
     let mut random = Random::new(0, 0);
     let mut points = Vec::new();
     for run in 0..RUNS {
-        let lines: Vec<[f64; 2]> = (region.iter())
-            .map(|span| {
+        let lines: Vec<[f64; 2]> = (region.iter().zip(&source.chart().axes))
+            .map(|(span, axis)| {
+                // The steps between the values of a coarse axis would pass for noise.
+                if axis.is_coarse_in(*span) {
+                    return [axis.snap_within(span.point(0.0), *span).unwrap_or(span.low), 0.0];
+                }
                 // Whole multiples of the coarsest gap between doubles are evenly spaced exactly.
                 let gap = ulp(span.low).max(ulp(span.high));
                 let start = span.low
@@ -73,7 +77,9 @@ fn measure_at(
         }
     }
     let values = source.sample(&points)?;
-    let rounding = source.formula().map(|formula| formula.rounding(&points, &values, 1));
+    // The formula knows its rounding only as it is given.
+    let formula = source.formula().filter(|_| !source.chart().has_layers());
+    let rounding = formula.map(|formula| formula.rounding(&points, &values, 1));
     let outputs = source.outputs();
     let of_output = |output: usize| {
         let values: Vec<f64> = column(&values, output, outputs).collect();

@@ -57,8 +57,10 @@ pub(crate) fn hunt_from(source: &mut Source, region: &[Span], grid: &Samples) ->
             column(&grid.values, output, grid.outputs).zip(0..).collect();
         values.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (low, median, high) = (values[0], values[values.len() / 2].0, values[values.len() - 1]);
-        let start = if median - low.0 > high.0 - median { low.1 } else { high.1 };
-        hunt(source, region, grid.point(start), output, median)?;
+        // Downwards, a logarithm has only the roots of the function.
+        let usual = source.chart().log(output).map_or(median, |log| log.apply(0.0));
+        let start = if usual - low.0 > high.0 - usual { low.1 } else { high.1 };
+        hunt(source, region, grid.point(start), output, usual)?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@
 use mulnet_runtime::{
     base::samples::column,
     eval::Evaluator,
-    geometry::region::Span,
+    geometry::input::Input,
     model::{Model, report::OutputReport},
 };
 
@@ -22,14 +22,14 @@ const CONSTANT: f64 = 1e-13;
 /// The model with the shares in its report.
 pub fn added_to(mut model: Model) -> Model {
     let mut outputs = std::mem::take(&mut model.report.per_output);
-    measure(model.evaluator(), model.domain().spans(), &mut outputs);
+    measure(model.evaluator(), model.domain().inputs(), &mut outputs);
     model.report.per_output = outputs;
     model
 }
 
 /// Fills in the shares of each output that varies, unless there is one input or the network is huge.
-fn measure(evaluator: &Evaluator, spans: &[Span], outputs: &mut [OutputReport]) {
-    let (inputs, width) = (spans.len(), outputs.len());
+fn measure(evaluator: &Evaluator, axes: &[Input], outputs: &mut [OutputReport]) {
+    let (inputs, width) = (axes.len(), outputs.len());
     let affordable = WORK / ((inputs + 2) * (evaluator.work() + 10 * inputs));
     if inputs == 1 || affordable < *POINTS.start() {
         return;
@@ -42,7 +42,7 @@ fn measure(evaluator: &Evaluator, spans: &[Span], outputs: &mut [OutputReport]) 
             let (seed, axis) =
                 (axis / sobol_burley::NUM_DIMENSIONS, axis % sobol_burley::NUM_DIMENSIONS);
             let uniform = sobol_burley::sample(point as u32, axis, seed);
-            spans[index % inputs].point(2.0 * f64::from(uniform) - 1.0)
+            axes[index % inputs].point(2.0 * f64::from(uniform) - 1.0)
         };
         (0..count * inputs).map(coordinate).collect::<Vec<f64>>()
     });

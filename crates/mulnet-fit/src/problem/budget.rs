@@ -42,6 +42,7 @@ pub(crate) enum FunctionKind {
     Asking,
 }
 
+#[derive(Clone)]
 pub(crate) struct Budget {
     pub calls: usize,
     pub checks: usize,

@@ -1,34 +1,48 @@
-//! What a fit is asked for, checked once and then immutable. It uses no other folder.
+//! What a fit is asked for, checked once and then immutable. It may use `chart`.
 
 mod budget;
 mod options;
 mod stop;
+mod tolerances;
 
 use mulnet_runtime::{
     accuracy::{precision::Precision, tolerance::Tolerance},
     base::error::{Error, Result},
     eval::{Isa, Target},
-    geometry::domain::{Domain, check_names},
-    model::report::{counted, default_output_names},
+    geometry::{
+        domain::{Domain, check_names},
+        input::Input,
+    },
+    model::report::{complex_parts, counted, default_output_names},
     network::MAX_PIECE_INPUTS,
 };
 
 pub(crate) use self::{
     budget::{Budget, FunctionKind, VERTICES_PER_CHECK},
     stop::{Budgeted, MIN_VOUCHING_ROWS, Stop, stop_of},
+    tolerances::Allowances,
 };
 pub use self::{
     options::{Goal, Method, Options},
     stop::Halt,
+    tolerances::Tolerances,
 };
+use crate::chart::Chart;
 
 const MAX_INPUTS: usize = 256;
+pub(crate) const ONE_TOLERANCE: &str = "a proof takes one tolerance for all outputs, and no atol";
 
+#[derive(Clone)]
 pub(crate) struct Problem {
+    /// The box that learners see. The user's domain is the chart's.
     pub domain: Domain,
+    pub chart: Chart,
+    /// Whether a chart may have layers.
+    pub has_charts: bool,
     pub function: FunctionKind,
-    outputs: Option<Vec<String>>,
+    pub outputs: Option<Vec<String>>,
     pub tolerance: Tolerance,
+    pub allowances: Allowances,
     pub goal: Goal,
     /// Whether the network may have only sums and products.
     pub is_pure: bool,
@@ -45,7 +59,9 @@ pub(crate) struct Problem {
 impl Problem {
     /// Refuses any combination of options that would not be honoured.
     pub fn new(options: &Options, function: FunctionKind) -> Result<Self> {
-        let tolerance = Tolerance::new(options.tol, options.measure)?;
+        let (outputs, tols) = outputs(options, function)?;
+        let (tolerance, allowances) =
+            Allowances::new(options.tol, tols, options.atol, options.measure)?;
         let Options { method, max_levels, smooth, precision, seed, .. } = *options;
         let goal = if max_levels.is_some() { Goal::Depth } else { options.goal };
         let (inputs, is_pure) = (options.domain.dimension(), smooth || goal == Goal::Depth);
@@ -75,20 +91,15 @@ impl Problem {
             )));
         }
         let budget = Budget::new(options, function)?;
-        if let Some(names) = &options.outputs {
-            check_names("output", names)?;
-            if let FunctionKind::Formula { outputs, .. } = function
-                && outputs != names.len()
-            {
-                let (found, named) = (counted(outputs, "output"), counted(names.len(), "name"));
-                let message = format!("the formula has {found}, but got {named} for them");
-                return Err(Error::argument(message));
-            }
-        }
+        let has_charts = has_charts(options, function, goal)?;
+        let chart = Chart::plain(&options.domain);
         Ok(Self {
-            domain: options.domain.clone(),
+            domain: chart.inner_domain(),
+            chart,
+            has_charts,
             function,
-            outputs: options.outputs.clone(),
+            outputs,
+            allowances,
             tolerance,
             goal,
             is_pure,
@@ -102,8 +113,26 @@ impl Problem {
         })
     }
 
-    pub fn output_names(&self, count: usize) -> Vec<String> {
-        self.outputs.clone().unwrap_or_else(|| default_output_names(count))
+    /// The same problem as learners see it through `chart`.
+    pub fn through(&self, chart: Chart) -> Self {
+        Self { domain: chart.inner_domain(), chart, ..self.clone() }
+    }
+
+    /// Of `count` real outputs.
+    pub fn output_names(&self, count: usize, is_complex: bool) -> Vec<String> {
+        let count = count >> usize::from(is_complex);
+        let names = self.outputs.clone().unwrap_or_else(|| default_output_names(count));
+        if is_complex { complex_parts(&names) } else { names }
+    }
+
+    pub fn has_whole_inputs(&self) -> bool {
+        self.chart.domain.inputs().iter().any(Input::is_whole)
+    }
+
+    /// Whether the learner is one of cells. One polynomial on whole numbers cannot come from those, since
+    /// they are cut between the numbers.
+    pub fn has_cells(&self) -> bool {
+        self.budget.has_grid && !(self.is_pure && self.has_whole_inputs())
     }
 
     /// Whether the network will be the best polynomial of its degree. Any error that learning or a
@@ -111,4 +140,58 @@ impl Problem {
     pub fn is_minimax(&self) -> bool {
         self.goal == Goal::Depth && self.domain.dimension() == 1
     }
+}
+
+/// The names of the outputs if their number is known, and their tolerances if each has its own.
+fn outputs(options: &Options, function: FunctionKind) -> Result<(Option<Vec<String>>, Vec<f64>)> {
+    let of_formula = match function {
+        FunctionKind::Formula { outputs, .. } => Some(outputs),
+        _ => None,
+    };
+    if let Some(names) = &options.outputs {
+        check_names("output", names)?;
+        if let Some(outputs) = of_formula.filter(|&outputs| outputs != names.len()) {
+            let (found, named) = (counted(outputs, "output"), counted(names.len(), "name"));
+            return Err(Error::argument(format!(
+                "the formula has {found}, but got {named} for them"
+            )));
+        }
+    }
+    let Some(tols) = &options.tols else { return Ok((options.outputs.clone(), Vec::new())) };
+    let count = of_formula.unwrap_or(tols.count().max(1));
+    let names = options.outputs.clone().unwrap_or_else(|| default_output_names(count));
+    let tols = tols.in_order(&names)?;
+    Ok((Some(names), tols))
+}
+
+/// Whether the options allow logarithms and roots around the network. If not, inputs that need them
+/// are refused.
+fn has_charts(options: &Options, function: FunctionKind, goal: Goal) -> Result<bool> {
+    let (domain, measure) = (&options.domain, options.measure);
+    if let FunctionKind::Formula { .. } = function {
+        domain.refuse_unless("a formula", |input| input.labels().is_empty())?;
+    }
+    if measure.is_mean() {
+        domain.refuse_unless(&format!("the measure `{measure}`"), |input| !input.is_infinite())?;
+    }
+    if options.prove && (options.atol.is_some() || options.tols.is_some()) {
+        return Err(Error::argument(ONE_TOLERANCE));
+    }
+    if options.method == Some(Method::Chebyshev) && (options.smooth || goal == Goal::Depth) {
+        domain
+            .refuse_unless("one polynomial by the method `chebyshev`", |input| !input.is_whole())?;
+    }
+    let obstacle = match () {
+        () if options.smooth => "`smooth`",
+        () if goal == Goal::Depth => "the goal `depth`",
+        () if options.precision != Precision::F64 => "single precision",
+        () if options.prove => "a proof",
+        () => return Ok(true),
+    };
+    domain.refuse_unless(obstacle, |input| !input.is_infinite())?;
+    if measure.is_mean() {
+        let method = format!("the measure `{measure}` with {obstacle}");
+        domain.refuse_unless(&method, |input| !matches!(input, Input::Log(..)))?;
+    }
+    Ok(false)
 }

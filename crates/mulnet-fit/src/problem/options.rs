@@ -9,6 +9,8 @@ use mulnet_runtime::{
     geometry::domain::Domain,
 };
 
+use super::tolerances::Tolerances;
+
 named_choice! {
     /// What the network should be best at.
     #[derive(Default)]
@@ -43,6 +45,9 @@ named_choice! {
 pub struct Options<'a> {
     pub domain: Domain,
     pub tol: f64,
+    /// In place of `tol`.
+    pub tols: Option<Tolerances>,
+    pub atol: Option<f64>,
     pub measure: Measure,
     pub goal: Goal,
     pub smooth: bool,
@@ -68,6 +73,8 @@ impl Options<'_> {
         Self {
             domain,
             tol: 1e-6,
+            tols: None,
+            atol: None,
             measure: Measure::Scaled,
             goal: Goal::Speed,
             smooth: false,

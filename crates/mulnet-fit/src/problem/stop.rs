@@ -29,6 +29,8 @@ pub enum Stop {
     Slow,
     /// The function has a value that a change of variable cannot take.
     OutOfRange,
+    /// The function jumps at this point, where a chart has too few digits to tell the two sides apart.
+    Jump(String),
     /// What the prover could not show.
     Unproved(String),
     /// With its standard deviation.
@@ -72,7 +74,12 @@ impl Stop {
             Calls(_) | Time | Work | Unchecked(_) | Refuted(_) | Degree(_) | Slow | Unproved(_)
         ) || matches!(
             self,
-            Uncertain(..) | FewRows | CutOff(..) | Gaps(_) | Bytes { is_exceeded: true, .. }
+            Jump(_)
+                | Uncertain(..)
+                | FewRows
+                | CutOff(..)
+                | Gaps(_)
+                | Bytes { is_exceeded: true, .. }
         )
     }
 
@@ -98,6 +105,7 @@ impl fmt::Display for Stop {
             Self::Missed => "the last checks found an error that learning had not seen; raise checks".into(),
             Self::Slow => "progress was slow".into(),
             Self::OutOfRange => "the function left the range of a change of variable".into(),
+            Self::Jump(place) => format!("the function jumps at {place}, which a change of variable cannot place exactly; fit each side on its own"),
             Self::Noise(noise) => format!("the function has noise of about {noise:.1e}"),
             Self::Rounding => "the rounding of doubles limits the accuracy".into(),
             Self::Unproved(finding) | Self::Floats(finding) | Self::Gaps(finding) => finding.clone(),

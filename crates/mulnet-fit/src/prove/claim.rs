@@ -79,7 +79,8 @@ impl Claim<'_> {
     /// The two halves of `part`, which must have two doubles or more along `axis`.
     pub fn halves(&self, part: &Subbox, axis: usize) -> [Subbox; 2] {
         let (span, form) = (part.region[axis], &self.forms[part.form]);
-        let mut border = span.middle(self.bounds[axis]);
+        let mut border =
+            form.border(&part.region, axis).unwrap_or_else(|| span.middle(self.bounds[axis]));
         if form.precision == Precision::F32 && (span.low as f32) < span.high as f32 {
             // Inputs that round to one float stay together.
             let float = (border as f32).max((span.low as f32).next_up());
@@ -128,7 +129,13 @@ impl Claim<'_> {
         let Some(truths) = exact::enclose(self.formula, &inputs) else {
             return (vec![ErrorBounds::UNKNOWN; self.formula.outputs()], Vec::new());
         };
-        let Some(values) = self.forms[part.form].enclose(part.cell, &inputs, is_blurred) else {
+        let form = &self.forms[part.form];
+        let of_cells = |cells: Vec<usize>| {
+            cells.into_iter().map(|cell| form.enclose(cell, &inputs, is_blurred)).collect()
+        };
+        let Some(by_cell): Option<Vec<Vec<Taylor>>> =
+            form.cells_of(part.cell, region).and_then(of_cells)
+        else {
             let unknown =
                 |truth: &Taylor| ErrorBounds { size: truth.range().abs(), ..ErrorBounds::UNKNOWN };
             return (truths.iter().map(unknown).collect(), Vec::new());
@@ -144,7 +151,22 @@ impl Claim<'_> {
             }
             (ErrorBounds { error, absolute, size: truth.range().abs() }, difference)
         };
-        values.iter().zip(&truths).map(compare).unzip()
+        // Any of the cells may be the one that a point gets.
+        let either = |(a, of_a): (ErrorBounds, Taylor), (b, of_b): (ErrorBounds, Taylor)| {
+            let bounds = ErrorBounds {
+                error: a.error.hull(b.error),
+                absolute: a.absolute.hull(b.absolute),
+                ..a
+            };
+            (bounds, if a.error.high >= b.error.high { of_a } else { of_b })
+        };
+        let of_output = |(output, truth)| {
+            by_cell
+                .iter()
+                .map(|values: &Vec<Taylor>| compare((&values[output], truth)))
+                .reduce(either)
+        };
+        truths.iter().enumerate().filter_map(of_output).unzip()
     }
 }
 

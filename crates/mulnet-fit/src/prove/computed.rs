@@ -6,18 +6,28 @@ use mulnet_runtime::{
         error::{Error, Result},
         float::first_passing,
     },
-    geometry::region::{Frame, Span},
-    network::{Arithmetic, Layer, Network, Pieces, Tape},
+    geometry::{
+        partition::Tree,
+        region::{Frame, Span},
+    },
+    network::{Activation, Arithmetic, Layer, Network, Pieces, Tape},
 };
 
-use super::{machine::Enclosing, taylor::Taylor};
+use super::{interval::Interval, machine::Enclosing, taylor::Taylor};
 
 /// One way to run a network.
 pub(super) struct Computation<'a> {
     pub precision: Precision,
     network: &'a Network,
     tape: Tape,
+    /// If its pieces lie behind a chart: the layers that give their inputs, and their cells.
+    chart: Option<(Tape, Tree, Vec<Vec<Span>>)>,
 }
+
+/// A box that may lie in more cells than this is halved unseen.
+const MOST_CELLS: usize = 8;
+/// Within this share of a border behind a chart, either cell may get a point.
+const BORDER_WIDTH: f64 = 1e-13;
 
 pub(crate) const COVERED: &str =
     "proofs cover only the polynomials and pieces of the method `chebyshev`";
@@ -25,14 +35,35 @@ pub(crate) const COVERED: &str =
 impl<'a> Computation<'a> {
     /// All the forms in which the error of a model of this `precision` is promised.
     pub fn all(network: &'a Network, bounds: &[Span], precision: Precision) -> Result<Vec<Self>> {
-        let is_covered = match &network.layers[..] {
-            [Layer::Pieces(pieces)] => divides_domain(network, pieces, bounds),
-            _ => network.is_pure(),
+        use Activation::{Exp, Log, Reciprocal, Relu, Sqrt};
+        let is_of_a_chart = |layer: &Layer| match layer {
+            Layer::Activation { function, .. } => {
+                [Exp, Log, Reciprocal, Relu, Sqrt].contains(function)
+            }
+            _ => true,
         };
-        if !is_covered {
+        let mut places = (0..network.layers.len())
+            .filter(|&place| matches!(network.layers[place], Layer::Pieces(_)));
+        let (first, second) = (places.next(), places.next());
+        if second.is_some() || !network.layers.iter().all(is_of_a_chart) {
             return Err(Error::argument(format!("{COVERED}, and this network has other layers")));
         }
-        let form = |precision, tape| Self { precision, network, tape };
+        let behind = first
+            .zip(network.pieces())
+            .filter(|(_, pieces)| !divides_domain(network, pieces, bounds));
+        let chart = || {
+            behind.map(|(place, pieces)| {
+                let (frames, layers) = (network.frames.clone(), network.layers[..place].to_vec());
+                let front = Network { frames, layers, outputs: pieces.inputs.clone() };
+                (Tape::of_kernels(&front), pieces.partition.tree(), pieces.partition.cells())
+            })
+        };
+        if behind.is_some() && precision != Precision::F64 {
+            return Err(Error::argument(format!(
+                "{COVERED}, and in single precision none behind a chart"
+            )));
+        }
+        let form = |precision, tape| Self { precision, network, tape, chart: chart() };
         let mut forms = vec![form(Precision::F64, Tape::of_kernels(network))];
         if precision == Precision::F32 {
             forms.extend(Tape::in_floats(network).into_iter().map(|tape| form(precision, tape)));
@@ -42,7 +73,9 @@ impl<'a> Computation<'a> {
 
     /// Each cell, with the points that are sent to it. Together they are all of `bounds`.
     pub fn cells(&self, bounds: &[Span]) -> Vec<(usize, Vec<Span>)> {
-        let Some(pieces) = self.network.pieces() else { return vec![(0, bounds.to_vec())] };
+        let Some(pieces) = self.network.pieces().filter(|_| self.chart.is_none()) else {
+            return vec![(0, bounds.to_vec())];
+        };
         let points_of = |cell: Vec<Span>| {
             let mut region = bounds.to_vec();
             for (&input, span) in pieces.inputs.iter().zip(cell) {
@@ -58,6 +91,56 @@ impl<'a> Computation<'a> {
         };
         let cells = pieces.partition.cells().into_iter().enumerate();
         cells.filter_map(|(index, cell)| Some((index, points_of(cell)?))).collect()
+    }
+
+    /// Behind a chart: what the pieces may get for the points of `region`, within their own bounds.
+    fn behind_chart(&self, region: &[Span]) -> Option<Vec<Span>> {
+        let ((tape, ..), pieces) = self.chart.as_ref().zip(self.network.pieces())?;
+        let inputs = region.iter().map(|span| Interval::new(span.low, span.high).into()).collect();
+        let values: Vec<Taylor> =
+            tape.run(&mut Enclosing::new(self.precision), inputs, |_, _, _| 0);
+        let ranges =
+            tape.outputs.iter().map(|&output| values[output].range()).zip(&pieces.partition.bounds);
+        Some(
+            ranges
+                .map(|(range, bounds)| Span {
+                    low: bounds.clamp(range.low),
+                    high: bounds.clamp(range.high),
+                })
+                .collect(),
+        )
+    }
+
+    /// The cells that may get points of `region`, which [`Self::cells`] gave to `cell`, unless they are many.
+    pub fn cells_of(&self, cell: usize, region: &[Span]) -> Option<Vec<usize>> {
+        let Some(((_, tree, _), inner)) = self.chart.as_ref().zip(self.behind_chart(region)) else {
+            return Some(vec![cell]);
+        };
+        Some(tree.overlapping(&inner)).filter(|cells| (1..=MOST_CELLS).contains(&cells.len()))
+    }
+
+    /// Where to cut `region` along `axis` so that the parts lie in fewer cells behind a chart. Only the
+    /// time of a proof depends on it.
+    pub fn border(&self, region: &[Span], axis: usize) -> Option<f64> {
+        let ((_, tree, cells), inner, span) =
+            (self.chart.as_ref()?, self.behind_chart(region)?, region[axis]);
+        let at = |x: f64| {
+            let mut point: Vec<Span> =
+                region.iter().map(|span| Span { high: span.low, ..*span }).collect();
+            point[axis] = Span { low: x, high: x };
+            self.behind_chart(&point).unwrap_or(point)
+        };
+        let (first, last) = (at(span.low), at(span.high));
+        let input = (0..inner.len()).find(|&input| first[input] != last[input])?;
+        let mut borders: Vec<f64> =
+            tree.overlapping(&inner).into_iter().map(|cell| cells[cell][input].low).collect();
+        borders.retain(|&border| border > inner[input].low);
+        borders.sort_by(f64::total_cmp);
+        let border = *borders.get(borders.len() / 2)?;
+        let edges = [-1.0, 1.0].map(|side| border + side * BORDER_WIDTH * (1.0 + border.abs()));
+        let edge =
+            edges.into_iter().find(|&edge| first[input].low < edge && edge <= last[input].low)?;
+        Some(first_passing(span.low, span.high, |x| at(x)[input].low >= edge))
     }
 
     /// The least double of `span` that is `border` or more once rounded, or else the first beyond it.
@@ -100,5 +183,6 @@ fn divides_domain(network: &Network, pieces: &Pieces, bounds: &[Span]) -> bool {
     let mut spans = pieces.inputs.iter().zip(&pieces.partition.bounds);
     inputs.into_iter().eq(0..bounds.len() as u32)
         && spans.all(|(&input, &span)| bounds[input as usize] == span)
+        && matches!(network.layers[0], Layer::Pieces(_))
         && network.frames.iter().all(|&frame| frame == Frame::IDENTITY)
 }

@@ -10,12 +10,16 @@ use mulnet_runtime::{
 
 use super::{
     interval::{Interval, UNIT, above},
+    smooth::Smooth,
     taylor::Taylor,
 };
 
 /// T_8 is made by three doublings, which each round by 3 units and pass on four times the error
 /// before them. That makes 63 units while |x| is at most [`NEAR_ONE`]; this is twice as many.
 const GIANT_STEP_UNITS: f64 = 128.0;
+/// What a chart's logarithm or exponential may be off by, in units of the last place. It is assumed, and
+/// is twice what the evaluator's own are tested to.
+const ELEMENTARY_ULPS: f64 = 4.0;
 const NEAR_ONE: f64 = 1.0001;
 
 /// Each result is the exact one, widened by the most that rounding can move it. That includes not
@@ -148,9 +152,20 @@ impl Arithmetic<Taylor> for Enclosing {
         -a
     }
 
-    /// No library's accuracy is taken on trust, so nothing is known of the result.
-    fn activate(&mut self, _: Activation, _: &Taylor) -> Taylor {
-        self.in_range(Interval::ALL.into())
+    fn activate(&mut self, function: Activation, x: &Taylor) -> Taylor {
+        let range = x.range();
+        let (exact, ulps) = match function {
+            Activation::Relu if range.low >= 0.0 => return x.clone(),
+            Activation::Relu => return Interval::new(0.0, range.high.max(0.0)).into(),
+            Activation::Reciprocal => (x.apply(Smooth::Reciprocal), 0.5),
+            Activation::Sqrt if range.low >= 0.0 => (x.apply(Smooth::Power(0.5.into())), 0.5),
+            Activation::Exp => (x.apply(Smooth::Exp), ELEMENTARY_ULPS),
+            Activation::Log => (x.apply(Smooth::Log), ELEMENTARY_ULPS),
+            _ => (None, 0.0),
+        };
+        let exact = exact.unwrap_or(Interval::ALL.into());
+        let rounding = 2.0 * ulps * self.rounding(exact.range().most());
+        exact.widened(rounding)
     }
 
     fn twice(&mut self, a: &Taylor) -> Taylor {

@@ -3,7 +3,7 @@
 //! [`exact`] encloses the formula on a box and [`computed`] what the network returns there, both as
 //! [`taylor`] models. [`claim`] bounds their difference, [`search`] halves boxes until the bounds are
 //! small, and [`verdict`] says what follows. All rounding is outward, and no library's accuracy is
-//! taken on trust. docs/proofs.md lists what is assumed.
+//! taken on trust but that of a chart's logarithm and exponential. docs/proofs.md lists what is assumed.
 //!
 //! Of this crate, it may use `problem`, `formula` and `verify`.
 

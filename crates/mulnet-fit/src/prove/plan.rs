@@ -19,7 +19,10 @@ use super::{
     search::Allowance,
     verdict::{Promise, Ruling, Verdict},
 };
-use crate::{problem::Stop, verify::is_met};
+use crate::{
+    problem::{ONE_TOLERANCE, Stop},
+    verify::is_met,
+};
 
 /// The work that a proof may take by default: about half a minute of one core.
 pub(crate) const DEFAULT_WORK: u64 = 30_000_000_000;
@@ -42,6 +45,9 @@ pub fn run(model: &Model, options: ProofOptions) -> Result<Model> {
             report.method.escape_debug()
         ))
     })?;
+    if report.atol.is_some() || report.per_output.iter().any(|output| output.tol.is_some()) {
+        return Err(Error::argument(ONE_TOLERANCE));
+    }
     let tolerance = Tolerance::new(tol, report.measure)?;
     let promise = Promise::new(model.formula(), model.domain(), tolerance, report.precision)?;
     let watch = &mut Watch::new(options.progress);
@@ -52,7 +58,7 @@ pub fn run(model: &Model, options: ProofOptions) -> Result<Model> {
         Verdict::Wrong(message) => (Evidence::Sampled, Some(message)),
         Verdict::TooClose(error) | Verdict::Stuck(error) => return Err(error),
     };
-    let sizes: Vec<Size> = peaks.into_iter().map(|peak| Size { peak, rms: 0.0 }).collect();
+    let sizes: Vec<Size> = peaks.into_iter().map(|peak| Size { peak, ..Size::default() }).collect();
     let stop = limit.clone().map(Stop::Unproved);
     let met = Some(is_met(&mut report.per_output, tolerance, &sizes, stop.as_slice()));
     let report = updated!(Report { met, evidence, limit, ..report });

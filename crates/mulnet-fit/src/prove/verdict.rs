@@ -73,6 +73,7 @@ impl<'a> Promise<'a> {
                 "a proof takes the measure `scaled`, `absolute` or `relative`, not `{measure}`"
             )));
         }
+        domain.refuse_unless("a proof", |input| !input.is_whole() && !input.is_infinite())?;
         let formula = Formula::parse(formula, domain.names())?;
         exact::check(&formula)?;
         Ok(Self { formula, domain, tolerance, precision })

@@ -6,7 +6,7 @@
 use mulnet_runtime::{
     eval::{Evaluator, Layout, Target},
     geometry::region::Span,
-    network::{Layer, Network},
+    network::{Activation, Builder, Layer, Network},
 };
 
 use crate::problem::{Goal, Problem};
@@ -17,6 +17,8 @@ const DENSE_OPERAND: f64 = 1.1;
 const OPERAND: f64 = 1.4;
 /// The same to start each value and store it.
 const STORE: f64 = 3.0;
+/// The same for a logarithm or an exponential.
+const ELEMENTARY: f64 = 30.0;
 /// The cycles to move an input in or a result out, which no layout saves.
 const MOVING: f64 = 1.0;
 /// The weight of batches that are too small to sort, as a solver's are.
@@ -37,18 +39,43 @@ const OVER_THE_LIMIT: f64 = 1e12;
 pub(super) struct Cost {
     pub goal: Goal,
     pub target: Target,
+    /// What the layers of the chart leave of the limit.
     pub max_bytes: Option<usize>,
+    /// The cycles of those layers, which also keep the points from being sorted.
+    chart: f64,
 }
 
-/// Those that the model of `network` reports.
-pub(crate) fn bytes(network: &Network) -> usize {
+/// Those that the model reports, if `network` is what lies inside the chart.
+pub(crate) fn bytes(problem: &Problem, network: &Network) -> usize {
+    bytes_alone(&problem.chart.compose(network))
+}
+
+fn bytes_alone(network: &Network) -> usize {
     let anywhere = vec![Span { low: -1.0, high: 1.0 }; network.frames.len()];
     Evaluator::new(network.clone(), &anywhere).bytes()
 }
 
 impl Cost {
     pub fn new(problem: &Problem) -> Self {
-        Self { goal: problem.goal, target: problem.target, max_bytes: problem.max_bytes }
+        let (mut max_bytes, mut chart) = (problem.max_bytes, 0.0);
+        if problem.chart.has_layers() {
+            let outputs = vec![0; problem.chart.outputs.len().max(1)];
+            let around =
+                problem.chart.compose(&Builder::on(problem.domain.spans()).finish(outputs));
+            let is_elementary = |layer: &Layer| {
+                matches!(
+                    layer,
+                    Layer::Activation { function: Activation::Log | Activation::Exp, .. }
+                )
+            };
+            let instructions = around
+                .layers
+                .iter()
+                .map(|layer| if is_elementary(layer) { ELEMENTARY } else { STORE + OPERAND });
+            chart = instructions.sum::<f64>() * problem.target.instruction();
+            max_bytes = max_bytes.map(|most| most.saturating_sub(bytes_alone(&around)));
+        }
+        Self { goal: problem.goal, target: problem.target, max_bytes, chart }
     }
 
     /// Whether to try the small networks, which are slow to find.
@@ -57,7 +84,7 @@ impl Cost {
     }
 
     pub fn allows(self, network: &Network) -> bool {
-        self.max_bytes.is_none_or(|most| bytes(network) <= most)
+        self.max_bytes.is_none_or(|most| bytes_alone(network) <= most)
     }
 
     /// `ends` counts the inputs and the outputs.
@@ -68,7 +95,7 @@ impl Cost {
         if self.goal == Goal::Size {
             return parameters;
         }
-        (cycles + MOVING * ends as f64 + COLD_BYTE * bytes)
+        (cycles + self.chart + MOVING * ends as f64 + COLD_BYTE * bytes)
             * (1.0 + bytes / FREE_BYTES).powf(SIZE_EXPONENT)
     }
 
@@ -88,7 +115,7 @@ impl Cost {
             network.layers.iter().map(instructions).sum::<f64>() * self.target.instruction();
         let parameters = network.parameters();
         // Compiling it is worth the time only where the bytes must be exact.
-        let bytes = self.max_bytes.map_or(size_of::<f64>() * parameters, |_| bytes(network));
+        let bytes = self.max_bytes.map_or(size_of::<f64>() * parameters, |_| bytes_alone(network));
         let ends = network.frames.len() + network.outputs.len();
         self.total(cycles - spared, ends, bytes as f64, parameters as f64)
     }
@@ -96,7 +123,8 @@ impl Cost {
     /// If only this `share` of its work and size stays. It never falls as cells are added.
     pub fn of_layout(self, layout: &Layout, share: f64) -> f64 {
         let [large, small] = self.target.in_batches(layout);
-        let cycles = share * (large + SMALL_BATCHES * (small - large));
+        let unsorted = if self.chart > 0.0 { 1.0 } else { SMALL_BATCHES };
+        let cycles = share * (large + unsorted * (small - large));
         let (bytes, parameters) = (layout.bytes() as f64, layout.parameters() as f64);
         self.total(cycles, layout.inputs + layout.outputs, share * bytes, share * parameters)
     }

@@ -33,7 +33,9 @@ pub(super) fn shape(
         let network = match (problem.goal, pruned.unscaled()) {
             (Goal::Speed, _) => match pruned.network(Form::Fast) {
                 fast if Cost::new(problem).allows(&fast) => fast,
-                fast => std::cmp::min_by_key(fast, pruned.network(Form::Small), bytes),
+                fast => std::cmp::min_by_key(fast, pruned.network(Form::Small), |network| {
+                    bytes(problem, network)
+                }),
             },
             (Goal::Size, _) => pruned.network(Form::Small),
             (Goal::Depth, Body::Train(_)) => pruned.network(Form::Shallow),

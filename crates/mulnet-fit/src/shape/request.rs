@@ -68,7 +68,9 @@ impl<'a> Request<'a> {
 
     /// The error that the network may add to `output` in `leaf`, where its magnitude is `floor` or more.
     pub fn budget(&self, leaf: &Leaf, output: usize, floor: f64) -> f64 {
-        let gain = if self.is_relative { (floor / leaf.floor[output]).max(1.0) } else { 1.0 };
+        let unit = |magnitude: f64| Measure::Relative.unit(self.reference.sizes[output], magnitude);
+        let gain =
+            if self.is_relative { (unit(floor) / unit(leaf.floor[output])).max(1.0) } else { 1.0 };
         let budget = self.share * leaf.allowed[output] * gain;
         if self.precision == Precision::F64 {
             return budget;

@@ -23,6 +23,8 @@ pub(super) struct Cache<'a> {
     pub domain: Domain,
     /// Unknown until the first value arrives, unless the outputs were named.
     pub outputs: Option<usize>,
+    /// Whether they are pairs of a real and an imaginary part.
+    pub is_complex: bool,
     pub journal: Option<Journal>,
     pub watch: Watch<'a>,
     pub deadline: Option<Instant>,
@@ -41,6 +43,7 @@ impl<'a> Cache<'a> {
         Self {
             domain,
             outputs,
+            is_complex: false,
             journal: None,
             watch,
             deadline: None,
@@ -99,8 +102,9 @@ impl<'a> Cache<'a> {
     pub fn record(&mut self, entry: usize, values: &[f64]) -> Result<()> {
         let outputs = *self.outputs.get_or_insert(values.len());
         if values.len() != outputs || outputs == 0 {
-            let (found, point) = (counted(values.len(), "value"), self.point(entry));
-            let (place, wanted) = (self.domain.describe(point), outputs.max(1));
+            let parts = 1 + usize::from(self.is_complex);
+            let (found, point) = (counted(values.len() / parts, "value"), self.point(entry));
+            let (place, wanted) = (self.domain.describe(point), (outputs / parts).max(1));
             let message = format!("the function gave {found} at {place}, not {wanted}");
             return Err(Error::new(ErrorKind::Function, message).at(point));
         }
@@ -109,6 +113,18 @@ impl<'a> Cache<'a> {
         self.watch.progress.calls +=
             usize::from(!std::mem::replace(&mut self.is_known[entry], true));
         Ok(())
+    }
+
+    /// From now on, each output has two values. It fails if there have been real ones.
+    pub fn mark_complex(&mut self) -> Result<()> {
+        if !self.is_complex && self.known().next().is_some() {
+            let message = "the function gave complex values after real ones; make it return complex ones everywhere";
+            return Err(Error::new(ErrorKind::Function, message));
+        }
+        if !std::mem::replace(&mut self.is_complex, true) {
+            self.outputs = self.outputs.map(|outputs| 2 * outputs);
+        }
+        self.journal.as_mut().map_or(Ok(()), Journal::mark_complex)
     }
 
     /// Fails if the caller asks to stop, or the time is up.
@@ -153,6 +169,20 @@ impl<'a> Batch<'a, '_> {
 
     /// Takes the outputs at several points, one point after another.
     pub fn set_range(&mut self, indices: std::ops::Range<usize>, values: &[f64]) -> Result<()> {
+        if !self.cache.is_complex {
+            return self.record(indices, values);
+        }
+        self.record(indices, &values.iter().flat_map(|&value| [value, 0.0]).collect::<Vec<_>>())
+    }
+
+    /// Like [`Self::set_range`], for complex outputs: each is a real part and then an imaginary one.
+    /// It must be used from the first point on.
+    pub fn set_complex(&mut self, indices: std::ops::Range<usize>, parts: &[f64]) -> Result<()> {
+        self.cache.mark_complex()?;
+        self.record(indices, parts)
+    }
+
+    fn record(&mut self, indices: std::ops::Range<usize>, values: &[f64]) -> Result<()> {
         let entries =
             self.entries.get(indices).filter(|entries| values.len().is_multiple_of(entries.len()));
         let entries = entries
@@ -179,7 +209,7 @@ impl<'a> Batch<'a, '_> {
 
     /// The number of outputs, if they were named or some values have arrived.
     pub(super) fn outputs(&self) -> Option<usize> {
-        self.cache.outputs
+        self.cache.outputs.map(|outputs| outputs >> usize::from(self.cache.is_complex))
     }
 
     /// Takes values that turned out not to be trustworthy out of the journal again.

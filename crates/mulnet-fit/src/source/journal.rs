@@ -20,8 +20,8 @@ use mulnet_runtime::{
         samples::Sample,
         text::{column_heading, excerpt, visible},
     },
-    geometry::{domain::Domain, region},
-    model::report::{counted, default_output_names},
+    geometry::{domain::Domain, input::Input},
+    model::report::{complex_parts, counted, default_output_names},
 };
 
 use crate::table::TableReader;
@@ -34,14 +34,19 @@ const LAST_DIGITS: f64 = 1e-13;
 /// A difference of this share of the tolerance cannot spoil a fit.
 const HARMLESS: f64 = 1e-3;
 
+/// A writer is made for each line, so its buffer is no larger than most are.
+const LINE_BYTES: usize = 256;
+
 pub(super) struct Journal {
     path: PathBuf,
     /// Open for appending, and locked against other runs. It is closed only to be replaced.
     file: Option<File>,
     /// As it is written. Only `id` and the inputs, until the outputs are known.
     header: Vec<String>,
-    inputs: usize,
+    inputs: Vec<Input>,
     output_names: Option<Vec<String>>,
+    /// Whether each of them has two columns.
+    pub is_complex: bool,
     /// The rows of earlier runs by id. Their values are empty while they are pending.
     rows: HashMap<String, Sample>,
     /// What the file must be replaced by before a row can be added, if it is not as we write it.
@@ -64,7 +69,8 @@ impl Journal {
             path: path.into(),
             file: Some(file),
             header: std::iter::once("id".into()).chain(headings(domain.names())).collect(),
-            inputs: domain.dimension(),
+            inputs: domain.inputs().to_vec(),
+            is_complex: false,
             output_names: outputs
                 .map(<[_]>::to_vec)
                 .or_else(|| is_asking.then(|| default_output_names(1))),
@@ -98,16 +104,22 @@ impl Journal {
             return Err(self.refusal("it is not text, as a CSV file is"));
         }
         let header = table.header().unwrap_or_default().to_vec();
-        let first_output = 1 + self.inputs;
-        let names = self.output_names.clone().unwrap_or_else(|| {
-            let numbered = header.iter().skip(first_output).zip(1..);
-            default_output_names(
-                numbered.take_while(|(name, index)| **name == format!("f{index}")).count().max(1),
-            )
-        });
-        self.header.extend(headings(&names));
+        let first_output = 1 + self.inputs.len();
         // Spreadsheets drop the apostrophe of a heading, and older journals have the bare names.
         let bare = |heading: &String| visible(heading).trim_start_matches('\'').trim().to_owned();
+        let names = self.output_names.clone().unwrap_or_else(|| {
+            let has = |index: &usize| {
+                header
+                    .iter()
+                    .skip(first_output)
+                    .any(|name| [format!("f{index}"), format!("f{index}_re")].contains(name))
+            };
+            default_output_names((1..).take_while(has).count().max(1))
+        });
+        let parts = complex_parts(&names);
+        self.is_complex =
+            header.get(first_output).map(bare) == headings(&parts).next().as_ref().map(bare);
+        self.header.extend(headings(if self.is_complex { &parts } else { &names }));
         if !header.iter().take(self.header.len()).map(bare).eq(self.header.iter().map(bare)) {
             let (found, wanted) = (excerpt(&header.join(",")), self.header.join(","));
             return Err(
@@ -124,8 +136,15 @@ impl Journal {
             if cells.iter().all(String::is_empty) {
                 continue;
             }
-            let point =
-                (1..first_output).map(|column| table.number(column)).collect::<Result<_>>()?;
+            // A label that this fit lacks, or that a spreadsheet has rewritten, leaves the id to go by.
+            let coordinate = |(input, column): (&Input, usize)| match input.labels() {
+                [] => table.number(column),
+                labels => Ok(labels
+                    .iter()
+                    .position(|label| bare(label) == bare(&cells[column]))
+                    .map_or(f64::NAN, |index| index as f64)),
+            };
+            let point = self.inputs.iter().zip(1..).map(coordinate).collect::<Result<_>>()?;
             let filled =
                 outputs.clone().filter(|_| !cells[outputs.clone()].iter().any(String::is_empty));
             let row = Sample {
@@ -141,6 +160,29 @@ impl Journal {
         Ok(text)
     }
 
+    /// Gives each output two columns, unless it has one already.
+    pub fn mark_complex(&mut self) -> Result<()> {
+        if !self.is_complex && self.header.len() > 1 + self.inputs.len() {
+            return Err(self.refusal("its outputs are real, but the function's are complex"));
+        }
+        self.is_complex = true;
+        Ok(())
+    }
+
+    /// A choice counts by its label, so that a fit may list others or change their order.
+    fn id(&self, point: &[f64]) -> String {
+        // FNV-1a, which is part of the format too.
+        let hash = |label: &String| {
+            label.bytes().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
+                (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+            })
+        };
+        let bits = |(input, x): (&Input, &f64)| {
+            input.labels().get(*x as usize).map_or((x + 0.0).to_bits(), hash)
+        };
+        id(self.inputs.iter().zip(point).map(bits))
+    }
+
     fn refusal(&self, reason: &str) -> Error {
         let message = format!(
             "the journal {} cannot be used: {reason}; name another file",
@@ -151,7 +193,10 @@ impl Journal {
 
     /// The values that an earlier run recorded at `point`.
     pub fn find(&self, point: &[f64]) -> Option<&[f64]> {
-        self.rows.get(&id(point)).map(|row| &row.values[..]).filter(|values| !values.is_empty())
+        self.rows
+            .get(&self.id(point))
+            .map(|row| &row.values[..])
+            .filter(|values| !values.is_empty())
     }
 
     /// The rows whose calls should be repeated to see that the function is the same: all that can be
@@ -165,17 +210,17 @@ impl Journal {
         if rows.is_empty() {
             return Ok(Vec::new());
         }
-        rows.retain(|(name, row)| {
-            **name == id(&row.point) && region::contains(domain.spans(), &row.point)
-        });
+        rows.retain(|(name, row)| domain.contains(&row.point) && **name == self.id(&row.point));
         if rows.is_empty() {
             return Err(self.refusal("it has no exact point in this domain at which to check it (trust-journal skips the check)"));
         }
         // Different functions most often agree at ends, at round numbers and where they vanish.
         let telling = |row: &Sample| {
-            let axes =
-                domain.spans().iter().zip(&row.point).map(|(span, &x)| span.frame().apply(x).abs());
-            axes.map(|t| t * (1.0 - t)).product::<f64>()
+            let axes = domain.spans().iter().zip(&row.point).zip(domain.inputs());
+            let axes = axes.filter(|(_, input)| !input.is_whole() && !input.is_infinite());
+            axes.map(|((span, &x), _)| span.frame().apply(x).abs())
+                .map(|t| t * (1.0 - t))
+                .product::<f64>()
                 * largest(row.values.iter().copied()).sqrt()
         };
         rows.sort_by(|a, b| telling(b.1).total_cmp(&telling(a.1)).then(a.0.cmp(b.0)));
@@ -191,7 +236,7 @@ impl Journal {
         tolerance: Tolerance,
     ) -> Result<()> {
         let agree = |(old, new): (&f64, &f64)| {
-            let size = Size { peak: old.abs(), rms: old.abs() };
+            let size = Size { peak: old.abs(), rms: old.abs(), ..Size::default() };
             (old - new).abs()
                 <= f64::max(LAST_DIGITS * old.abs(), HARMLESS * tolerance.allowed(size, *old))
         };
@@ -212,16 +257,25 @@ impl Journal {
     pub fn append<'a>(&mut self, rows: impl Iterator<Item = (&'a [f64], &'a [f64])>) -> Result<()> {
         let mut text = Vec::new();
         for (point, values) in rows {
-            if self.header.len() == 1 + self.inputs {
-                let names =
-                    self.output_names.take().unwrap_or_else(|| default_output_names(values.len()));
-                self.header.extend(headings(&names));
+            if self.header.len() == 1 + self.inputs.len() {
+                let count = values.len() >> usize::from(self.is_complex);
+                let names = self.output_names.take().unwrap_or_else(|| default_output_names(count));
+                self.header.extend(headings(&if self.is_complex {
+                    complex_parts(&names)
+                } else {
+                    names
+                }));
                 text = csv_line(&self.header);
             }
-            let numbers = point.iter().chain(values).map(|&number| format!(",{}", Exact(number)));
-            let blanks =
-                ",".repeat(self.header.len().saturating_sub(1 + point.len() + values.len()));
-            text.extend(format!("{}{}{blanks}\n", id(point), numbers.collect::<String>()).bytes());
+            let cell = |(input, &x): (&Input, &f64)| match input.labels() {
+                [] => Exact(x).to_string(),
+                _ => column_heading(&input.spelled(x)),
+            };
+            let mut cells = vec![self.id(point)];
+            cells.extend(self.inputs.iter().zip(point).map(cell));
+            cells.extend(values.iter().map(|&value| Exact(value).to_string()));
+            cells.resize(cells.len().max(self.header.len()), String::new());
+            text.extend(csv_line(&cells));
         }
         if let Some(rewritten) = self.rewrite.clone() {
             self.replace(&rewritten)?;
@@ -232,7 +286,7 @@ impl Journal {
 
     /// Removes the rows that this run added for `points`.
     pub fn remove<'a>(&mut self, points: impl Iterator<Item = &'a [f64]>) -> Result<()> {
-        let ids: HashSet<Vec<u8>> = points.map(|point| id(point).into()).collect();
+        let ids: HashSet<Vec<u8>> = points.map(|point| self.id(point).into()).collect();
         if ids.is_empty() {
             return Ok(());
         }
@@ -279,7 +333,8 @@ impl Journal {
     /// Adds a pending row for each of `points` that has none, and returns the error that says so.
     pub fn ask<'a>(&mut self, points: impl ExactSizeIterator<Item = &'a [f64]>) -> Error {
         let waiting = counted(points.len(), "row");
-        let new: Vec<&[f64]> = points.filter(|point| !self.rows.contains_key(&id(point))).collect();
+        let new: Vec<&[f64]> =
+            points.filter(|point| !self.rows.contains_key(&self.id(point))).collect();
         if !new.is_empty()
             && let Err(error) = self.append(new.into_iter().map(|point| (point, &[][..])))
         {
@@ -322,7 +377,7 @@ fn headings(names: &[String]) -> impl Iterator<Item = String> {
 }
 
 fn csv_line(cells: &[String]) -> Vec<u8> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
+    let mut writer = csv::WriterBuilder::new().buffer_capacity(LINE_BYTES).from_writer(Vec::new());
     writer
         .write_record(cells)
         .and_then(|()| Ok(writer.flush()?))
@@ -331,13 +386,13 @@ fn csv_line(cells: &[String]) -> Vec<u8> {
 }
 
 /// Part of the format: it must never change. The letter keeps spreadsheets from taking it for a number.
-fn id(point: &[f64]) -> String {
+fn id(coordinates: impl Iterator<Item = u64>) -> String {
     // The finaliser of SplitMix64, applied after each coordinate.
-    let mix = |state: u64, x: &f64| {
-        let z = (state ^ (x + 0.0).to_bits()).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mix = |state: u64, bits: u64| {
+        let z = (state ^ bits).wrapping_add(0x9e37_79b9_7f4a_7c15);
         let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         z ^ (z >> 31)
     };
-    format!("p{:016x}", point.iter().fold(0, mix))
+    format!("p{:016x}", coordinates.fold(0, mix))
 }

@@ -8,6 +8,7 @@ use std::f64::consts::PI;
 use mulnet_runtime::{
     accuracy::tolerance::Measure,
     base::{float::largest, samples::column},
+    geometry::region::Span,
 };
 
 use super::Source;
@@ -54,17 +55,18 @@ struct Bridge {
 impl Source<'_> {
     /// A warning for the report, if the function had no value somewhere.
     pub fn warning(&self) -> Option<String> {
-        let place = self.domain().describe(self.bridged.as_ref()?);
+        let place = self.given().describe(self.bridged.as_ref()?);
         Some(format!("the function has no value at {place}; the model takes its limit there"))
     }
 
     /// Replaces the `values` at `points` that are not finite or are ruined by rounding, or fails.
     pub(super) fn take_limits(&mut self, points: &[f64], values: &mut [f64]) -> Budgeted<()> {
-        let (inputs, outputs) = (self.domain().dimension(), self.outputs());
+        let (inputs, outputs) = (self.given().dimension(), self.outputs());
         let doubts = self.doubts(points, values);
         for (index, (value, doubt)) in values.iter().zip(&doubts).enumerate() {
             if *doubt <= SOUND * value.abs() && value.is_finite() {
-                self.peaks[index % outputs] = self.peaks[index % outputs].max(value.abs());
+                self.peaks.heights[index % outputs] =
+                    self.peaks.heights[index % outputs].max(value.abs());
             }
         }
         for (index, (value, &doubt)) in values.iter_mut().zip(&doubts).enumerate() {
@@ -112,8 +114,11 @@ impl Source<'_> {
 
     fn negligible(&self, output: usize, value: f64) -> f64 {
         let ordinary = ORDINARY[0] * value.abs();
-        let floor =
-            if self.tolerance.measure == Measure::Relative { 0.0 } else { self.peaks[output] };
+        let floor = if self.tolerance.measure == Measure::Relative {
+            0.0
+        } else {
+            self.peaks.heights[output]
+        };
         (NEGLIGIBLE * self.allowed(output, value)).max(ordinary).max(ORDINARY[1] * floor)
     }
 
@@ -121,7 +126,7 @@ impl Source<'_> {
     fn limit(&mut self, point: &[f64], output: usize, found: f64) -> Budgeted<f64> {
         let refusal = |source: &Self| {
             let fault = if found.is_nan() { "is NaN" } else { "is infinite" };
-            Halt::from(source.singular(fault, point, "fit a domain on which it is finite"))
+            Halt::from(source.singular_at(fault, point, "fit a domain on which it is finite"))
         };
         // An infinity is a 0/0 only if rounding made it, as in x/(exp(x) - 1) at 1e-17.
         if found.is_infinite()
@@ -135,7 +140,7 @@ impl Source<'_> {
         if !sides[0].is_finite() || !(is_at_edge || sides[1].is_finite()) {
             return Err(refusal(self));
         }
-        let mut size = self.peaks[output].max(sides[0].abs());
+        let mut size = self.peaks.heights[output].max(sides[0].abs());
         let mut bridge = self.interpolate(point, output)?;
         if found.is_infinite() {
             // If this is a pole after all, it has stretched the peak until any value would do.
@@ -190,25 +195,39 @@ impl Source<'_> {
     /// How far a step of 1 along the line through `point` moves on each axis. The line heads for the
     /// middle of the domain, at a slant that no singular line is likely to share.
     fn line_direction(&self, point: &[f64]) -> Vec<f64> {
-        let axes = self.domain().spans().iter().zip(point).zip(0..);
+        let axes = self.surroundings(point).into_iter().zip(point).zip(0..);
         let slant = |axis: u32| 1.0 - 0.5 * (f64::from(axis) * GOLDEN).fract();
         axes.map(|((span, &x), axis)| (slant(axis) * span.width()).copysign(span.point(0.0) - x))
             .collect()
     }
 
+    /// The box within which a line through `point` stays. No whole number is left.
+    fn surroundings(&self, point: &[f64]) -> Vec<Span> {
+        let axes = self.given().inputs().iter().zip(self.given().spans()).zip(point);
+        axes.map(|((input, &span), &x)| {
+            let reach = match input {
+                _ if input.is_whole() => 0.0,
+                _ if input.is_infinite() => x.abs().max(2.0) / 2.0,
+                _ => return span,
+            };
+            Span { low: span.clamp(x - reach), high: span.clamp(x + reach) }
+        })
+        .collect()
+    }
+
     /// How far back the line goes before it leaves the domain.
     fn line_reach(&self, point: &[f64]) -> f64 {
-        let axes = self.domain().spans().iter().zip(point).zip(self.line_direction(point));
+        let axes = self.surroundings(point).into_iter().zip(point).zip(self.line_direction(point));
         axes.map(|((span, x), step)| (x - span.low).min(span.high - x) / step.abs())
             .fold(1.0, f64::min)
     }
 
     /// One output at `offsets` along the line. Every step moves at least to the next double.
     fn along_line(&mut self, point: &[f64], offsets: &[f64], output: usize) -> Budgeted<Vec<f64>> {
-        let direction = self.line_direction(point);
+        let (direction, spans) = (self.line_direction(point), self.surroundings(point));
         let mut points = Vec::new();
         for offset in offsets {
-            for ((span, &x), step) in self.domain().spans().iter().zip(point).zip(&direction) {
+            for ((span, &x), step) in spans.iter().zip(point).zip(&direction) {
                 let shift = offset * step;
                 let moved = if shift.is_sign_positive() {
                     (x + shift).max(x.next_up())

@@ -1,8 +1,12 @@
 //! The only code that calls the user's function. It counts calls, keeps to the budgets and the
-//! journal, never asks twice for a point, and lets no NaN or infinity through. It may use `problem`,
-//! `formula` and `table`.
+//! journal, never asks twice for a point, and lets no NaN or infinity through. It may use `chart`,
+//! `problem`, `formula` and `table`.
+//!
+//! This file has the function as it is given, and [`charted`] has it as learners see it.
 
 mod cache;
+mod charted;
+mod far;
 mod journal;
 mod limit;
 mod process;
@@ -12,20 +16,21 @@ mod timing;
 use std::{path::Path, time::Instant};
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Measure, Size, Tolerance},
+    accuracy::tolerance::{Role, Size, Tolerance},
     base::{
         error::{Error, ErrorKind, Result},
         progress::{Progress, Watch},
-        samples::Samples,
     },
     geometry::domain::Domain,
 };
 
+pub(crate) use self::charted::Stray;
 pub use self::{cache::Batch, program::Program};
-use self::{cache::Cache, journal::Journal, timing::Timing};
+use self::{cache::Cache, charted::View, journal::Journal, timing::Timing};
 use crate::{
+    chart::Chart,
     formula::Formula,
-    problem::{Budgeted, FunctionKind, Halt, Stop},
+    problem::{Allowances, Budgeted, FunctionKind, Halt, Stop},
 };
 
 pub type BatchFunction<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + 'a>;
@@ -57,20 +62,41 @@ pub struct Source<'a> {
     /// The user's budget, for messages, and the part of it that may be spent at this stage.
     max_calls: usize,
     call_limit: usize,
-    /// The largest magnitude of each output so far.
-    peaks: Vec<f64>,
-    /// Where each was found.
-    peak_points: Vec<Vec<f64>>,
-    /// For a relative tolerance: the first sample, whose signs all others must share.
-    first_sample: Option<(Vec<f64>, Vec<f64>)>,
+    pub(crate) allowances: Allowances,
+    peaks: Peaks,
+    view: View,
+    /// The first point far out on an infinite range at which the function's trend stood in for it.
+    extended: Option<Vec<f64>>,
     /// The first point at which the function was not finite, but had a limit.
     bridged: Option<Vec<f64>>,
     /// Attempts to improve a finite value near a 0/0 that came to nothing.
     futile: usize,
 }
 
-/// Sums of larger values than this overflow.
-const MAX_MAGNITUDE: f64 = 1e305;
+/// The largest magnitude of each output so far, and where it was found.
+#[derive(Default)]
+struct Peaks {
+    heights: Vec<f64>,
+    points: Vec<Vec<f64>>,
+}
+
+impl Peaks {
+    fn resize(&mut self, outputs: usize) {
+        self.heights.resize(outputs, 0.0);
+        self.points.resize(outputs, Vec::new());
+    }
+
+    fn add(&mut self, point: &[f64], values: &[f64], is_complex: bool) {
+        for (output, (height, at)) in self.heights.iter_mut().zip(&mut self.points).enumerate() {
+            let magnitude = Role::of(output, is_complex).magnitude(values, output);
+            if magnitude >= *height {
+                *height = magnitude;
+                point.clone_into(at);
+            }
+        }
+    }
+}
+
 /// The RMS is unknown to a source, and the peak is seldom more times it than this.
 const CREST_FACTOR: f64 = 10.0;
 
@@ -85,40 +111,53 @@ impl<'a> Source<'a> {
     ) -> Self {
         Self {
             function,
+            view: View::new(Chart::plain(&domain)),
             cache: Cache::new(domain, outputs, watch),
             tolerance,
             threads: 0,
             max_calls,
             call_limit: max_calls,
-            peaks: Vec::new(),
-            peak_points: Vec::new(),
-            first_sample: None,
+            allowances: Allowances::default(),
+            peaks: Peaks::default(),
+            extended: None,
             bridged: None,
             futile: 0,
         }
     }
 
-    pub fn domain(&self) -> &Domain {
+    /// As the user gave it.
+    fn given(&self) -> &Domain {
         &self.cache.domain
     }
 
-    /// The number of outputs, once there has been a sample.
+    /// The number of real outputs, once there has been a sample.
     pub fn outputs(&self) -> usize {
-        self.peaks.len()
+        self.peaks.heights.len()
+    }
+
+    /// Whether those are pairs of a real and an imaginary part.
+    pub fn is_complex(&self) -> bool {
+        self.cache.is_complex
     }
 
     /// For the report.
     pub fn warnings(&self) -> Vec<String> {
-        self.warning().into_iter().chain(self.cache.warning.clone()).collect()
+        [self.warning(), self.far_warning(), self.cache.warning.clone()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
-    pub fn peaks(&self) -> &[f64] {
-        &self.peaks
+    /// The points of the domain at which each output is largest so far.
+    pub(crate) fn given_peak_points(&self) -> Vec<f64> {
+        self.peaks.points.concat()
     }
 
-    /// A peak stretches a scaled tolerance, so a model must be checked there, whoever found it.
-    pub fn peak_points(&self) -> Vec<f64> {
-        self.peak_points.concat()
+    /// That of `output` as it is given. Its RMS is a cautious guess.
+    pub(crate) fn given_size(&self, output: usize) -> Size {
+        let peak = self.peaks.heights[output];
+        let size = self.allowances.size(output, self.is_complex(), self.tolerance.tol);
+        Size { peak, rms: peak / CREST_FACTOR, ..size }
     }
 
     pub fn calls(&self) -> usize {
@@ -171,109 +210,42 @@ impl<'a> Source<'a> {
         Stop::Calls(self.max_calls).into()
     }
 
-    /// Up to `most` of the values that it has, spread over the order in which they were asked for.
-    pub fn known(&self, most: usize) -> Samples {
-        let mut samples = Samples::empty(self.domain().dimension(), self.outputs());
-        for entry in self.cache.known().step_by(self.calls().div_ceil(most).max(1)) {
-            let values = self.cache.values(entry);
-            if values.iter().all(|value| value.abs() <= MAX_MAGNITUDE) {
-                samples.extend(self.cache.point(entry), values);
-            }
-        }
-        samples
-    }
-
-    /// The outputs of a formula at `points`, counted but not kept. `None` for any other function.
-    ///
-    /// A search in many inputs takes more points than could be stored. These values only guide it:
-    /// they may be NaN, and what it finds must still be sampled.
-    pub fn sample_uncached(&mut self, points: &[f64]) -> Budgeted<Option<Vec<f64>>> {
-        let count = points.len() / self.domain().dimension();
-        let Function::Formula(formula) = &self.function else { return Ok(None) };
-        if count > self.calls_left() {
-            return Err(self.out_of_calls());
-        }
-        let values = timed(formula, points, self.threads, &mut self.cache.timing);
-        self.progress().calls += count;
-        self.cache.tick().map_err(|error| self.halt(error))?;
-        Ok(Some(values))
-    }
-
     /// The time limit passes through the user's function as an error, and is a stop again here.
     fn halt(&self, error: Error) -> Halt {
         let is_late = error.kind() == ErrorKind::Budget && self.cache.is_late();
         if is_late { Stop::Time.into() } else { error.into() }
     }
 
-    /// The outputs at `points`, both row by row. Every one is finite.
-    pub fn sample(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
+    /// The outputs at `points` of the domain, both row by row. Every one is finite.
+    pub(crate) fn sample_given(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
         if points.is_empty() {
             return Ok(Vec::new());
         }
         let mut values = self.raw(points)?;
-        let (inputs, outputs) = (self.domain().dimension(), self.cache.outputs.unwrap_or(1));
-        self.peaks.resize(outputs, 0.0);
-        self.peak_points.resize(outputs, Vec::new());
+        let (inputs, outputs) = (self.given().dimension(), self.cache.outputs.unwrap_or(1));
+        self.peaks.resize(outputs);
+        self.extend_trends(points, &mut values)?;
         self.take_limits(points, &mut values)?;
         for (point, values) in points.chunks(inputs).zip(values.chunks(outputs)) {
-            for ((peak, at), value) in self.peaks.iter_mut().zip(&mut self.peak_points).zip(values)
-            {
-                if value.abs() >= *peak {
-                    *peak = value.abs();
-                    point.clone_into(at);
-                }
-            }
-            if values.iter().any(|value| value.abs() > MAX_MAGNITUDE) {
-                let fault = "is above 1e305, too near to overflow,";
-                return Err(self
-                    .singular(fault, point, "scale it down or shrink the domain")
-                    .into());
-            }
-            if self.tolerance.measure == Measure::Relative {
-                self.refuse_roots(point, values)?;
-            }
+            self.peaks.add(point, values, self.cache.is_complex);
         }
         Ok(values)
     }
 
-    /// The error for a function that has some `fault` at `point`.
-    pub fn singular(&self, fault: &str, point: &[f64], advice: &str) -> Error {
-        let message =
-            format!("the function {fault} at {}; {advice}", self.domain().describe(point));
+    /// The error for a function that has some `fault` at `point` of the domain.
+    pub(crate) fn singular_at(&self, fault: &str, point: &[f64], advice: &str) -> Error {
+        let message = format!("the function {fault} at {}; {advice}", self.given().describe(point));
         Error::new(ErrorKind::Singular, message).at(point)
     }
 
     /// The error allowed in `output` where it has this `value`, as far as is known yet.
-    fn allowed(&self, output: usize, value: f64) -> f64 {
-        let size = Size { peak: self.peaks[output], rms: self.peaks[output] / CREST_FACTOR };
-        self.tolerance.allowed(size, value)
-    }
-
-    fn refuse_roots(&mut self, point: &[f64], values: &[f64]) -> Result<()> {
-        let (first_point, first) =
-            self.first_sample.get_or_insert_with(|| (point.to_vec(), values.to_vec()));
-        let place = if values.contains(&0.0) {
-            format!("is 0 at {}", self.cache.domain.describe(point))
-        } else if values.iter().zip(&*first).any(|(a, b)| (*a < 0.0) != (*b < 0.0)) {
-            let domain = &self.cache.domain;
-            format!(
-                "changes sign between {} and {}",
-                domain.describe(first_point),
-                domain.describe(point)
-            )
-        } else {
-            return Ok(());
-        };
-        let advice = "use the measure `scaled` or `absolute`, or divide the root out";
-        Err(Error::argument(format!(
-            "the function {place}, and a relative error has no meaning at a root; {advice}"
-        ))
-        .at(point))
+    pub(crate) fn allowed(&self, output: usize, value: f64) -> f64 {
+        self.tolerance.allowed(self.given_size(output), value)
     }
 
     /// The outputs just as the function gives them.
     fn raw(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
-        let dimension = self.domain().dimension();
+        let dimension = self.given().dimension();
         let entries: Vec<usize> =
             points.chunks(dimension).map(|point| self.cache.entry(point)).collect();
         let mut missing: Vec<usize> =
@@ -294,7 +266,7 @@ impl<'a> Source<'a> {
 
     fn call(&mut self, entries: &[usize]) -> Result<()> {
         self.cache.tick()?;
-        let dimension = self.domain().dimension();
+        let dimension = self.given().dimension();
         let points: Vec<f64> =
             entries.iter().flat_map(|&entry| self.cache.point(entry)).copied().collect();
         let mut batch = Batch { cache: &mut self.cache, entries, points: &points };
@@ -326,7 +298,7 @@ impl<'a> Source<'a> {
             Some(&entry) => {
                 let point = self.cache.point(entry);
                 let message =
-                    format!("the function gave no value at {}", self.domain().describe(point));
+                    format!("the function gave no value at {}", self.given().describe(point));
                 Err(Error::new(ErrorKind::Function, message).at(point))
             }
         }
@@ -346,7 +318,7 @@ impl<'a> Source<'a> {
             if matches!(self.function, Function::Ask)
                 && values.iter().any(|value| !value.is_finite())
             {
-                let place = self.domain().describe(point);
+                let place = self.given().describe(point);
                 let message = format!(
                     "the journal marks the run at {place} as failed; give it a value, or fit a domain where runs succeed"
                 );
@@ -367,24 +339,27 @@ impl<'a> Source<'a> {
         trust: bool,
     ) -> Result<()> {
         let is_asking = matches!(self.function, Function::Ask);
-        let journal = Journal::open(path, self.domain(), names, is_asking)?;
+        let journal = Journal::open(path, self.given(), names, is_asking)?;
         if !trust && !is_asking {
             // A formula costs nothing to repeat, so all its rows are checked.
-            let rows = journal.rows_to_check(self.domain(), self.formula().is_some())?;
+            let rows = journal.rows_to_check(self.given(), self.formula().is_some())?;
             let entries: Vec<usize> = rows.iter().map(|row| self.cache.entry(&row.point)).collect();
             if !entries.is_empty() {
                 self.call(&entries)?;
             }
             for (row, &entry) in rows.iter().zip(&entries) {
-                journal.compare(row, self.cache.values(entry), self.domain(), self.tolerance)?;
+                journal.compare(row, self.cache.values(entry), self.given(), self.tolerance)?;
             }
             // Starting afresh keeps the count of calls the same with and without a journal.
             let watch = std::mem::replace(&mut self.cache.watch, Watch::new(None));
+            let is_complex = self.cache.is_complex;
             self.cache = Cache::new(self.cache.domain.clone(), self.cache.outputs, watch);
+            self.cache.is_complex = is_complex;
             self.progress().calls = 0;
         }
+        let is_complex = journal.is_complex;
         self.cache.journal = Some(journal);
-        Ok(())
+        if is_complex || self.is_complex() { self.cache.mark_complex() } else { Ok(()) }
     }
 }
 

@@ -5,9 +5,9 @@ use std::{collections::VecDeque, ops::Range, time::Duration};
 use mulnet_runtime::{
     base::{
         error::{Error, Result},
-        float::Exact,
         text::excerpt,
     },
+    geometry::{domain::Domain, input::Input},
     model::report::counted,
 };
 
@@ -56,7 +56,7 @@ impl Program {
     }
 
     #[doc(hidden)]
-    pub fn runner(&self, inputs: &[String]) -> Result<Runner> {
+    pub fn runner(&self, domain: &Domain) -> Result<Runner> {
         let fail = |message: String| Err(Error::argument(message));
         let words = split(&self.command, cfg!(windows))?;
         if !(1..=MAX_JOBS).contains(&self.jobs) {
@@ -65,7 +65,8 @@ impl Program {
         if let Some(seconds) = self.timeout.filter(|seconds| seconds.is_nan() || *seconds <= 0.0) {
             return fail(format!("the timeout must be positive, not {seconds}"));
         }
-        let placeholders: Vec<String> = inputs.iter().map(|name| format!("{{{name}}}")).collect();
+        let placeholders: Vec<String> =
+            domain.names().iter().map(|name| format!("{{{name}}}")).collect();
         // A placeholder in the wrong case is a slip, and must not turn it into the batch form.
         let command = self.command.to_lowercase();
         let is_per_point =
@@ -77,9 +78,19 @@ impl Program {
                 "the command lacks the placeholder `{absent}`; it needs one for every input, or none"
             ));
         }
+        let mut labels = domain.inputs().iter().flat_map(Input::labels);
+        if let Some(label) =
+            labels.find(|label| !is_per_point && label.contains(char::is_whitespace))
+        {
+            return fail(format!(
+                "the label `{}` has a space, which separates the inputs of a batch; use placeholders",
+                excerpt(label)
+            ));
+        }
         let timeout = self.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         Ok(Runner {
             words,
+            inputs: domain.inputs().to_vec(),
             placeholders: is_per_point.then_some(placeholders),
             jobs: self.jobs,
             timeout,
@@ -132,6 +143,7 @@ fn windows_words(command: &str) -> Vec<String> {
 
 pub struct Runner {
     words: Vec<String>,
+    inputs: Vec<Input>,
     /// For each input, unless the program takes batches.
     placeholders: Option<Vec<String>>,
     jobs: usize,
@@ -201,19 +213,33 @@ impl Runner {
     }
 
     fn start(&self, points: &[&[f64]]) -> std::io::Result<Process> {
+        let spelled = |(input, &x): (&Input, &f64)| match input {
+            // Without an exponent, which a program's reader of integers would refuse.
+            Input::Integers(..) => (x as i64).to_string(),
+            _ => input.spelled(x),
+        };
         let numbers =
-            |point: &[f64]| point.iter().map(|&x| Exact(x).to_string()).collect::<Vec<_>>();
+            |point: &[f64]| self.inputs.iter().zip(point).map(spelled).collect::<Vec<_>>();
         let Some(placeholders) = &self.placeholders else {
             let input: String =
                 points.iter().map(|point| numbers(point).join(" ") + "\n").collect();
             return Process::start(&self.words[0], &self.words[1..], &input);
         };
         let numbers = numbers(points[0]);
+        // In one pass, since a label may look like a placeholder.
         let fill = |word: &String| {
-            placeholders
-                .iter()
-                .zip(&numbers)
-                .fold(word.clone(), |word, (from, to)| word.replace(from, to))
+            let (mut filled, mut rest) = (String::new(), word.as_str());
+            while let Some(first) = rest.chars().next() {
+                let found =
+                    placeholders.iter().zip(&numbers).find(|(from, _)| rest.starts_with(*from));
+                let (length, text) = found
+                    .map_or((first.len_utf8(), &rest[..first.len_utf8()]), |(from, to)| {
+                        (from.len(), to)
+                    });
+                filled += text;
+                rest = &rest[length..];
+            }
+            filled
         };
         let words: Vec<String> = self.words.iter().map(fill).collect();
         Process::start(&words[0], &words[1..], "")

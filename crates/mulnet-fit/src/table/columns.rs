@@ -1,6 +1,6 @@
 //! Picking the inputs and the targets among the columns of a table.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use mulnet_runtime::{
     base::{
@@ -18,6 +18,9 @@ pub const WIDENING: f64 = 0.02;
 /// A column with a smaller share of numbers than this holds labels, some of which are digits.
 const LABEL_SHARE: f64 = 0.2;
 
+/// Each label is an input to the models.
+const MAX_TABLE_LABELS: usize = 100;
+
 /// Rows are not counted from this high, but dates a second apart are.
 const MAX_FIRST_ROW: f64 = 1e8;
 
@@ -25,11 +28,16 @@ const MAX_FIRST_ROW: f64 = 1e8;
 pub struct Wanted {
     inputs: Option<Vec<String>>,
     targets: Vec<String>,
+    has_domain: bool,
+    /// The inputs that are known to be choices, with their labels.
+    choices: Vec<(String, Vec<String>)>,
 }
 
 pub struct Column {
     pub name: String,
     pub cells: Vec<f64>,
+    /// If it is a choice. Its cells are then indices of these.
+    pub labels: Vec<String>,
 }
 
 pub struct Columns {
@@ -59,7 +67,37 @@ impl Wanted {
         let targets: Vec<String> = targets.iter().map(|name| name.as_ref().into()).collect();
         check_names("output", &targets)?;
         inputs.iter().try_for_each(|names| check_names("input", names))?;
-        Ok(Self { inputs, targets })
+        let kinds = domain.iter().flat_map(|domain| domain.names().iter().zip(domain.inputs()));
+        let choices = kinds.map(|(name, input)| (name.clone(), input.labels().to_vec()));
+        Ok(Self {
+            inputs,
+            targets,
+            has_domain: domain.is_some(),
+            choices: choices.filter(|choice| !choice.1.is_empty()).collect(),
+        })
+    }
+
+    pub fn with_choices(mut self, choices: &[(String, Vec<String>)]) -> Result<Self> {
+        if let Some((name, _)) = choices.iter().find(|(name, _)| !self.is_free(name)) {
+            return Err(Error::argument(format!(
+                "the choice `{}` must be named among the inputs, and by no domain",
+                excerpt(name)
+            )));
+        }
+        self.choices.extend_from_slice(choices);
+        Ok(self)
+    }
+
+    /// Whether the input was named, and its kind was left to the table.
+    fn is_free(&self, name: &String) -> bool {
+        !self.has_domain && self.inputs.iter().flatten().any(|input| input == name)
+    }
+
+    /// One without cells.
+    fn column(&self, name: &str) -> Column {
+        let labels =
+            self.choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1.clone());
+        Column { name: name.into(), cells: Vec::new(), labels: labels.unwrap_or_default() }
     }
 
     /// The targets, then any inputs.
@@ -96,10 +134,8 @@ impl Columns {
         })?;
         let (named, mut lines) = (wanted.targets.len(), Vec::new());
         let mut first_texts = vec![usize::MAX; places.len()];
-        let mut columns: Vec<Column> = places
-            .iter()
-            .map(|(_, name)| Column { name: name.clone(), cells: Vec::new() })
-            .collect();
+        let mut columns: Vec<Column> = places.iter().map(|(_, name)| wanted.column(name)).collect();
+        let mut spellings = vec![Spellings::default(); places.len()];
         // Each column's count of texts, and the error for the first of them.
         let mut texts: Vec<(usize, Option<Error>)> = places.iter().map(|_| (0, None)).collect();
         while table.next_row()? {
@@ -108,7 +144,13 @@ impl Columns {
             for (index, &(place, _)) in places.iter().enumerate() {
                 let value = if index < named {
                     Some(table.number(place)?)
+                } else if !columns[index].labels.is_empty() {
+                    // Another label is outside the domain.
+                    Some(table.index(place, &columns[index].labels).unwrap_or(-1.0))
                 } else {
+                    if wanted.inputs.is_some() {
+                        spellings[index].add(table.label(place), lines.len() - 1);
+                    }
                     table.value(place)?.ok()
                 };
                 if value.is_none() {
@@ -121,8 +163,14 @@ impl Columns {
         }
         // The label of a row of totals may stand in a column of numbers.
         let runs = runs_before_totals(&columns, named);
-        for ((_, fault), first) in texts.iter_mut().zip(first_texts) {
+        for (index, ((count, fault), first)) in texts.iter_mut().zip(first_texts).enumerate() {
             fault.take_if(|_| first >= runs);
+            let (column, has_dates) = (&mut columns[index], table.has_dates(places[index].0));
+            let numbers = column.cells.iter().filter(|cell| !cell.is_nan()).count();
+            let is_text = (numbers as f64) < LABEL_SHARE * (numbers + *count) as f64 && !has_dates;
+            if fault.take_if(|_| is_text && wanted.is_free(&column.name)).is_some() {
+                std::mem::take(&mut spellings[index]).make_choice(column, runs)?;
+            }
             fault.take_if(|_| wanted.inputs.is_some()).map_or(Ok(()), Err)?;
         }
         let (mut kept, mut warnings) = (Vec::new(), table.losses());
@@ -145,7 +193,7 @@ impl Columns {
                 Some(fault) if table.has_dates(place) => {
                     warnings.push(format!("left out `{name}`: {fault}"));
                 }
-                Some(_) => warnings.push(format!("left out `{name}`, which holds text")),
+                Some(_) => warnings.push(format!("left out `{name}`, which holds text; name it among the inputs to make it a choice")),
             }
         }
         Self::new(kept, wanted, lines, warnings).map_err(|error| error.within(path.display()))
@@ -166,8 +214,9 @@ impl Columns {
             return Err(Error::argument(format!("`{name}` has {found}, but `{first}` has {rows}")));
         }
         check_size(rows.saturating_mul(places.len()))?;
-        let columns =
-            places.into_iter().map(|(place, name)| Column { name, cells: all[place].1.into() });
+        let columns = places
+            .into_iter()
+            .map(|(place, name)| Column { cells: all[place].1.into(), ..wanted.column(&name) });
         Self::new(columns.collect(), wanted, (0..rows).collect(), Vec::new())
     }
 
@@ -208,6 +257,40 @@ impl Columns {
         find_columns(&names, &names)?;
         Ok(Self { inputs, targets: columns, are_named, lines, warnings })
     }
+}
+
+/// The rows that have each text of a column, for as long as it may be a choice.
+#[derive(Clone, Default)]
+struct Spellings(BTreeMap<String, Vec<usize>>);
+
+impl Spellings {
+    fn add(&mut self, label: Option<&str>, row: usize) {
+        if let Some(label) = label.filter(|_| self.0.len() <= MAX_TABLE_LABELS) {
+            self.0.entry(label.into()).or_default().push(row);
+        }
+    }
+
+    /// The labels are in the order of their text, which does not depend on that of the rows.
+    fn make_choice(mut self, column: &mut Column, runs: usize) -> Result<()> {
+        check_labels(&column.name, self.0.len())?;
+        self.0.retain(|_, rows| rows[0] < runs);
+        column.cells.fill(f64::NAN);
+        for (label, rows) in self.0 {
+            rows.into_iter().for_each(|row| column.cells[row] = column.labels.len() as f64);
+            column.labels.push(label);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn check_labels(name: &str, count: usize) -> Result<()> {
+    let fault = || {
+        format!(
+            "`{}` has more than {MAX_TABLE_LABELS} labels, too many for a choice",
+            excerpt(name)
+        )
+    };
+    if count > MAX_TABLE_LABELS { Err(Error::format(fault())) } else { Ok(()) }
 }
 
 fn runs_before_totals(columns: &[Column], targets: usize) -> usize {

@@ -24,10 +24,13 @@ use std::{
     path::Path,
 };
 
-use mulnet_runtime::base::{
-    error::{Error, Result, did_you_mean},
-    float::Exact,
-    text::{column_heading, excerpt},
+use mulnet_runtime::{
+    base::{
+        error::{Error, Result, did_you_mean},
+        float::Exact,
+        text::{column_heading, excerpt},
+    },
+    geometry::domain::Domain,
 };
 
 pub use self::open::TableOptions;
@@ -55,6 +58,8 @@ pub struct TableReader<'a> {
     /// Which of the layout's headings is the header.
     heading: Option<usize>,
     selected: Vec<usize>,
+    /// For each of those, its labels if it is a choice.
+    labels: Vec<Vec<String>>,
     record: Record,
     /// Whether the sample has numbers with a decimal point, and with a decimal comma.
     has_point: bool,
@@ -204,6 +209,7 @@ impl<'a> TableReader<'a> {
             heading: names::likeliest(&layout.headings, layout.is_commented),
             earlier_table: layout::earlier_table(&sample, &layout),
             selected: (0..layout.width).collect(),
+            labels: Vec::new(),
             layout,
             record: Record::default(),
             contents,
@@ -225,6 +231,7 @@ impl<'a> TableReader<'a> {
     /// name matches exactly, letter case and spaces do not count.
     pub fn select(&mut self, names: &[String]) -> Result<()> {
         self.prefer_heading_with(names);
+        self.labels.clear();
         let width = self.layout.width;
         self.selected = match self.header() {
             Some(header) => find_columns(header, names),
@@ -238,6 +245,13 @@ impl<'a> TableReader<'a> {
         Ok(())
     }
 
+    /// Like [`Self::select`], for the inputs of `domain`. The label of a choice is read as its index.
+    pub fn select_inputs(&mut self, domain: &Domain) -> Result<()> {
+        self.select(domain.names())?;
+        self.labels = domain.inputs().iter().map(|input| input.labels().to_vec()).collect();
+        Ok(())
+    }
+
     /// Appends the selected cells of up to `rows` more rows to `values`, and returns how many rows
     /// that was. It is 0 at the end.
     pub fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
@@ -245,8 +259,16 @@ impl<'a> TableReader<'a> {
             if !self.next_row()? {
                 return Ok(done);
             }
-            for &column in &self.selected {
-                values.push(self.number(column)?);
+            for (index, &column) in self.selected.iter().enumerate() {
+                values.push(match self.labels.get(index).filter(|labels| !labels.is_empty()) {
+                    None => self.number(column)?,
+                    Some(labels) => self.index(column, labels).ok_or_else(|| {
+                        self.cell_error(
+                            column,
+                            &format!("is not one of the labels {}", excerpt(&labels.join(", "))),
+                        )
+                    })?,
+                });
             }
         }
         Ok(rows)
@@ -405,6 +427,21 @@ impl<'a> TableReader<'a> {
             }
             Datum::Text => return Ok(Err("is not a number")),
         }))
+    }
+
+    /// A cell of the current row as a label, unless it is missing.
+    pub(crate) fn label(&self, column: usize) -> Option<&str> {
+        Some(&self.record.cells[column][..]).filter(|cell| Datum::new(cell) != Datum::Missing)
+    }
+
+    /// The index of a cell of the current row among `labels`, or NaN if it is missing.
+    pub(crate) fn index(&self, column: usize, labels: &[String]) -> Option<f64> {
+        let cell = &self.record.cells[column];
+        let exact = labels.iter().position(|label| label.trim() == cell);
+        // The second is how a journal writes a label.
+        let index =
+            exact.or_else(|| labels.iter().position(|label| column_heading(label) == *cell));
+        index.map(|index| index as f64).or(self.label(column).is_none().then_some(f64::NAN))
     }
 
     /// A cell of the current row as it is written, but with a point for a decimal comma.

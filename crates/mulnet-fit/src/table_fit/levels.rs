@@ -43,9 +43,10 @@ pub(super) struct Gaps {
 }
 
 impl Gaps {
-    /// `is_straight` if the model is linear in the inputs of two levels.
+    /// `are_whole` goes by the inputs of the domain. `is_straight` if the model is linear in the inputs of two levels.
     pub fn new(
         rows: &Rows,
+        are_whole: &[bool],
         evaluator: &Evaluator,
         is_straight: bool,
         warnings: &mut Vec<String>,
@@ -55,6 +56,10 @@ impl Gaps {
             let name = rows.name(rows.inputs[input]);
             match of_input(rows, input) {
                 None => {}
+                // Nothing lies between them.
+                Some(levels)
+                    if are_whole[rows.inputs[input].place]
+                        && levels.windows(2).all(|pair| pair[1] - pair[0] == 1.0) => {}
                 Some(_) if rows.inputs[input].has_two_levels && is_straight => two.push(name),
                 Some(levels) if levels.len() < MIN_LEVELS => few.push(name),
                 Some(levels) => {

@@ -4,7 +4,10 @@ use mulnet_runtime::{
     accuracy::tolerance::Measure, base::progress::Callback, geometry::domain::Domain,
 };
 
-use crate::{problem::Method, table::TableOptions};
+use crate::{
+    problem::{Method, Tolerances},
+    table::TableOptions,
+};
 
 /// `mulnet::TableFit` describes each of these.
 #[derive(Default)]
@@ -14,6 +17,8 @@ pub struct TableFitOptions<'a> {
     pub missing: Vec<f64>,
     pub file: TableOptions,
     pub tol: Option<f64>,
+    pub tols: Option<Tolerances>,
+    pub choices: Vec<(String, Vec<String>)>,
     pub measure: Option<Measure>,
     pub method: Option<Method>,
     pub seed: u64,

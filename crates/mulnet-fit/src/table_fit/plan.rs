@@ -21,6 +21,7 @@ use super::{
     assemble::{self, Blend},
     candidate::Regressor,
     changes::{choose_among_copies, may_bend},
+    choices::Choices,
     diagnose::{self, Residuals, spread},
     folds::Folds,
     levels::Gaps,
@@ -29,7 +30,7 @@ use super::{
 };
 use crate::{
     chart::change::Change,
-    problem::{MIN_VOUCHING_ROWS, Method, Stop},
+    problem::{Allowances, MIN_VOUCHING_ROWS, Method, Stop},
     regress::Family,
     table::columns::Columns,
     verify::{HeldOut, is_met},
@@ -55,7 +56,7 @@ const KINDS: [Regressor; 5] = [
 ];
 
 /// Refuses options that make no sense, before the table is read.
-pub fn check(fit: &TableFitOptions) -> Result<()> {
+pub fn check(fit: &TableFitOptions, targets: &[String]) -> Result<()> {
     let measure = fit.measure.unwrap_or(Measure::Rms);
     if !measure.is_mean() {
         return Err(Error::argument(format!(
@@ -63,8 +64,17 @@ pub fn check(fit: &TableFitOptions) -> Result<()> {
              a table has the measures rms and l2"
         )));
     }
-    fit.tol.iter().try_for_each(|&tol| Tolerance::new(tol, measure).map(drop))?;
+    tolerances(fit, targets)?;
     fit.method.map(named_kind).transpose().map(drop)
+}
+
+/// The loosest tolerance if there is one, and those of the `targets` if each has its own.
+fn tolerances(fit: &TableFitOptions, targets: &[String]) -> Result<(Option<Tolerance>, Vec<f64>)> {
+    let tols = fit.tols.as_ref().map_or(Ok(Vec::new()), |tols| tols.in_order(targets))?;
+    let Some(tol) = tols.first().copied().or(fit.tol) else { return Ok((None, tols)) };
+    let (loosest, _) =
+        Allowances::new(tol, tols.clone(), None, fit.measure.unwrap_or(Measure::Rms))?;
+    Ok((Some(loosest), tols))
 }
 
 fn named_kind(method: Method) -> Result<Regressor> {
@@ -87,10 +97,15 @@ fn kinds(rows: &Rows, folds: &Folds) -> Vec<Regressor> {
 }
 
 pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
-    let TableFitOptions { tol, seed, threads, .. } = fit;
+    let TableFitOptions { seed, threads, .. } = fit;
+    let names: Vec<String> = columns.targets.iter().map(|target| target.name.clone()).collect();
+    let (tolerance, tols) = tolerances(&fit, &names)?;
+    let loosest = tolerance.map(|tolerance| tolerance.tol);
+    let tol_of = |target: usize| tols.get(target).copied().or(loosest);
     let (measure, mut watch) = (fit.measure.unwrap_or(Measure::Rms), Watch::new(fit.progress));
     let (mut warnings, are_named) = (std::mem::take(&mut columns.warnings), columns.are_named);
-    let mut rows = Rows::new(columns, fit.on, &fit.missing, seed, &mut warnings)?;
+    let (choices, on) = Choices::expand(&mut columns, fit.on, &mut warnings)?;
+    let mut rows = Rows::new(columns, on, &fit.missing, seed, &mut warnings)?;
     watch.progress.stage = "examining the inputs";
     choose_among_copies(&mut rows, &mut watch)?;
     warn_about_inputs(&rows, are_named, &mut warnings);
@@ -99,8 +114,9 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
     let kinds = named.map_or_else(|| kinds(&rows, &folds), |kind| vec![kind]);
 
     let mut outcomes = Vec::new();
-    for target in &rows.targets {
-        let (values, aim) = (&target.values[..], AIM * tol.unwrap_or(0.0) * unit(target, measure));
+    for (index, target) in rows.targets.iter().enumerate() {
+        let (values, aim) =
+            (&target.values[..], AIM * tol_of(index).unwrap_or(0.0) * unit(target, measure));
         let enough = aim.max(ROUNDING * rms(values.iter().copied())).powi(2);
         let (folds, kinds) = (&folds.all[..], &kinds[..]);
         let validation =
@@ -124,11 +140,11 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
     let evaluator = Evaluator::new(network.clone(), rows.domain.spans());
     evaluator.run(Points::Columns(&cells), &mut fitted, Outside::Nan, threads);
     let is_straight = may_bend(&rows) || !matches!(named, Some(Regressor::Units(_)));
-    let gaps = Gaps::new(&rows, &evaluator, is_straight, &mut warnings);
+    let gaps = Gaps::new(&rows, &choices.are_whole(), &evaluator, is_straight, &mut warnings);
 
     let (mut per_output, mut sizes, mut stops, mut plotted) = (vec![], vec![], vec![], vec![]);
     for (index, (target, score)) in rows.targets.iter().zip(&mut scores).enumerate() {
-        let (values, name) = (&target.values, excerpt(&target.name));
+        let (values, name, tol) = (&target.values, excerpt(&target.name), tol_of(index));
         let fitted = column(&fitted, index, rows.targets.len()).zip(values);
         let residuals: Vec<f64> = fitted.map(|(fit, value)| fit / target.unit - value).collect();
         score.raise_to(&residuals);
@@ -162,26 +178,30 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
             stops.extend((error > tol).then_some(Stop::CutOff(name, error)));
         }
         let size = target.unit.abs();
-        sizes.push(Size { rms: unit * size, ..Size::default() });
+        sizes.push(Size {
+            rms: unit * size,
+            weight: tol.zip(loosest).map_or(1.0, |(own, loosest)| own / loosest),
+            ..Size::default()
+        });
         plotted.push(plotted_pairs(score, &outcomes[index], target));
         per_output.push(updated!(OutputReport {
             name: target.name.clone(),
             error: in_units(rmse, unit),
+            tol: tols.get(index).copied(),
             max_abs_error: score.errors[score.order[0]].abs() * size,
             rmse: rmse * size,
             r2: r2(rmse),
-            worst_point: rows.point(held_out[score.order[0]].0),
+            worst_point: choices.point(&rows.point(held_out[score.order[0]].0)),
             linear_rmse: Some(linear * size),
             linear_r2: r2(linear),
             outliers: Some(outliers),
             ..OutputReport::default()
         }));
     }
-    stops.extend(tol.and(gaps.unknown).map(Stop::Gaps));
-    let tolerance = tol.map(|tol| Tolerance::new(tol, measure)).transpose()?;
+    stops.extend(loosest.and(gaps.unknown).map(Stop::Gaps));
     let report = updated!(Report {
         met: tolerance.map(|tolerance| is_met(&mut per_output, tolerance, &sizes, &stops)),
-        tol,
+        tol: loosest,
         measure,
         per_output,
         limit: stops.first().map(Stop::to_string),
@@ -192,7 +212,8 @@ pub fn run(fit: TableFitOptions, mut columns: Columns) -> Result<Model> {
         warnings,
         ..Report::default()
     });
-    Ok(Model::new(rows.domain, network, report, Truth { held_out: plotted, ..Truth::default() }))
+    let (domain, network) = choices.restore(&rows.domain, network)?;
+    Ok(Model::new(domain, network, report, Truth { held_out: plotted, ..Truth::default() }))
 }
 
 /// The error, in the target's scaled units, that counts as 1.

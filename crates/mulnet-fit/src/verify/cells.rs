@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Measure, Tolerance, in_units},
+    accuracy::tolerance::{Measure, Role, Tolerance, in_units},
     base::{
         error::Result,
         float::{largest, rms},
@@ -23,6 +23,7 @@ use super::{
     points::{Effort, latin_hypercube},
 };
 use crate::{
+    chart::Chart,
     numerics::chebyshev,
     problem::{Budgeted, Stop, stop_of},
     reference::{Cells, Leaf},
@@ -126,10 +127,13 @@ impl CellChecks {
             reference.leaves.iter().flat_map(corners_of).chain(source.peak_points()).collect();
         checks.attempt(|checks| checks.add(source, reference, &corners).map(drop))?;
         if is_split && inputs > 1 && !source.tolerance.measure.is_mean() {
-            let mut steps = checks.steps_at_faces(reference, source.tolerance);
+            let mut steps = checks.steps_at_faces(reference, source.chart(), source.tolerance);
             steps.truncate(source.calls_left().saturating_sub(effort.checks) / 2 * inputs);
             checks.attempt(|checks| checks.add(source, reference, &steps).map(drop))?;
         }
+        let mut borders = underflow_borders(reference, effort);
+        borders.truncate(source.calls_left().saturating_sub(effort.checks) / 2 * inputs);
+        checks.attempt(|checks| checks.add(source, reference, &borders).map(drop))?;
         checks.attempt(|checks| checks.climb_from(0, source, reference))?;
         checks.attempt(|checks| checks.add(source, reference, suspects).map(drop))?;
         Ok(checks)
@@ -138,14 +142,20 @@ impl CellChecks {
     /// The points, just outside a face of a leaf, where the reference steps by more than both sides
     /// may err. Small leaves have then seen a feature that reaches into a larger one between its
     /// nodes, as the tip of a cone does. The largest steps come first.
-    fn steps_at_faces(&mut self, reference: &Cells, tolerance: Tolerance) -> Vec<f64> {
+    fn steps_at_faces(
+        &mut self,
+        reference: &Cells,
+        chart: &Chart,
+        tolerance: Tolerance,
+    ) -> Vec<f64> {
         let (bounds, outputs, mut steps) = (reference.bounds(), reference.outputs(), Vec::new());
         for (leaf, Leaf { polynomial, .. }) in reference.leaves.iter().enumerate() {
             let nodes = |&span: &Span| chebyshev::extrema(span, FACE_NODES[bounds.len() - 2]);
             for (axis, span) in polynomial.region.iter().enumerate() {
                 let sides = [span.low.next_down(), span.high.next_up()];
                 for (inside, outside) in [span.low, span.high].into_iter().zip(sides) {
-                    if !bounds[axis].contains(outside) {
+                    if !bounds[axis].contains(outside) || chart.axes[axis].snap(outside) != outside
+                    {
                         continue;
                     }
                     let mut axes: Vec<Vec<f64>> = polynomial.region.iter().map(nodes).collect();
@@ -203,7 +213,7 @@ impl CellChecks {
         reference: &Cells,
         points: &[f64],
     ) -> Budgeted<Vec<f64>> {
-        let calls_before = source.calls();
+        let (calls_before, points) = (source.calls(), &source.chart().snap(points));
         let values = source.sample(points);
         self.calls += source.calls() - calls_before;
         let (values, expected) = (values?, reference.evaluate(points));
@@ -332,8 +342,14 @@ impl CellChecks {
         source: &mut Source,
     ) -> Result<Vec<Parts>> {
         let measure = source.tolerance.measure;
-        let distances =
-            dense::distances(network, degrees, reference, measure, is_fine, source.watch())?;
+        let chart = source.chart().clone();
+        let distances = dense::distances(
+            (network, degrees),
+            (reference, &chart),
+            measure,
+            is_fine,
+            source.watch(),
+        )?;
         // The function itself is asked where the network is furthest from the reference.
         let per_output = if self.effort.is_cheap { usize::MAX } else { 1 };
         let peaks = distances.iter().flat_map(|distance| distance.peaks.iter().take(per_output));
@@ -355,6 +371,44 @@ impl CellChecks {
         };
         Ok(distances.into_iter().enumerate().map(parts).collect())
     }
+}
+
+/// Points at which the logarithm of an output is just above an underflow. The nodes beyond that border
+/// say nothing, so errors peak there as they do past the end of a grid.
+fn underflow_borders(reference: &Cells, effort: Effort) -> Vec<f64> {
+    /// The lines that are bisected in each leaf for each of its inputs, for cheap calls and for dear ones.
+    const LINES: [f64; 2] = [200.0, 16.0];
+    const BISECTIONS: usize = 12;
+    let (mut points, inputs) = (Vec::new(), reference.bounds().len());
+    for (output, size) in reference.sizes.iter().enumerate() {
+        let Role::Logarithm(least) = size.role else { continue };
+        for Leaf { polynomial, .. } in &reference.leaves {
+            let count = margins::by_cost(LINES, effort.is_cheap) as usize * (inputs - 1) + 1;
+            let mut starts = grid_points(
+                &polynomial.region.iter().map(|&span| span.into()).collect::<Vec<[f64; 2]>>(),
+            );
+            push_probes(&polynomial.region, [0, count.max(BISECTIONS)], effort, &mut starts);
+            let is_above = |point: &[f64]| polynomial.evaluate(point)[output] >= least;
+            let (above, below): (Vec<&[f64]>, Vec<&[f64]>) =
+                starts.chunks(inputs).partition(|point| is_above(point));
+            for (above, below) in above
+                .iter()
+                .cycle()
+                .zip(below.iter().cycle())
+                .take(count.min(above.len() * below.len()))
+            {
+                let mut ends = [below.to_vec(), above.to_vec()];
+                for _ in 0..BISECTIONS {
+                    let middle: Vec<f64> =
+                        ends[0].iter().zip(&ends[1]).map(|(a, &b)| a.midpoint(b)).collect();
+                    let side = usize::from(is_above(&middle));
+                    ends[side] = middle;
+                }
+                points.extend(&ends[1]);
+            }
+        }
+    }
+    points
 }
 
 /// The RMS over the domain, from that in each leaf.
@@ -387,8 +441,12 @@ fn ratio(
     found: &[f64],
 ) -> f64 {
     largest(truths.iter().zip(found).enumerate().map(|(output, (&truth, found))| {
-        let allowed = tolerance.allowed(reference.sizes[output], truth);
-        in_units(found - truth, allowed.max(reference.leaves[leaf].allowed[output]))
+        let size = reference.sizes[output];
+        let allowed = tolerance.allowed(size, size.role.magnitude(truths, output));
+        in_units(
+            size.role.difference(*found, truth),
+            allowed.max(reference.leaves[leaf].allowed[output]),
+        )
     }))
 }
 

@@ -1,7 +1,7 @@
 //! Comparing a finished network with its reference, which is free and so can be dense.
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Measure, in_units},
+    accuracy::tolerance::Measure,
     base::{
         error::{Error, Result},
         float::worse,
@@ -12,7 +12,11 @@ use mulnet_runtime::{
 };
 
 use super::climb::{Climber, climb, highest_apart};
-use crate::{numerics::chebyshev, reference::Cells};
+use crate::{
+    chart::{Axis, Chart},
+    numerics::chebyshev,
+    reference::Cells,
+};
 
 /// Grid points for each degree along an axis, by the number of inputs.
 const OVERSAMPLING: [f64; 3] = [8.0, 4.0, 2.0];
@@ -36,9 +40,8 @@ pub(super) struct Farthest {
 /// Lays a grid, borders included, on every overlap of a piece of the network with a leaf of the
 /// reference, then climbs from the worst points. `degrees` are those of the network.
 pub(super) fn distances(
-    evaluator: &Evaluator,
-    degrees: &[usize],
-    reference: &Cells,
+    (evaluator, degrees): (&Evaluator, &[usize]),
+    (reference, chart): (&Cells, &Chart),
     measure: Measure,
     is_fine: bool,
     watch: &mut Watch,
@@ -80,17 +83,22 @@ pub(super) fn distances(
     let wanted = if is_fine { FINE_OVERSAMPLING } else { OVERSAMPLING[inputs - 1] };
     let oversampling = wanted.min((most / waves).powf(1.0 / inputs as f64));
 
-    let height = |output: usize, found: f64, expected: f64| {
-        in_units(found - expected, measure.unit(reference.sizes[output], expected))
+    let height = |output: usize, found: &[f64], expected: &[f64]| {
+        measure.error(reference.sizes[output], found[output], expected, output)
     };
     let (mut starts, mut absolute) = (vec![Vec::new(); outputs], vec![0.0; outputs]);
     for (leaf, axes) in overlaps {
         watch.tick()?;
-        let grid: Vec<Vec<f64>> = axes
-            .iter()
-            .map(|&(span, waves)| chebyshev::extrema(span, (oversampling * waves) as usize + 2))
-            .collect();
+        let places = |(&(span, waves), axis): (&(Span, f64), &Axis)| {
+            let mut places = chebyshev::extrema(span, (oversampling * waves) as usize + 2);
+            axis.snap_all(&mut places, span);
+            places
+        };
+        let grid: Vec<Vec<f64>> = axes.iter().zip(&chart.axes).map(places).collect();
         let points = grid_points(&grid);
+        if points.is_empty() {
+            continue;
+        }
         let (found, expected) = (evaluator.values(&points, 1), leaf.on_grid(&grid).data);
         let mut worst = vec![(0.0, 0); outputs];
         for (index, (found, expected)) in
@@ -99,7 +107,7 @@ pub(super) fn distances(
             for output in 0..outputs {
                 absolute[output] =
                     worse(absolute[output], (found[output] - expected[output]).abs());
-                let height = height(output, found[output], expected[output]);
+                let height = height(output, found, expected);
                 if height > worst[output].0 {
                     worst[output] = (height, index);
                 }
@@ -120,12 +128,9 @@ pub(super) fn distances(
     for (output, starts) in starts.into_iter().enumerate() {
         let mut climbers = highest_apart(starts, CLIMBERS);
         climb::<Error>(&mut climbers, reference.bounds(), (8, 30), |points| {
-            let pairs = evaluator
-                .values(points, 1)
-                .into_iter()
-                .zip(reference.evaluate(points))
-                .skip(output)
-                .step_by(outputs);
+            let points = &chart.snap(points);
+            let (found, expected) = (evaluator.values(points, 1), reference.evaluate(points));
+            let pairs = found.chunks(outputs).zip(expected.chunks(outputs));
             Ok(pairs.map(|(found, expected)| height(output, found, expected)).collect())
         })?;
         climbers.sort_by(|a, b| b.height.total_cmp(&a.height));

@@ -40,6 +40,18 @@ impl Comparison<'_> {
             .map(|(found, truth)| found - truth)
     }
 
+    /// The error at each sample, in the units of `measure`.
+    pub fn weighed(
+        &self,
+        output: usize,
+        measure: Measure,
+        size: Size,
+    ) -> impl Iterator<Item = f64> + Clone + '_ {
+        let pairs = column(self.found, output, self.samples.outputs)
+            .zip(self.samples.values.chunks(self.samples.outputs.max(1)));
+        pairs.map(move |(found, truths)| measure.error(size, found, truths, output))
+    }
+
     fn uniform<I: Iterator<Item = f64> + Clone>(
         &self,
         all: I,
@@ -50,13 +62,8 @@ impl Comparison<'_> {
     /// What the samples show of one output. Its `error` is the largest seen, or for a mean, an upper
     /// confidence bound. `name` is left empty.
     pub fn report(&self, output: usize, measure: Measure, size: Size) -> OutputReport {
-        let weigh = |(error, truth): (f64, f64)| in_units(error, measure.unit(size, truth));
-        let worst = self
-            .errors(output)
-            .zip(self.truths(output))
-            .map(weigh)
-            .enumerate()
-            .max_by(|a, b| a.1.total_cmp(&b.1));
+        let worst =
+            self.weighed(output, measure, size).enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
         let (errors, truths) =
             (self.uniform(self.errors(output)), self.uniform(self.truths(output)));
         let rmse = rms(errors.clone());
@@ -115,7 +122,7 @@ pub(crate) fn is_met(
         output.allowed =
             (tolerance.measure != Measure::Relative).then(|| tolerance.allowed(size, 0.0));
     }
-    outputs.iter().all(|output| output.error <= tolerance.tol)
+    outputs.iter().all(|output| output.error <= output.tol.unwrap_or(tolerance.tol))
         && !stops.iter().any(Stop::is_unfinished)
 }
 
@@ -144,9 +151,11 @@ impl Parts {
 
 #[cfg(test)]
 mod tests {
+    use mulnet_runtime::accuracy::tolerance::Role;
+
     use super::*;
 
-    const SIZE: Size = Size { peak: 2.0, rms: 1.0 };
+    const SIZE: Size = Size { peak: 2.0, rms: 1.0, weight: 1.0, offset: 0.0, role: Role::Real };
 
     fn total(seen: f64, reference: f64, distance: f64) -> OutputReport {
         let seen = updated!(OutputReport { error: seen, ..OutputReport::default() });

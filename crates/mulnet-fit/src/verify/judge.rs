@@ -26,7 +26,7 @@ use super::{
     floats::InFloats,
     many::{BoxChecks, Distance, Validation},
     margins,
-    points::{Effort, latin_hypercube},
+    points::{Effort, across_decades, latin_hypercube},
 };
 use crate::{
     problem::{Problem, Stop, stop_of},
@@ -88,6 +88,8 @@ impl<'a> Judge<'a> {
     ) -> Result<Self> {
         let (budget, seed) = (&problem.budget, problem.seed);
         let mut effort = Effort { checks: budget.checks, is_cheap: budget.is_cheap, seed };
+        let probes = across_decades(problem, source.calls_left(), 0);
+        let suspects = &[suspects, &problem.chart.apply(&probes)].concat();
         Ok(match reference {
             Reference::Cells(cells) => {
                 if budget.is_cheap && budget.has_default_checks {
@@ -101,7 +103,7 @@ impl<'a> Judge<'a> {
                 }
             }
             Reference::Series(series) => {
-                let checks = BoxChecks::new(source, &series, effort, stream)?;
+                let checks = BoxChecks::new(source, &series, effort, stream, suspects)?;
                 let probes = Probes::Box((series.best, checks).into(), series.noise);
                 Self { problem, probes, pending: None }
             }
@@ -141,7 +143,7 @@ impl<'a> Judge<'a> {
     }
 
     /// All the checks, and which of them are spread evenly.
-    fn checks(&self) -> (&Samples, std::ops::Range<usize>) {
+    pub(super) fn checks(&self) -> (&Samples, std::ops::Range<usize>) {
         match &self.probes {
             Probes::Cells(both) => (&both.1.samples, both.1.uniform.clone()),
             Probes::Box(both, _) => both.1.samples(),
@@ -150,11 +152,6 @@ impl<'a> Judge<'a> {
 
     pub fn samples(&self) -> &Samples {
         self.checks().0
-    }
-
-    pub fn uniform_samples(&self) -> impl Iterator<Item = Sample> {
-        let (samples, uniform) = self.checks();
-        uniform.map(|index| samples.get(index))
     }
 
     /// The worst few checks of each cell that err by more than `share` of what is allowed, and the
@@ -259,7 +256,7 @@ impl<'a> Judge<'a> {
         source: &mut Source,
     ) -> Result<Judgement> {
         let Problem { domain, tolerance: Tolerance { measure, .. }, .. } = self.problem;
-        let names = self.problem.output_names(per_output.len());
+        let names = self.problem.output_names(per_output.len(), source.is_complex());
         per_output.iter_mut().zip(names).for_each(|(output, name)| output.name = name);
         let mut stop = None;
         if self.problem.precision == Precision::F32 {

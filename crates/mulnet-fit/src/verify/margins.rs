@@ -17,6 +17,8 @@ pub(super) const FINE: f64 = 1.002;
 pub(super) const LEAF_PROBES: f64 = 0.5;
 /// The bounds on the rounding of floats: for terms of second order, and peaks that were missed.
 pub(super) const FLOATS: f64 = 1.1;
+/// The rounding of a chart's layers, which is erratic and differs between processors.
+pub(super) const CHART_ROUNDING: f64 = 2.0;
 /// The largest error of a construction, with one input, two or three, and more.
 pub(super) const CONSTRUCTED: [f64; 3] = [1.05, 1.3, 2.0];
 /// The standard errors that are added to the mean square of held-out rows. Those have also chosen the

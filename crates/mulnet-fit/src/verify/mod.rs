@@ -1,13 +1,14 @@
 //! The only code that may say that a tolerance is met.
 //!
 //! [`Judge`] does so for a function. Its ways of probing are [`cells`] and [`dense`] for few inputs,
-//! [`many`] for many, and [`floats`] for single precision. [`test_set`] and [`held_out`] serve a
+//! [`many`] for many, [`floats`] for single precision, and [`composed`] for the layers of a chart. [`test_set`] and [`held_out`] serve a
 //! construction and a table, which have no reference. All margins stand in [`margins`].
 //!
 //! It may use `problem`, `numerics`, `chart`, `reference` and `source`.
 
 mod cells;
 mod climb;
+mod composed;
 mod dense;
 mod errors;
 mod floats;
@@ -22,6 +23,7 @@ mod test_set;
 
 pub(crate) use self::{
     cells::wary_share,
+    composed::Composed,
     errors::{is_met, is_useless},
     held_out::HeldOut,
     judge::{Free, Judge, Judgement},

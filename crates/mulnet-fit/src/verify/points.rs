@@ -2,6 +2,15 @@
 
 use mulnet_runtime::{base::random::Random, geometry::region::Span};
 
+use crate::{chart::Warp, problem::Problem};
+
+/// An input that runs through this many powers of ten is probed across them.
+const DECADES: f64 = 2.0;
+/// With no warp, the other checks suit the function, and a few probes in each decade are enough.
+const PER_DECADE: f64 = 2.0;
+/// The most such probes as a share of the random checks: with no warp, with one, and on an infinite range.
+const SHARES: [f64; 3] = [0.06, 0.25, 1.0];
+
 /// How hard to look.
 #[derive(Clone, Copy)]
 pub(super) struct Effort {
@@ -35,4 +44,20 @@ pub(crate) fn probes(bounds: &[Span], count: usize) -> Vec<f64> {
         points.push(span.point(if random.below(3) == 0 { t.signum() } else { t }));
     }
     points
+}
+
+/// Points of the user's domain in all the decades of each input, where even ones would miss most. They
+/// are the same in each round of a `stream`, so that they are paid for once. A mean has no use for them.
+pub(super) fn across_decades(problem: &Problem, calls_left: usize, stream: u64) -> Vec<f64> {
+    let (axes, checks) = (&problem.chart.axes, problem.budget.checks);
+    let wanted = axes.iter().map(|axis| match axis.decades() {
+        _ if problem.tolerance.measure.is_mean() => 0.0,
+        _ if axis.input.is_infinite() => SHARES[2] * checks as f64,
+        _ if axis.warp != Warp::None => SHARES[1] * checks as f64,
+        decades @ DECADES.. => (PER_DECADE * decades).min(SHARES[0] * checks as f64),
+        _ => 0.0,
+    });
+    let count = (wanted.fold(0.0, f64::max) as usize).min(calls_left.saturating_sub(checks) / 4);
+    let random = &mut Random::new(!problem.seed, !stream);
+    axes.iter().cycle().take(count * axes.len()).map(|axis| axis.draw(random)).collect()
 }

@@ -82,6 +82,7 @@ impl BuildJob<'_> {
         function: impl FnMut(&[f64]) -> Result<Vec<f64>> + 'f,
         checks: usize,
     ) -> Result<Subject<'f>> {
+        domain.require_box("a construction")?;
         let goal = (self.measure, self.tolerance);
         let test_set = TestSet::new(function, domain.spans(), goal, checks, self.seed)?;
         Ok(Subject { domain, test_set, formula: None, output: "f".into() })

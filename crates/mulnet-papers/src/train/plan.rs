@@ -127,6 +127,7 @@ pub fn on_function<'a>(
 ) -> Result<(Model, Vec<Loss>)> {
     options.check()?;
     let domain = options.function_domain()?.clone();
+    domain.require_box("training")?;
     let (inputs, mut outputs) = (domain.dimension(), options.outputs.as_ref().map(Vec::len));
     options.outputs.iter().try_for_each(|names| check_names("output", names))?;
     if let Function::Formula(formula) = &function {
@@ -148,6 +149,11 @@ pub fn on_function<'a>(
     let mut sample = |count, sampling, stream| -> Result<Samples> {
         let points = data::points(domain.spans(), count, sampling, options.random(stream));
         let values = source.sample(&points)?;
+        if source.is_complex() {
+            return Err(Error::argument(
+                "training takes real outputs; return the two parts of a complex one",
+            ));
+        }
         Ok(Samples { inputs, outputs: source.outputs(), points, values })
     };
     let test = sample(TEST_POINTS, Sampling::Uniform, RandomStream::TestPoints)?;
@@ -162,6 +168,13 @@ pub fn on_function<'a>(
 }
 
 pub fn on_table(mut options: TrainOptions, columns: Columns) -> Result<Model> {
+    options.domain.iter().try_for_each(|domain| domain.require_box("training"))?;
+    if let Some(column) = columns.inputs.iter().find(|column| !column.labels.is_empty()) {
+        let name = column.name.escape_debug();
+        return Err(Error::format(format!(
+            "`{name}` holds text, and training cannot take a choice of labels"
+        )));
+    }
     let random = options.random(RandomStream::TestPoints);
     let names: Vec<String> = columns.targets.iter().map(|column| column.name.clone()).collect();
     let split = Split::new(columns, options.domain.take(), &options.missing, random)?;
@@ -207,7 +220,7 @@ fn run(
     let comparison = Comparison { samples: &test, found: &on_test, uniform: 0..test.len() };
     let judge = |(output, name): (usize, &String)| {
         let truths = column(&test.values, output, test.outputs);
-        let size = Size { peak: largest(truths.clone()), rms: rms(truths) };
+        let size = Size { peak: largest(truths.clone()), rms: rms(truths), ..Size::default() };
         updated!(OutputReport {
             name: name.clone(),
             ..comparison.report(output, Measure::Rms, size)

@@ -11,7 +11,8 @@ named_choice! {
         Scaled = "scaled",
         /// The largest error.
         Absolute = "absolute",
-        /// The largest of the errors, each over |f| at its point.
+        /// The largest of the errors, each over |f| at its point. A value that underflows is held to the
+        /// smallest normal double.
         Relative = "relative",
         /// The root mean square of the error, over that of f.
         Rms = "rms",
@@ -20,12 +21,71 @@ named_choice! {
     }
 }
 
-/// How large one output of a function is over the domain.
-#[derive(Clone, Copy, Debug, Default)]
+/// How large one output of a function is over the domain, and what else its errors are measured by.
+#[derive(Clone, Copy, Debug)]
 pub struct Size {
     /// The largest magnitude seen. The true one is no smaller, so this errs on the strict side.
     pub peak: f64,
     pub rms: f64,
+    /// Its own tolerance over the one that all errors are compared with.
+    pub weight: f64,
+    /// What a relative tolerance adds to each magnitude: `atol` over `tol`.
+    pub offset: f64,
+    pub role: Role,
+}
+
+/// What the values of an output stand for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Real,
+    /// The next output is the imaginary part.
+    RealPart,
+    ImaginaryPart,
+    /// A value below this one in magnitude may be off by as much.
+    Underflowing(f64),
+    /// The logarithm of such an output, with that of the limit.
+    Logarithm(f64),
+}
+
+impl Default for Size {
+    fn default() -> Self {
+        Self { peak: 0.0, rms: 0.0, weight: 1.0, offset: 0.0, role: Role::Real }
+    }
+}
+
+impl Role {
+    /// That of an output of a function that is real or complex.
+    pub fn of(output: usize, is_complex: bool) -> Self {
+        if is_complex { [Self::RealPart, Self::ImaginaryPart][output % 2] } else { Self::Real }
+    }
+
+    /// The magnitude of `output` among the `values` of one point, or the modulus that it is a part of.
+    #[inline]
+    pub fn magnitude(self, values: &[f64], output: usize) -> f64 {
+        match self {
+            Self::RealPart => values[output].hypot(values[output + 1]),
+            Self::ImaginaryPart => values[output].hypot(values[output - 1]),
+            _ => values[output].abs(),
+        }
+    }
+
+    /// How far `found` is from `truth`. For a logarithm, that is the relative error of what it stands for.
+    #[inline]
+    pub fn difference(self, found: f64, truth: f64) -> f64 {
+        match self {
+            Self::Underflowing(least)
+                if truth.abs().max((found - truth).abs()) <= least && !found.is_nan() =>
+            {
+                0.0
+            }
+            Self::Logarithm(least) if truth < least => {
+                let excess = (found - least).exp() - (truth - least).exp() - 1.0;
+                if excess < 0.0 { 0.0 } else { excess }
+            }
+            Self::Logarithm(_) => (found - truth).exp_m1(),
+            _ => found - truth,
+        }
+    }
 }
 
 impl Measure {
@@ -35,16 +95,27 @@ impl Measure {
         matches!(self, Self::Rms | Self::L2)
     }
 
-    /// The error in the output's own units that counts as 1, where the function is `value`.
+    /// The error in the output's own units that counts as 1, where the function has this `magnitude`.
     #[doc(hidden)]
     #[inline]
-    pub fn unit(self, size: Size, value: f64) -> f64 {
-        match self {
-            Self::Scaled => size.peak,
-            Self::Absolute | Self::L2 => 1.0,
-            Self::Relative => value.abs(),
-            Self::Rms => size.rms,
-        }
+    pub fn unit(self, size: Size, magnitude: f64) -> f64 {
+        let unit = match (self, size.role) {
+            (Self::Absolute | Self::L2, _) | (_, Role::Logarithm(_)) => 1.0,
+            (Self::Scaled, _) => size.peak,
+            (Self::Relative, _) => (magnitude.abs() + size.offset).max(f64::MIN_POSITIVE),
+            (Self::Rms, _) => size.rms,
+        };
+        // Two parts that are each within this are within the whole in their modulus.
+        let is_part = matches!(size.role, Role::RealPart | Role::ImaginaryPart);
+        unit * size.weight * if is_part { std::f64::consts::FRAC_1_SQRT_2 } else { 1.0 }
+    }
+
+    /// The error of a model that has `found` for `output`, at a point where the function has `truths`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn error(self, size: Size, found: f64, truths: &[f64], output: usize) -> f64 {
+        let unit = self.unit(size, size.role.magnitude(truths, output));
+        in_units(size.role.difference(found, truths[output]), unit)
     }
 }
 

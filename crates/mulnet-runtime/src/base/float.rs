@@ -34,6 +34,15 @@ pub fn ulp(x: f64) -> f64 {
     x.abs().next_up() - x.abs()
 }
 
+/// Adding this to a double below 2^51 and subtracting it again rounds that to a whole number.
+pub const SHIFTER: f64 = (3u64 << 51) as f64;
+
+/// The nearest whole number, as every export finds it.
+#[inline]
+pub fn nearest_whole(x: f64) -> f64 {
+    (x + SHIFTER) - SHIFTER
+}
+
 /// The larger of two errors, where NaN counts as infinite. `f64::max` would hide it.
 #[inline]
 pub fn worse(a: f64, b: f64) -> f64 {

@@ -8,14 +8,16 @@ use std::{
     ops::RangeInclusive,
 };
 
-pub(super) const LOG_RANGE: RangeInclusive<f64> = f64::MIN_POSITIVE..=f64::MAX;
-pub(super) const EXP_RANGE: RangeInclusive<f64> = -700.0..=700.0;
+use crate::base::float::SHIFTER;
+
+pub const LOG_RANGE: RangeInclusive<f64> = f64::MIN_POSITIVE..=f64::MAX;
+pub const EXP_RANGE: RangeInclusive<f64> = -700.0..=700.0;
+/// Below this, the exponential rounds to zero.
+pub(super) const EXP_VANISHES: f64 = -746.0;
 
 /// ln 2 in two parts. The first is so short that its products with exponents are exact.
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() >> 21 << 21);
 const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
-/// Adding 1.5·2^52 rounds to a whole number, which then stands in the lowest bits.
-const SHIFTER: f64 = (3u64 << 51) as f64;
 
 #[inline(always)]
 fn mul_add(a: f64, b: f64, c: f64, is_fused: bool) -> f64 {

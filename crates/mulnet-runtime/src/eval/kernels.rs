@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use super::{
-    elementary::{self, EXP_RANGE, LOG_RANGE},
+    elementary::{self, EXP_RANGE, EXP_VANISHES, LOG_RANGE},
     lanes::Lanes,
     tile::{Slot, Tile},
 };
@@ -221,11 +221,14 @@ fn apply_within<L: Lanes>(
 ) {
     let mut is_within = true;
     for (result, &x) in to.iter_mut().zip(from) {
-        *result = match function {
+        let own = match function {
             Activation::Log => elementary::log(x, L::IS_FUSED),
             _ => elementary::exp(x, L::IS_FUSED),
         };
-        is_within &= (*range.start() <= x) & (x <= *range.end());
+        // A tail that underflows may be most of a domain.
+        let vanishes = (function == Activation::Exp) & (x < EXP_VANISHES);
+        *result = if vanishes { 0.0 } else { own };
+        is_within &= (*range.start() <= x) & (x <= *range.end()) | vanishes;
     }
     if !is_within {
         let strays = to.iter_mut().zip(from).filter(|(_, x)| !range.contains(x));

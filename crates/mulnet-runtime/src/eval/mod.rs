@@ -31,6 +31,7 @@ mod sums;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod whole;
 
 use std::sync::{
     Arc, OnceLock,
@@ -45,6 +46,7 @@ use self::{
 };
 pub use self::{
     cost::{Layout, Target},
+    elementary::{EXP_RANGE, LOG_RANGE},
     entry::Points,
     exit::Outside,
     isa::{Isa, Processor},
@@ -52,7 +54,10 @@ pub use self::{
 };
 use crate::{
     base::parallel,
-    geometry::region::{Frame, Span},
+    geometry::{
+        domain::Domain,
+        region::{Frame, Span},
+    },
     network::{Network, Valid},
 };
 
@@ -81,6 +86,8 @@ const WELL_SORTED: usize = 32;
 pub struct Evaluator {
     network: Valid,
     inputs: Vec<(Span, Frame)>,
+    /// The inputs that take only whole numbers.
+    whole: Vec<usize>,
     isa: Isa,
     for_tiles: OnceLock<Plan>,
     for_one_point: OnceLock<Plan>,
@@ -104,6 +111,12 @@ impl Evaluator {
         )
     }
 
+    /// Like [`Self::new`], for a domain whose inputs may be whole numbers.
+    pub fn on(network: impl Into<Arc<Network>>, domain: &Domain) -> Self {
+        let whole = (0..domain.dimension()).filter(|&axis| domain.inputs()[axis].is_whole());
+        Self { whole: whole.collect(), ..Self::new(network, domain.spans()) }
+    }
+
     pub fn with_isa(network: Valid, spans: &[Span], isa: Isa) -> Self {
         assert_eq!(network.frames.len(), spans.len());
         let cells = network.pieces().map_or(1, |pieces| pieces.partition.cell_count());
@@ -112,6 +125,7 @@ impl Evaluator {
             inputs: spans.iter().copied().zip(network.frames.iter().copied()).collect(),
             points_per_job: (WORK_PER_JOB / work).max(1).next_multiple_of(MAX_TILE),
             width: network.outputs.len(),
+            whole: Vec::new(),
             network,
             isa,
             work,
@@ -126,7 +140,12 @@ impl Evaluator {
     pub fn with_slopes(&self, are_values_kept: bool) -> Option<Self> {
         let direct = self.direct()?.with_slopes(are_values_kept)?;
         let plain = Self::with_isa(self.network.clone(), &self.spans(), self.isa);
-        Some(Self { width: direct.width(), direct: Some(direct).into(), ..plain })
+        Some(Self {
+            width: direct.width(),
+            direct: Some(direct).into(),
+            whole: self.whole.clone(),
+            ..plain
+        })
     }
 
     fn spans(&self) -> Vec<Span> {
@@ -160,16 +179,36 @@ impl Evaluator {
         self.direct().map_or_else(|| self.tile_plan().bytes(), Direct::bytes)
     }
 
-    /// The outputs at `points`, given row by row; NaN outside the domain.
+    /// The outputs at `points` of the box, given row by row. Inputs that must be whole are rounded.
     pub fn values(&self, points: &[f64], threads: usize) -> Vec<f64> {
         let mut values = vec![0.0; points.len() / self.inputs.len() * self.width];
-        self.run(Points::Rows(points), &mut values, Outside::Nan, threads);
+        let outside = if self.whole.is_empty() { Outside::Nan } else { Outside::Clamp };
+        self.run(Points::Rows(points), &mut values, outside, threads);
         values
     }
 
     /// Fills `values`, point by point, and returns the number of points outside the domain.
     #[inline]
     pub fn run(
+        &self,
+        points: Points,
+        values: &mut [f64],
+        outside: Outside,
+        threads: usize,
+    ) -> usize {
+        let count = || values.len() / self.width;
+        if !self.whole.is_empty()
+            && let Some((rows, strays)) =
+                whole::mended(points, count(), &self.inputs, &self.whole, outside)
+        {
+            self.run_in_box(Points::Rows(&rows), values, Outside::Nan, threads);
+            return strays;
+        }
+        self.run_in_box(points, values, outside, threads)
+    }
+
+    #[inline(always)]
+    fn run_in_box(
         &self,
         points: Points,
         values: &mut [f64],

@@ -23,7 +23,8 @@ use crate::{
 };
 
 const FORMAT: &str = "mulnet";
-const VERSION: u64 = 1;
+/// The latest. A model that needs nothing newer is written as version 1, for older readers.
+const VERSION: u64 = 2;
 /// Several times the file of the largest network that mulnet builds.
 const MAX_BYTES: u64 = 2 << 30;
 /// Beyond any count of calls or neurons that fits in memory or in time.
@@ -54,7 +55,7 @@ impl Model {
     fn contents(&self) -> ModelFile<'_> {
         ModelFile {
             format: FORMAT.into(),
-            version: VERSION,
+            version: least_version(self.domain(), self.report()),
             domain: Cow::Borrowed(self.domain()),
             formula: self.truth().formula.clone(),
             report: Cow::Borrowed(self.report()),
@@ -110,7 +111,7 @@ impl Model {
             return Err(Error::format(r#"not a mulnet model: it lacks "format": "mulnet""#));
         }
         match heading.version {
-            Some(VERSION) => {}
+            Some(1..=VERSION) => {}
             Some(version) if version > VERSION => {
                 return Err(Error::format(format!(
                     "the model file has version {version}, but this mulnet reads up to {VERSION}; upgrade mulnet"
@@ -127,8 +128,15 @@ impl Model {
     }
 }
 
+fn least_version(domain: &Domain, report: &Report) -> u64 {
+    if domain.is_box() && !report.is_newer() { 1 } else { 2 }
+}
+
 impl ModelFile<'_> {
     fn validate(&self) -> Result<(), String> {
+        if self.version < least_version(&self.domain, &self.report) {
+            return Err("it lacks a bound, or has keys that its version does not".into());
+        }
         self.network.validate()?;
         let Report { outputs, per_output, .. } = &*self.report;
         check_names("output", outputs).map_err(|error| error.to_string())?;
@@ -137,6 +145,7 @@ impl ModelFile<'_> {
             && self.report.inputs == self.domain.names()
             && self.network.outputs.len() == outputs.len()
             && per_output.iter().map(|output| &output.name).eq(outputs)
+            && (!self.report.complex || outputs.len().is_multiple_of(2))
             && [0, outputs.len()].contains(&self.held_out.len())
             && per_output.iter().all(|output| output.worst_point.len() == inputs)
             && self
@@ -159,9 +168,10 @@ fn validate_report(report: &Report) -> Result<(), String> {
         })
     }
     let Report { met, tol, error, bound, train_mse, test_mse, per_output, inputs, .. } = report;
-    within("`tol`", &[*tol], 0f64.next_up(), f64::MAX)?;
+    within("`tol`", &[*tol, report.atol], 0f64.next_up(), f64::MAX)?;
     within("an error", &[Some(*error), *bound, *train_mse, *test_mse], 0.0, f64::MAX)?;
     for output in per_output {
+        within("`tol`", &[output.tol], 0f64.next_up(), tol.unwrap_or(0.0))?;
         let found = [output.error, output.max_abs_error, output.rmse].map(Some);
         let errors = [found, [output.allowed, output.noise, output.linear_rmse]];
         within("an output's error", errors.as_flattened(), 0.0, f64::MAX)?;
@@ -191,7 +201,9 @@ fn validate_report(report: &Report) -> Result<(), String> {
     within("a count", &counts.map(|count| count.map(|count| count as f64)), 0.0, MAX_COUNT)?;
     let fault = if *error != largest(per_output.iter().map(|output| output.error)) {
         "its report's `error` is not that of the worst output"
-    } else if *met == Some(true) && tol.is_none_or(|tol| *error > tol) {
+    } else if *met == Some(true)
+        && per_output.iter().any(|own| report.tol_of(own).is_none_or(|tol| own.error > tol))
+    {
         "its report says `met`, but its `error` is not within a `tol`"
     } else if train_mse.is_none() && calls.is_some() && checks > calls {
         // Training counts a test point that comes twice as two checks, but as one call.

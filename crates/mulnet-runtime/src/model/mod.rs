@@ -66,7 +66,7 @@ impl Model {
 
     pub fn from_parts(domain: Domain, network: Network, mut report: Report, truth: Truth) -> Self {
         (report.value_range, report.output_ranges) = network.ranges(domain.spans()).unzip();
-        let evaluators = Arc::new((Evaluator::new(network, domain.spans()), Default::default()));
+        let evaluators = Arc::new((Evaluator::on(network, &domain), Default::default()));
         Self { domain, report, truth, function_seconds: None, evaluators }
     }
 
@@ -137,7 +137,7 @@ impl Model {
                 return Ok(own);
             }
             let network = derive(self.network()).map_err(|error| error.to_string())?;
-            Ok(Evaluator::new(network, self.domain.spans()))
+            Ok(Evaluator::on(network, &self.domain))
         });
         built.as_ref().map_err(Error::argument)
     }
@@ -281,9 +281,10 @@ impl Evaluation<'_> {
             let point = |index| {
                 (0..dimension).map(|axis| points.coordinate(dimension, index, axis)).collect()
             };
-            let is_outside =
-                |point: &Vec<f64>| !crate::geometry::region::contains(domain.spans(), point);
-            let stray = (0..count).map(point).find(is_outside).unwrap_or_default();
+            let stray: Vec<f64> = (0..count)
+                .map(point)
+                .find(|point: &Vec<f64>| !domain.contains(point))
+                .unwrap_or_default();
             let message = format!("{} is outside the domain {domain}", domain.describe(&stray));
             return Err(Error::new(ErrorKind::Outside, message).at(&stray));
         }

@@ -33,13 +33,15 @@ named_choice! {
 
 /// How good a model is, what it cost and what it is made of. `None` means "has no meaning here".
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Report {
-    /// Whether `error` is within `tol`.
+    /// Whether the error of each output is within its tolerance.
     pub met: Option<bool>,
-    /// The tolerance that was asked for.
+    /// The tolerance that was asked for, or the loosest if each output has its own.
     pub tol: Option<f64>,
+    /// The error that was allowed on top of a relative one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub atol: Option<f64>,
     /// The measure of `tol` and `error`.
     pub measure: Measure,
     /// The error of the worst output, with a margin for what the checks may not have seen.
@@ -64,6 +66,9 @@ pub struct Report {
     pub inputs: Vec<String>,
     /// The names of the outputs.
     pub outputs: Vec<String>,
+    /// Whether the outputs are pairs of a real and an imaginary part.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub complex: bool,
     /// The error that a construction's theorem promises.
     pub bound: Option<f64>,
     /// The mean squared error of a trained network on its training points.
@@ -99,13 +104,15 @@ pub struct Report {
 
 /// The errors of one output.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct OutputReport {
     /// The name of the output.
     pub name: String,
     /// Its error in the report's measure.
     pub error: f64,
+    /// Its tolerance, if each output has its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tol: Option<f64>,
     /// What the tolerance allows in its own units, unless that varies from point to point.
     pub allowed: Option<f64>,
     /// The largest error found, or the bound on it that was proved, in its own units.
@@ -167,18 +174,61 @@ impl Report {
         }
     }
 
+    /// The tolerance of one of its outputs.
+    #[doc(hidden)]
+    pub fn tol_of(&self, output: &OutputReport) -> Option<f64> {
+        output.tol.or(self.tol)
+    }
+
+    /// The output whose error is the largest share of its tolerance.
+    #[doc(hidden)]
+    pub fn worst_output(&self) -> Option<&OutputReport> {
+        let share = |output: &OutputReport| output.error / output.tol.unwrap_or(1.0);
+        self.per_output.iter().max_by(|a, b| share(a).total_cmp(&share(b)))
+    }
+
+    /// Whether it has keys that files of version 1 lack.
+    pub(super) fn is_newer(&self) -> bool {
+        self.atol.is_some() || self.complex || self.per_output.iter().any(|own| own.tol.is_some())
+    }
+
+    /// The tolerances in words, as in `1e-6` or `1e-9 for rho, 1e-4 for h, plus 1e-12`.
+    #[doc(hidden)]
+    pub fn tolerances(&self) -> Option<String> {
+        let own = |output: &OutputReport| {
+            Some(format!("{:e} for {}", output.tol?, excerpt(&output.name)))
+        };
+        let each: Option<Vec<String>> = self.per_output.iter().map(own).collect();
+        let tol =
+            each.map_or(self.tol.map(|tol| format!("{tol:e}")), |each| Some(each.join(", ")))?;
+        Some(self.atol.map_or(tol.clone(), |atol| format!("{tol}, with atol {atol:e},")))
+    }
+
     /// The report as one JSON object.
     pub fn to_json(&self) -> String {
+        /// With the keys that a file leaves out.
         #[derive(Serialize)]
         struct Whole<'a> {
             #[serde(flatten)]
             saved: &'a Report,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            atol: Option<()>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            complex: Option<bool>,
             value_range: &'a Option<[f64; 2]>,
             output_ranges: &'a Option<Vec<[f64; 2]>>,
         }
-        let Self { value_range, output_ranges, .. } = self;
-        let text = serde_json::to_string_pretty(&Whole { saved: self, value_range, output_ranges })
-            .expect("a report has only string keys");
+        let mut saved = self.clone();
+        // JSON has null for NaN.
+        saved.per_output.iter_mut().for_each(|output| output.tol = output.tol.or(Some(f64::NAN)));
+        let whole = Whole {
+            saved: &saved,
+            atol: self.atol.is_none().then_some(()),
+            complex: (!self.complex).then_some(false),
+            value_range: &self.value_range,
+            output_ranges: &self.output_ranges,
+        };
+        let text = serde_json::to_string_pretty(&whole).expect("a report has only string keys");
         // JSON lets the control characters from DEL on stand as they are, but terminals obey them.
         let escape = |c: char| match c {
             '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(c)),
@@ -211,6 +261,11 @@ pub fn default_output_names(count: usize) -> Vec<String> {
     }
 }
 
+/// The names of the real and the imaginary part of each of `names`.
+pub fn complex_parts(names: &[String]) -> Vec<String> {
+    names.iter().flat_map(|name| [format!("{name}_re"), format!("{name}_im")]).collect()
+}
+
 /// A count with its noun, as in "1,200 calls".
 pub fn counted(count: usize, noun: &str) -> String {
     let mut digits = count.to_string();
@@ -235,8 +290,8 @@ pub fn shown_r2(r2: f64) -> String {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (error, measure, evidence) = (shown(self.error), self.measure, self.evidence);
-        if let (Some(met), Some(tol)) = (self.met, self.tol) {
-            writeln!(f, "tolerance  {tol:e} {}", if met { "met" } else { "NOT MET" })?;
+        if let (Some(met), Some(tol)) = (self.met, self.tolerances()) {
+            writeln!(f, "tolerance  {tol} {}", if met { "met" } else { "NOT MET" })?;
         }
         if let Some(limit) = &self.limit {
             writeln!(f, "limit      {}", visible(limit))?;

@@ -125,6 +125,33 @@ impl Builder {
         first..self.values
     }
 
+    /// Adds Σ weight·value + bias.
+    pub fn affine(&mut self, weights: &[(Value, f64)], bias: f64) -> Value {
+        match (weights, bias) {
+            (&[(value, 1.0)], 0.0) => value,
+            _ => {
+                self.push(Layer::Sparse { rows: vec![Row { weights: weights.into(), bias }] }).start
+            }
+        }
+    }
+
+    pub fn activate(&mut self, function: Activation, value: Value) -> Value {
+        self.push(Layer::Activation { inputs: vec![value], function }).start
+    }
+
+    pub fn product(&mut self, left: Value, right: Value) -> Value {
+        self.push(Layer::Gate { rows: vec![vec![[left, right]]] }).start
+    }
+
+    /// Adds the layers of `network`, with `mapped` for its mapped inputs, and returns its outputs.
+    pub fn embed(&mut self, network: &Network, mut mapped: Vec<Value>) -> Vec<Value> {
+        for mut layer in network.layers.iter().cloned() {
+            layer.for_each_read(|value| *value = mapped[*value as usize]);
+            mapped.extend(self.push(layer));
+        }
+        network.outputs.iter().map(|&output| mapped[output as usize]).collect()
+    }
+
     pub fn finish(mut self, outputs: impl IntoIterator<Item = Value>) -> Network {
         self.network.outputs = outputs.into_iter().collect();
         self.network

@@ -29,6 +29,10 @@ pub(super) fn domain(job: &Job, language: &dyn Language) -> String {
     let mut code = Writer::new(language, 1);
     code.comment("For each input: its bounds, and the centre and scale of its map.");
     code.reals(&format!("{}_domain", job.name), job.domain().as_flattened());
+    if !job.shifters().is_empty() {
+        code.comment("Adding and subtracting these rounds the inputs that must be whole.");
+        code.reals(&format!("{}_shifters", job.name), &job.shifters());
+    }
     code.text
 }
 
@@ -206,6 +210,11 @@ fn enter(code: &mut Writer, job: &Job, fault: &Expression) {
             code.define(Type::Real, "raised", &code.choose("given > low", "given", "low"));
             let inside = code.choose("raised < high", "raised", "high");
             let inside = code.define(Type::Real, "inside", &inside);
+            if !job.shifters().is_empty() {
+                let shifter = format!("{}_shifters[input]", job.name);
+                code.set(&inside, format!("inside + {shifter}"));
+                code.set(&inside, format!("inside - {shifter}"));
+            }
             // NaN is unequal to everything, so it stays a fault even when the rest is clamped.
             let is_accepted = if job.clamps() { "given == given" } else { "given == inside" };
             let own = code.choose(is_accepted, &zero.text, &code.phrase(Phrase::Nan));

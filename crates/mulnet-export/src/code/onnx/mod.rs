@@ -80,7 +80,12 @@ fn enter(graph: &mut Nodes, job: &Job) -> (Array, Array) {
     let is_above = graph.node("Greater", &[given, low]);
     let raised = graph.node("Where", &[is_above, given, low]);
     let is_below = graph.node("Less", &[raised, high]);
-    let inside = graph.node("Where", &[is_below, raised, high]);
+    let mut inside = graph.node("Where", &[is_below, raised, high]);
+    if !job.shifters().is_empty() {
+        let shifters = graph.reals(&[rows.len(), 1], job.shifters());
+        let shifted = graph.node("Add", &[inside, shifters]);
+        inside = graph.node("Sub", &[shifted, shifters]);
+    }
     let is_accepted = graph.node("Equal", &[given, if job.clamps() { given } else { inside }]);
     let (zero, nan) = (graph.real(0.0), graph.real(f64::NAN));
     let faults = graph.node("Where", &[is_accepted, zero, nan]);

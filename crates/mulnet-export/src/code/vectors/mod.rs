@@ -44,12 +44,13 @@ impl Vectors<'_> {
         let ahead = BYTES_AHEAD.max(2 * routine.lanes() * job.input_names().len() * size);
         let pieces = (!routine.cells.is_empty()).then(|| PieceKernels::new(self, 0));
         let sorted = pieces.as_ref().and_then(PieceKernels::sorted);
+        let whole = if job.shifters().is_empty() { String::new() } else { self.fill("whole", &[]) };
         let is_sorted = sorted.is_some();
         let parts = [
             Some(self.fill("macros", &[])),
             pieces.as_ref().map(|pieces| pieces.fill("macros", &[])),
             Some(routine.block_parts(job, self.c, |kernel, name| self.kernel(kernel, name))),
-            Some(self.fill("enter", &[("AHEAD", &ahead)])),
+            Some(self.fill("enter", &[("AHEAD", &ahead), ("WHOLE", &whole)])),
             sorted,
             pieces.as_ref().map(|pieces| pieces.fill("end", &[])),
             Some(self.fill("end", &[])),

@@ -1,7 +1,7 @@
 //! One cell of the learner: its interpolant, and the decision on what to do with it next.
 
 use mulnet_runtime::{
-    accuracy::tolerance::in_units,
+    accuracy::tolerance::{Role, in_units},
     base::{
         float::{largest, rms, worse},
         samples::{Sample, Samples, column},
@@ -9,11 +9,14 @@ use mulnet_runtime::{
     geometry::region::{self, Span},
 };
 
-use crate::numerics::{
-    chebyshev,
-    decay::{self, Decay},
-    polynomial::Polynomial,
-    tensor::Tensor,
+use super::underflow;
+use crate::{
+    chart::Axis,
+    numerics::{
+        decay::{self, Decay},
+        polynomial::Polynomial,
+        tensor::Tensor,
+    },
 };
 
 /// The most nodes along an axis. Past this, two halves need hardly more calls than the whole.
@@ -90,12 +93,21 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn nodes(&self) -> Vec<Vec<f64>> {
-        self.region
-            .iter()
-            .zip(&self.sizes)
-            .map(|(&span, &size)| chebyshev::nodes(span, size))
-            .collect()
+    pub fn nodes(&self, axes: &[Axis]) -> Vec<Vec<f64>> {
+        let parts = self.region.iter().zip(&self.sizes).zip(axes);
+        parts.map(|((&span, &size), axis)| axis.nodes(span, size)).collect()
+    }
+
+    /// No fewer than its grid takes.
+    pub fn calls(&self, axes: &[Axis]) -> usize {
+        let parts = self.region.iter().zip(&self.sizes).zip(axes);
+        parts
+            .map(
+                |((&span, &size), axis)| {
+                    if axis.is_plain() { size } else { axis.nodes(span, size).len() }
+                },
+            )
+            .product()
     }
 
     pub fn grid_size(&self) -> usize {
@@ -115,8 +127,12 @@ pub(super) struct Cell {
 /// What the samples of a cell say about one output.
 #[derive(Clone, Debug)]
 pub(super) struct Observed {
+    role: Role,
+    /// The least magnitude, which is 0 if the sign changes.
     pub least: f64,
     pub most: f64,
+    /// Whether it is a logarithm, and some of its values have underflowed.
+    underflows: bool,
     pub rms: f64,
     /// The largest error at a test point.
     missed: f64,
@@ -134,36 +150,77 @@ pub(super) enum Refinement {
 }
 
 impl Cell {
-    pub fn new(draft: Draft, nodes: &[Vec<f64>], values: &[f64]) -> Self {
-        let count = values.len() / nodes.iter().map(Vec::len).product::<usize>();
+    /// `roles` go by output.
+    pub fn new(
+        draft: Draft,
+        (axes, nodes): (&[Axis], &[Vec<f64>]),
+        roles: &[Role],
+        truths: &[f64],
+    ) -> Self {
+        let (count, mut values) = (roles.len(), truths.to_vec());
+        for (output, role) in roles.iter().enumerate() {
+            let &Role::Logarithm(least) = role else { continue };
+            let mut own: Vec<f64> = column(truths, output, count).collect();
+            underflow::fill_in(&mut own, least, &draft.region, nodes);
+            values
+                .iter_mut()
+                .skip(output)
+                .step_by(count)
+                .zip(own)
+                .for_each(|(value, own)| *value = own);
+        }
         let shape = nodes.iter().map(Vec::len).chain([count]).collect();
-        let (coefficients, decays) =
-            decay::analyse(&Tensor::new(shape, values.to_vec()), &draft.region, nodes);
+        let (coefficients, mut decays) =
+            decay::analyse(&Tensor::new(shape, values), &draft.region, nodes);
+        let is_covered = |axis: usize| axes[axis].is_covered(draft.region[axis], draft.sizes[axis]);
+        for (_, decays) in decays.iter_mut().enumerate().filter(|(axis, _)| is_covered(*axis)) {
+            decays.iter_mut().for_each(|decay| decay.error = 0.0);
+        }
         // Chebyshev nodes crowd at the ends. Weights of √(1 - t²) undo that, near enough for a size.
-        let weights = nodes.iter().zip(&draft.region).fold(vec![1.0], |weights, (nodes, span)| {
-            let own: Vec<f64> = nodes
-                .iter()
-                .map(|&x| (BEYOND_THE_END - span.frame().apply(x).powi(2)).abs().sqrt())
-                .collect();
-            let mean = own.iter().sum::<f64>() / own.len() as f64;
-            weights
-                .iter()
-                .flat_map(|weight| own.iter().map(move |own| weight * (own / mean).sqrt()))
-                .collect()
-        });
-        let outputs = (0..count)
-            .map(|output| {
-                let sizes = column(values, output, count).map(f64::abs);
-                let rms = rms(sizes.clone().zip(&weights).map(|(size, weight)| size * weight));
-                Observed {
-                    least: sizes.clone().fold(f64::INFINITY, f64::min),
-                    most: largest(sizes),
-                    rms,
-                    missed: 0.0,
-                }
-            })
-            .collect();
+        let weights = nodes.iter().zip(&draft.region).enumerate().fold(
+            vec![1.0],
+            |weights, (axis, (nodes, span))| {
+                let weight =
+                    |&x: &f64| (BEYOND_THE_END - span.frame().apply(x).powi(2)).abs().sqrt();
+                let own = if is_covered(axis) {
+                    vec![1.0; nodes.len()]
+                } else {
+                    nodes.iter().map(weight).collect()
+                };
+                let mean = own.iter().sum::<f64>() / own.len() as f64;
+                weights
+                    .iter()
+                    .flat_map(|weight| own.iter().map(move |own| weight * (own / mean).sqrt()))
+                    .collect()
+            },
+        );
         let polynomial = Polynomial { region: draft.region.clone(), coefficients };
+        let observed = |(output, &role): (usize, &Role)| {
+            let own: Vec<f64> = column(truths, output, count).collect();
+            let magnitudes = truths.chunks(count).map(|row| role.magnitude(row, output));
+            let is_signed =
+                role == Role::Real && own.iter().any(|&value| (value < 0.0) != (own[0] < 0.0));
+            let (underflows, missed) = match role {
+                Role::Logarithm(least) => (
+                    own.iter().any(|&value| value < least),
+                    underflow::overshoot(&polynomial, output, &own, least, nodes),
+                ),
+                _ => (false, 0.0),
+            };
+            Observed {
+                role,
+                least: if is_signed {
+                    0.0
+                } else {
+                    magnitudes.clone().fold(f64::INFINITY, f64::min)
+                },
+                most: largest(magnitudes),
+                underflows,
+                rms: rms(own.iter().zip(&weights).map(|(value, weight)| value * weight)),
+                missed,
+            }
+        };
+        let outputs = roles.iter().enumerate().map(observed).collect();
         let mut cell = Self { draft, polynomial, decays, outputs };
         for test_point in std::mem::take(&mut cell.draft.test_points) {
             cell.add_test_point(test_point);
@@ -173,9 +230,10 @@ impl Cell {
 
     pub fn add_test_point(&mut self, test_point: Sample) {
         let found = self.polynomial.evaluate(&test_point.point);
-        for ((output, found), value) in self.outputs.iter_mut().zip(found).zip(&test_point.values) {
-            output.missed = worse(output.missed, (found - value).abs());
-            output.least = output.least.min(value.abs());
+        for (index, (output, found)) in self.outputs.iter_mut().zip(found).enumerate() {
+            output.missed =
+                worse(output.missed, output.role.difference(found, test_point.values[index]).abs());
+            output.least = output.least.min(output.role.magnitude(&test_point.values, index));
         }
         self.draft.test_points.push(test_point);
     }
@@ -202,7 +260,9 @@ impl Cell {
     fn surprise(&self, test_point: &Sample) -> f64 {
         let found = self.polynomial.evaluate(&test_point.point);
         let outputs = found.iter().zip(&test_point.values).zip(&self.outputs);
-        largest(outputs.map(|((found, value), output)| in_units(found - value, output.missed)))
+        largest(outputs.map(|((&found, &value), output)| {
+            in_units(output.role.difference(found, value), output.missed)
+        }))
     }
 
     /// The estimated error of one output.
@@ -248,8 +308,10 @@ impl Cell {
     pub fn next_step(&self, allowed: &[f64], must_resolve: bool) -> Option<Refinement> {
         let (axes, outputs) = (0..self.decays.len(), 0..allowed.len());
         let is_drowned = |&output: &usize| {
-            let Observed { least, most, .. } = self.outputs[output];
-            most > WIDE_RANGE * least && ROOM_FOR_NOISE * self.unavoidable(output) > allowed[output]
+            let Observed { least, most, role, .. } = self.outputs[output];
+            !matches!(role, Role::Logarithm(_))
+                && most > WIDE_RANGE * least
+                && ROOM_FOR_NOISE * self.unavoidable(output) > allowed[output]
         };
         if let Some(output) = outputs.clone().find(is_drowned).filter(|_| must_resolve) {
             let variation = |&axis: &usize| self.decays[axis][output].variation;
@@ -366,27 +428,31 @@ impl Cell {
         if !slow.is_empty() || !full.is_empty() {
             return Refinement::Split { is_rough: !slow.is_empty(), axes: [slow, full].concat() };
         }
-        if sizes.iter().product::<usize>() > MAX_GRID {
+        if sizes.iter().product::<usize>() > self.max_grid() {
             let longest = open.iter().map(|open| open.0).max_by_key(|&axis| sizes[axis]);
             return Refinement::Split { axes: longest.into_iter().collect(), is_rough: false };
         }
         Refinement::Grow(sizes)
     }
 
+    fn max_grid(&self) -> usize {
+        if self.outputs.iter().any(|output| output.underflows) {
+            underflow::MAX_GRID
+        } else {
+            MAX_GRID
+        }
+    }
+
     /// The grid shows no sign of what a test point has seen, so it gives no hint of an axis.
     fn step_towards_miss(&self) -> Refinement {
         let Draft { sizes, noise, region, .. } = &self.draft;
-        if noise.is_none() && sizes.iter().all(|&size| size >= BLIND_NODES) {
+        let grow =
+            |&size: &usize| size.max(next_size(size, BLIND_GROWTH * size as f64).min(BLIND_NODES));
+        let grown: Vec<usize> = sizes.iter().map(grow).collect();
+        if noise.is_none() && grown == *sizes {
             Refinement::MeasureNoise
-        } else if sizes.iter().any(|&size| size < BLIND_NODES) {
-            Refinement::Grow(
-                sizes
-                    .iter()
-                    .map(|&size| {
-                        size.max(next_size(size, BLIND_GROWTH * size as f64).min(BLIND_NODES))
-                    })
-                    .collect(),
-            )
+        } else if grown != *sizes && grown.iter().product::<usize>() <= self.max_grid() {
+            Refinement::Grow(grown)
         } else {
             Refinement::Split { axes: (0..region.len()).collect(), is_rough: false }
         }

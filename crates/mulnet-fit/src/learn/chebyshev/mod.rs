@@ -5,9 +5,10 @@
 //! the same round, so that the function gets large batches.
 
 mod cell;
+mod underflow;
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Measure, Size, in_units},
+    accuracy::tolerance::{Measure, Role, Size, in_units},
     base::{
         error::Result,
         float::{largest, rms},
@@ -25,6 +26,7 @@ use super::{
     noise, pole,
 };
 use crate::{
+    chart::{Axis, Warp},
     problem::{Budgeted, Method, Stop, stop_of},
     reference::{Cells, Leaf, Reference},
     source::Source,
@@ -32,7 +34,13 @@ use crate::{
 };
 
 /// The first grid along each axis, by the number of inputs.
-const FIRST_NODES: [usize; 3] = [17, 7, 7];
+pub(super) const FIRST_NODES: [usize; 3] = [17, 7, 7];
+/// Up to so many whole numbers each get cells of their own, as labels do. Polynomials through so few would
+/// gain nothing.
+const FEW_WHOLES: usize = 8;
+/// An infinite range starts in parts, at these distances in its logarithm from where its features begin.
+/// One grid would have all its nodes but the first where the function has long been constant.
+const FIRST_BORDERS: [f64; 2] = [6.0, 40.0];
 /// The first grid of a part of a cell, along each axis.
 const PART_NODES: usize = 9;
 /// The same where a kink is likely, whose error falls faster by halving than by degree.
@@ -75,7 +83,17 @@ impl Grids {
     /// Samples the first grid.
     pub fn new(source: &mut Source, share: f64) -> Budgeted<Self> {
         let bounds = source.domain().spans().to_vec();
-        let fits = |size: &usize| size.pow(bounds.len() as u32) <= source.calls_left();
+        let borders: Vec<Vec<f64>> = source.chart().axes.iter().map(first_borders).collect();
+        let along = |axis: usize, size: usize| match source.chart().axes[axis].input.is_whole()
+            && !borders[axis].is_empty()
+        {
+            true => borders[axis].len() + 1,
+            false => (borders[axis].len() + 1) * size,
+        };
+        let fits = |&size: &usize| {
+            (0..bounds.len()).map(|axis| along(axis, size)).product::<usize>()
+                <= source.calls_left()
+        };
         let size = (3..=FIRST_NODES[bounds.len() - 1])
             .rev()
             .step_by(2)
@@ -91,16 +109,12 @@ impl Grids {
             depth: 0,
         };
         let work_left = WORK_PER_CALL * source.calls_left().max(1_000_000) as f64;
-        let nodes = draft.nodes();
-        let cell = Cell::new(draft, &nodes, &source.sample(&grid_points(&nodes))?);
-        Ok(Self {
-            bounds,
-            nodes: vec![Branch::Cell(cell.into())],
-            share,
-            work_left,
-            hunted_depth: None,
-            stop: None,
-        })
+        let root = Branch::Fork(Cut { axis: 0, at: 0.0 }, [0; 2]);
+        let mut grids =
+            Self { bounds, nodes: vec![root], share, work_left, hunted_depth: None, stop: None };
+        let borders: Vec<&[f64]> = borders.iter().map(Vec::as_slice).collect();
+        grids.replace(source, vec![(0, Replacement::at_borders(draft, &borders))])?;
+        Ok(grids)
     }
 
     fn cells(&self) -> impl Iterator<Item = (usize, &Cell)> + Clone {
@@ -112,13 +126,11 @@ impl Grids {
 
     fn sizes(&self, source: &Source) -> Vec<Size> {
         let count = self.cell_count() as f64;
-        let size = |(output, &peak): (usize, &f64)| {
-            let parts = self.cells().map(|(_, cell)| {
+        source.sizes(|output| {
+            rms(self.cells().map(|(_, cell)| {
                 cell.outputs[output].rms * (cell.share(&self.bounds) * count).sqrt()
-            });
-            Size { peak, rms: rms(parts) }
-        };
-        source.peaks().iter().enumerate().map(size).collect()
+            }))
+        })
     }
 
     fn cell_count(&self) -> usize {
@@ -184,7 +196,7 @@ impl Grids {
                 break;
             }
             let reused = if matches!(step, Refinement::Grow(_)) {
-                self.cell(index).draft.grid_size()
+                self.cell(index).polynomial.lengths().iter().product()
             } else {
                 0
             };
@@ -207,7 +219,11 @@ impl Grids {
                 }
             };
             let drafts = replacement.drafts();
-            planned_calls += drafts.iter().map(|draft| draft.grid_size()).sum::<usize>() - reused;
+            planned_calls += drafts
+                .iter()
+                .map(|draft| draft.calls(&source.chart().axes))
+                .sum::<usize>()
+                .saturating_sub(reused);
             if planned_calls > source.calls_left() {
                 break;
             }
@@ -226,12 +242,18 @@ impl Grids {
                 source.out_of_calls()
             });
         }
+        self.replace(source, plans)
+    }
 
+    /// Samples what the nodes with these numbers are to be replaced by.
+    fn replace(&mut self, source: &mut Source, plans: Vec<(usize, Replacement)>) -> Budgeted<()> {
+        let axes = source.chart().axes.clone();
         let nodes: Vec<Vec<Vec<f64>>> =
-            plans.iter().flat_map(|plan| plan.1.drafts()).map(Draft::nodes).collect();
+            plans.iter().flat_map(|plan| plan.1.drafts()).map(|draft| draft.nodes(&axes)).collect();
         let values = source
             .sample(&nodes.iter().flat_map(|nodes| grid_points(nodes)).collect::<Vec<_>>())?;
         let (mut nodes, mut rest, outputs) = (nodes.iter(), &values[..], source.outputs());
+        let roles: Vec<Role> = (0..outputs).map(|output| source.role(output)).collect();
         for (index, replacement) in plans {
             source.watch().tick()?;
             self.nodes[index] = self.build(replacement, &mut |draft| {
@@ -239,7 +261,7 @@ impl Grids {
                 let own;
                 (own, rest) =
                     rest.split_at(nodes.iter().map(Vec::len).product::<usize>() * outputs);
-                Cell::new(draft, nodes, own)
+                Cell::new(draft, (&axes, nodes), &roles, own)
             });
         }
         Ok(())
@@ -268,7 +290,12 @@ impl Grids {
     ) -> Budgeted<Replacement> {
         let hunted_depth = self.hunted_depth;
         let cell = &*self.cell(index);
-        let points = grid_points(&cell.draft.nodes());
+        let chart = source.chart().clone();
+        let points = grid_points(&cell.draft.nodes(&chart.axes));
+        if axes.iter().any(|&axis| chart.axes[axis].blurs(cell.draft.region[axis])) {
+            let place = chart.invert(&points[..chart.axes.len()]);
+            return Err(Stop::Jump(chart.domain.describe(&place)).into());
+        }
         // No double maps such a span to [-1, 1], so halving would go on to single doubles. That is
         // only affordable at 0 itself, as for a jump there.
         let is_subnormal = |&axis: &usize| {
@@ -301,7 +328,7 @@ impl Grids {
         if is_hunting {
             self.hunted_depth = Some(part.depth - 1);
         }
-        Ok(Replacement::halving(part, axes, &self.bounds))
+        Ok(Replacement::halving(part, axes, &chart.axes))
     }
 
     /// Makes the cells answer for `misses`, and returns whether that leaves any of them open.
@@ -352,7 +379,7 @@ impl Grids {
                 allowed,
                 floor: cell.outputs.iter().map(|output| output.least).collect(),
                 unresolved,
-                nodes: cell.draft.grid_size(),
+                nodes: cell.polynomial.lengths().iter().product(),
             });
         }
         let noise_of = |output| {
@@ -401,17 +428,38 @@ impl Learner for Grids {
 }
 
 impl Replacement {
-    /// `draft` cut in half along each of `axes` that has more than one double.
-    fn halving(draft: Draft, axes: &[usize], bounds: &[Span]) -> Self {
+    /// `draft` cut in half along each of `axes` that has more than one value.
+    fn halving(draft: Draft, axes: &[usize], chart: &[Axis]) -> Self {
         let Some((&axis, rest)) = axes.split_first() else { return Self::Draft(draft.into()) };
-        if draft.region[axis].width() == 0.0 {
-            return Self::halving(draft, rest, bounds);
+        let part = draft.region[axis];
+        let border = (part.width() > 0.0).then(|| part.middle(chart[axis].span));
+        match border.and_then(|middle| chart[axis].border(middle, part)) {
+            Some(at) => {
+                Self::fork(draft, Cut { axis, at }, |_, side| Self::halving(side, rest, chart))
+            }
+            None => Self::halving(draft, rest, chart),
         }
-        let cut = Cut { axis, at: draft.region[axis].middle(bounds[axis]) };
-        let sides = cut.sides(&draft.region).map(|region| {
-            let mut side = Draft { region, ..draft.clone() };
+    }
+
+    /// `draft` cut at all the `borders` of each axis, which ascend.
+    fn at_borders(draft: Draft, borders: &[&[f64]]) -> Self {
+        let Some(axis) = borders.iter().position(|own| !own.is_empty()) else {
+            return Self::Draft(draft.into());
+        };
+        let (below, above) = borders[axis].split_at(borders[axis].len() / 2);
+        Self::fork(draft, Cut { axis, at: above[0] }, |index, side| {
+            let mut rest = borders.to_vec();
+            rest[axis] = [below, &above[1..]][index];
+            Self::at_borders(side, &rest)
+        })
+    }
+
+    fn fork(draft: Draft, cut: Cut, go_on: impl Fn(usize, Draft) -> Self) -> Self {
+        let regions = cut.sides(&draft.region);
+        let sides = [0, 1].map(|index| {
+            let mut side = Draft { region: regions[index].clone(), ..draft.clone() };
             side.test_points.retain(|test_point| region::contains(&side.region, &test_point.point));
-            Self::halving(side, rest, bounds)
+            go_on(index, side)
         });
         Self::Fork(cut, sides.into())
     }
@@ -422,4 +470,30 @@ impl Replacement {
             Self::Fork(_, sides) => sides.iter().flat_map(Self::drafts).collect(),
         }
     }
+}
+
+/// Where an axis is cut before anything is known of the function, ascending.
+fn first_borders(axis: &Axis) -> Vec<f64> {
+    let (low, high) = axis.input.bounds();
+    if !axis.input.labels().is_empty() || axis.input.is_whole() && high - low < FEW_WHOLES as f64 {
+        return (0..(high - low) as usize)
+            .map(|step| axis.warp.apply(low + step as f64 + 0.5))
+            .collect();
+    }
+    let (from, mut borders) = match axis.warp {
+        Warp::Signed { .. } => (0.0, vec![0.0]),
+        Warp::Log { origin, side } => (
+            axis.warp
+                .apply(origin + side * origin.abs().max(1.0))
+                .clamp(axis.span.low, axis.span.high),
+            Vec::new(),
+        ),
+        _ => return Vec::new(),
+    };
+    for end in [low, high].into_iter().filter(|end| end.is_infinite()) {
+        borders.extend(FIRST_BORDERS.map(|distance| from + distance.copysign(end)));
+    }
+    borders.retain(|&border| axis.span.low < border && border < axis.span.high);
+    borders.sort_by(f64::total_cmp);
+    borders
 }

@@ -255,7 +255,7 @@ impl<'a> Portfolio<'a> {
         let (error, reference) = models[models.len() - 1].clone();
         let coarser = models.iter().rfind(|model| model.0 > CLEAR_LEAD * error);
         let mut findings = format!("a first look found that {findings}");
-        let outputs = self.problem.output_names(samples.outputs);
+        let outputs = self.problem.output_names(samples.outputs, source.is_complex());
         let change = grid.change().describe(source.domain().names(), &outputs);
         if !change.is_empty() {
             findings += &format!("; it is simpler in {change}");

@@ -57,9 +57,13 @@ impl Survey {
     ) -> Budgeted<Self> {
         let outputs = pilot.outputs;
         let at_anchor = source.sample(&anchor)?;
-        let line = |input, x| Section { leja: Leja::new(input, x), values: at_anchor.clone() };
-        let spans = source.domain().spans().iter();
-        let lines = spans.zip(&anchor).map(|(&span, &x)| vec![line(InputChange::plain(span), x)]);
+        let domain = source.domain().clone();
+        let line = |axis: usize, input| Section {
+            leja: Leja::new(input, domain.inputs()[axis].is_whole(), anchor[axis]),
+            values: at_anchor.clone(),
+        };
+        let spans = domain.spans().iter().enumerate();
+        let lines = spans.map(|(axis, &span)| vec![line(axis, InputChange::plain(span))]);
         let mut survey = Self {
             lines: lines.collect(),
             matrix: Vec::new(),
@@ -71,9 +75,9 @@ impl Survey {
         if !may_change {
             return Ok(survey);
         }
-        for (lines, &x) in survey.lines.iter_mut().zip(&anchor) {
+        for (axis, lines) in survey.lines.iter_mut().enumerate() {
             if lines[0].values.len() == LINE_NODES * outputs {
-                lines.extend(InputChange::log(lines[0].leja.input.span).map(|log| line(log, x)));
+                lines.extend(InputChange::log(lines[0].leja.input.span).map(|log| line(axis, log)));
             }
         }
         survey.follow_lines(source, &anchor)?;
@@ -240,6 +244,7 @@ pub(super) fn choose_anchor(source: &mut Source, pilot: &Samples, seed: u64) -> 
         || random.between(OFF_CENTRE[0], OFF_CENTRE[1]).copysign(random.uniform() - 0.5);
     let middle: Vec<f64> =
         source.domain().spans().iter().map(|span| span.point(offset())).collect();
+    let middle = source.chart().snap(&middle);
     let values = source.sample(&middle)?;
     let height = |values: &[f64]| -> f64 {
         values

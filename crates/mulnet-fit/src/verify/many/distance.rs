@@ -1,7 +1,7 @@
 //! The distance of a network from the reference, which costs no calls.
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Measure, Size, in_units},
+    accuracy::tolerance::{Measure, Size},
     base::{
         error::{Error, Result},
         float::{largest, rms},
@@ -14,7 +14,7 @@ use mulnet_runtime::{
 
 use super::ascent::{Ascender, ascend, highest, on_edges, towards_corners, vertices};
 use crate::{
-    chart::change::Change,
+    chart::{Chart, change::Change},
     reference::surrogate::{Form, Surrogate},
     source::Source,
     verify::{
@@ -27,6 +27,7 @@ use crate::{
 pub(crate) struct Distance {
     pub(super) reference: Evaluator,
     pub(super) change: Change,
+    chart: Chart,
     pub measure: Measure,
     pub sizes: Vec<Size>,
     /// Uniform ones, then others that crowd the corners. They gain the peaks of each search.
@@ -63,20 +64,22 @@ impl Distance {
         points.extend(towards_corners(change, aimed, &mut random));
         points.extend(on_edges(change, aimed / 2, &mut random));
         points.extend(vertices(spans, count / 2, aimed / 2, &mut random));
-        let weights = mixture.weights(points.len() / spans.len());
+        let (weights, points) =
+            (mixture.weights(points.len() / spans.len()), source.chart().snap(&points));
         let evaluator = Evaluator::new(reference.network(Form::Fast), spans);
         let expected = evaluator.values(&points, source.threads);
-        let size = |(output, &peak): (usize, &f64)| {
+        let level = |output: usize| {
             let values = weighed(column(&expected, output, source.outputs()), &weights);
             // The estimate is taken as far down as its bound lies above it, to err on the strict side.
             let (level, bound) = (rms(values.clone()), rms_upper_bound(values));
-            Size { peak, rms: if level > 0.0 { (level * (level / bound)).min(peak) } else { 0.0 } }
+            if level > 0.0 { (level * (level / bound)).min(source.peaks()[output]) } else { 0.0 }
         };
         Self {
             reference: evaluator,
             change: reference.change.clone(),
             measure,
-            sizes: source.peaks().iter().enumerate().map(size).collect(),
+            sizes: source.sizes(level),
+            chart: source.chart().clone(),
             searches: (count / (400 * source.outputs())).clamp(3, 24),
             points,
             expected,
@@ -105,16 +108,21 @@ impl Distance {
                 );
             }
         }
+        let points = self.chart.snap(&points);
         let values = self.reference.values(&points, self.threads);
         Samples { inputs: self.change.inputs.len(), outputs: self.sizes.len(), points, values }
     }
 
     /// The differences of `found` from `truths` in the measure's units, with their signs.
     pub(super) fn heights(&self, found: &[f64], truths: &[f64]) -> Vec<f64> {
-        let height = |((found, &truth), &size): ((&f64, &f64), &Size)| {
-            in_units(found - truth, self.measure.unit(size, truth)).copysign(found - truth)
+        let outputs = self.sizes.len();
+        let height = |(index, &found): (usize, &f64)| {
+            let (output, truths) = (index % outputs, &truths[index - index % outputs..][..outputs]);
+            self.measure
+                .error(self.sizes[output], found, truths, output)
+                .copysign(found - truths[output])
         };
-        found.iter().zip(truths).zip(self.sizes.iter().cycle()).map(height).collect()
+        found.iter().enumerate().map(height).collect()
     }
 
     pub(super) fn heights_of(&self, network: &Evaluator) -> Vec<f64> {
@@ -143,6 +151,7 @@ impl Distance {
 
     /// Returns the values of the reference.
     fn add(&mut self, points: &[f64]) -> Vec<f64> {
+        let points = &self.chart.snap(points);
         let expected = self.reference.values(points, self.threads);
         self.expected.extend(&expected);
         self.points.extend(points);
@@ -161,7 +170,7 @@ impl Distance {
         let densities =
             mixture.cover_peaks::<Error>(start, 0.0, effort, &mut random, |points| {
                 watch.tick()?;
-                let expected = self.add(points);
+                let (expected, points) = (self.add(points), &self.chart.snap(points));
                 Ok(self
                     .worst_outputs(self.heights(&network.values(points, self.threads), &expected)))
             })?;
@@ -211,7 +220,7 @@ impl Distance {
         let mut peaks = highest(&self.change, &self.points, at_points, self.searches);
         let mut random = self.fork();
         ascend(&mut peaks, &self.change, ROUNDS, &mut random, |points| {
-            watch.tick().map(|()| heights(self, points))
+            watch.tick().map(|()| heights(self, &self.chart.snap(points)))
         })?;
         peaks.sort_by(|a, b| b.height.abs().total_cmp(&a.height.abs()));
         Ok(peaks)

@@ -72,6 +72,7 @@ impl BoxChecks {
         series: &BoxSeries,
         effort: Effort,
         stream: u64,
+        suspects: &[f64],
     ) -> Result<Self> {
         let spans = source.domain().spans().to_vec();
         let samples = Samples::empty(spans.len(), source.outputs());
@@ -88,6 +89,7 @@ impl BoxChecks {
         let points = latin_hypercube(&spans, effort.checks, &mut Random::new(effort.seed, stream));
         this.attempt(source, |this, source| {
             this.add_uniform(source, &points)?;
+            this.add(source, suspects)?;
             this.aim_at_boundary(source)?;
             if source.tolerance.measure.is_mean() {
                 this.aim_at_mean(source, &coarser)
@@ -121,6 +123,7 @@ impl BoxChecks {
     }
 
     fn add(&mut self, source: &mut Source, points: &[f64]) -> Budgeted<Vec<f64>> {
+        let points = &source.chart().snap(points);
         let values = source.sample(points)?;
         self.checks.samples.extend(points, &values);
         let weight = if self.distance.measure.is_mean() { 0.0 } else { 1.0 };
@@ -261,6 +264,7 @@ impl BoxChecks {
             return Err(source.out_of_calls());
         }
         ascend::<Halt>(&mut peaks, &change, (patience, rounds), &mut random, |points| {
+            let points = &source.chart().snap(points);
             let truths = match source.sample_uncached(points)? {
                 Some(truths) => truths,
                 None => self.add(source, points)?,

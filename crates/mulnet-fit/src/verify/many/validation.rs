@@ -1,7 +1,7 @@
 //! Values of the function at points that no learner chose, and the error that they show.
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Measure, Size, in_units},
+    accuracy::tolerance::{Measure, Size},
     base::{
         float::rms,
         random::Random,
@@ -38,6 +38,7 @@ impl Validation {
         let at_corners = if source.tolerance.measure.is_mean() { 0 } else { count / 2 };
         let mut points = latin_hypercube(&spans, count - at_corners, &mut random);
         points.extend(towards_corners(&Change::none(&spans, 0), at_corners, &mut random));
+        let points = source.chart().snap(&points);
         let values = source.sample(&points)?;
         let samples = Samples { inputs: spans.len(), outputs: source.outputs(), points, values };
         Ok(Self { samples, weights: vec![1.0; count] })
@@ -79,12 +80,7 @@ impl Validation {
     }
 
     pub fn sizes(&self, source: &Source) -> Vec<Size> {
-        source
-            .peaks()
-            .iter()
-            .enumerate()
-            .map(|(output, &peak)| Size { peak, rms: self.rms(output) })
-            .collect()
+        source.sizes(|output| self.rms(output))
     }
 
     /// The weighted error at each sample, in the measure's units, of a model that has `found` there.
@@ -95,9 +91,10 @@ impl Validation {
         measure: Measure,
         size: Size,
     ) -> impl Iterator<Item = f64> + Clone + 'a {
-        let pairs = column(found, output, self.samples.outputs).zip(self.truths(output));
+        let outputs = self.samples.outputs;
+        let pairs = column(found, output, outputs).zip(self.samples.values.chunks(outputs));
         weighed(
-            pairs.map(move |(found, truth)| in_units(found - truth, measure.unit(size, truth))),
+            pairs.map(move |(found, truths)| measure.error(size, found, truths, output)),
             &self.weights,
         )
     }
