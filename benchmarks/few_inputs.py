@@ -174,7 +174,9 @@ def avx2_over_avx512(cells: list[Cell]) -> float:
                 model.save(stem + ".json")
                 np.save(stem, workload.random_points(TIMED_POINTS, seed=3))
             environment = {**os.environ, "MULNET_ISA": processor}
-            printed = subprocess.check_output([sys.executable, "-c", TIMER, *stems], env=environment)
+            printed = subprocess.check_output(
+                [sys.executable, "-c", TIMER, *stems], env=environment
+            )
         times.append(np.array(printed.split(), float))
     return geometric_mean(times[0] / times[1])
 

@@ -9,7 +9,15 @@ from dataclasses import dataclass
 
 import mpmath
 import numpy as np
-from common import both_sets, chosen, geometric_mean, least_seconds, publish, publish_headline, table
+from common import (
+    both_sets,
+    chosen,
+    geometric_mean,
+    least_seconds,
+    publish,
+    publish_headline,
+    table,
+)
 from special_workloads import HELD_OUT, WORKLOADS, Workload
 
 import mulnet
@@ -119,7 +127,13 @@ def details(results: dict[str, Result]) -> str:
         if not result.claims:
             return [*start, "missed" if result.model else "refused", "", "", ""]
         calls, size = result.model.report.calls, result.model.nbytes / 1000
-        return [*start, f"{result.error:.1e}", f"{calls:,}", f"{size:,.1f}", f"{result.speedup:.1f}"]
+        return [
+            *start,
+            f"{result.error:.1e}",
+            f"{calls:,}",
+            f"{size:,.1f}",
+            f"{result.speedup:.1f}",
+        ]
 
     header = ["Function", "Ranges", "True error", "Calls", "kB", "SciPy's time over the model's"]
     return table(header, (row(*pair) for pair in results.items()))

@@ -46,7 +46,9 @@ class Workload:
             sign = random.choice([-1, 1], count) if low < 0 < high else np.sign(low + high)
             spread = sign * 10 ** random.uniform(least, np.log10(max(-low, high)), count)
             if high == NEAR_ONE:
-                spread = np.where(random.random(count) < 0.3, 1 - 10 ** random.uniform(-15, 0, count), spread)
+                spread = np.where(
+                    random.random(count) < 0.3, 1 - 10 ** random.uniform(-15, 0, count), spread
+                )
             is_even = (random.random(count) < 0.5) | (spread < low) | (spread > high)
             columns.append(np.where(is_even, even, spread))
         return np.stack(columns, axis=1).astype(float)
@@ -111,6 +113,12 @@ def voigt(x: Any, gamma: Any) -> Any:
     return (mp.exp(-z * z) * mp.erfc(-1j * z)).real / mp.sqrt(2 * mp.pi)
 
 
+def exponential_integral(n: Any, x: Any) -> Any:
+    """For a whole order, mpmath's sum cancels by over 40 digits, and it does not notice."""
+    with mp.workdps(150):
+        return mp.expint(n, x)
+
+
 def kolmogorov(x: Any) -> Any:
     return 1 - mp.jtheta(4, 0, mp.exp(-2 * x * x)) if x < 3 else 2 * mp.exp(-2 * x * x)
 
@@ -136,7 +144,7 @@ WORKLOADS = {
     "beta": Workload(sp.beta, mp.beta, [(1e-6, 300), (1e-6, 300)]),
     "gammaincinv": Workload(sp.gammaincinv, inverse(lower_gamma, sp.gammaincinv), [(0.5, 100), (1e-100, 0.999)]),
     "voigt_profile": Workload(lambda x, gamma: sp.voigt_profile(x, 1, gamma), voigt, [(0, 1e4), (1e-3, 1e3)]),
-    "expn": Workload(sp.expn, mp.expint, [Integers(1, 50), (1e-10, 600)]),
+    "expn": Workload(sp.expn, exponential_integral, [Integers(1, 50), (1e-10, 600)]),
     "betainc": Workload(sp.betainc, beta_share, [(0.5, 10), (0.5, 10), (1e-10, 0.99)]),
 }  # fmt: skip
 HELD_OUT = {

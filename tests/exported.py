@@ -14,6 +14,8 @@ import onnx
 import onnxruntime
 import pytest
 
+import mulnet
+
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
 
@@ -145,14 +147,33 @@ def for_cortex_m4(model, folder):
     return set(run("arm-none-eabi-nm", "-u", "-j", "f.o", folder=folder).split())
 
 
+def bounds_of(model):
+    """The lowest and the highest number of each input, and whether it takes only whole ones."""
+
+    def ends(bounds):
+        if isinstance(bounds, mulnet.Choices):
+            return 0, len(bounds.labels) - 1, True
+        if isinstance(bounds, mulnet.Integers):
+            return bounds.low, bounds.high, True
+        return *bounds[:2], False
+
+    low, high, is_whole = np.array([ends(bounds) for bounds in model.domain.values()], float).T
+    return low, high, is_whole == 1
+
+
 def points_in(model, count=4000, seed=0):
     """Random points, of which a third have coordinates on or very near the faces."""
     random = np.random.default_rng(seed)
-    low, high = np.array(list(model.domain.values())).T
+    low, high, is_whole = bounds_of(model)
+    is_infinite, low, high = np.isinf(high - low), np.nan_to_num(low), np.nan_to_num(high)
+    near_low, near_high = np.where(low < -1e308, -40, low), np.where(high > 1e308, 40, high)
     shares = random.random((count, len(low)))
     near = 0.1 ** random.uniform(0, 18, shares.shape)
     shares[::3] = np.choose(random.integers(3, size=shares.shape), [shares, near, 1 - near])[::3]
-    return np.clip(np.vstack([low, high, low + shares * (high - low)]), low, high)
+    points = near_low + shares * (near_high - near_low)
+    points[::7, is_infinite] *= 10 ** random.uniform(-300, 300, (len(points[::7]), 1))
+    points = np.clip(np.vstack([low, high, points]), low, high)
+    return np.where(is_whole, points.round(), points)
 
 
 def error_of(model, values, truth):
@@ -163,4 +184,6 @@ def error_of(model, values, truth):
         # Only two points in three are spread evenly.
         errors, truth = (np.sqrt(np.mean(all[3::3] ** 2, 0)) for all in (errors, truth))
     peak = np.maximum(np.abs(truth).max(0), 1e-300)
-    return np.max(errors / {"scaled": peak, "relative": abs(truth), "rms": truth}.get(measure, 1))
+    # What underflows is held to the least normal double.
+    unit = np.maximum(np.abs(truth), 2.3e-308 / model.report.tol * (np.abs(truth) < 2.3e-308))
+    return np.max(errors / {"scaled": peak, "relative": unit, "rms": truth}.get(measure, 1))

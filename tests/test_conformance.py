@@ -5,7 +5,17 @@ from functools import cache
 
 import numpy as np
 import pytest
-from exported import RUNNERS, Library, error_of, for_cortex_m4, points_in, python, real_type, run
+from exported import (
+    RUNNERS,
+    Library,
+    bounds_of,
+    error_of,
+    for_cortex_m4,
+    points_in,
+    python,
+    real_type,
+    run,
+)
 from scipy import special
 
 import mulnet
@@ -94,6 +104,17 @@ MODELS = {
     "f32 series": fitted(runge, UNIT, smooth=True, precision="f32"),
     "f32 tensor": fitted(ripple, SQUARE, tol=1e-5, smooth=True, precision="f32"),
     "f32 depth": fitted(special.expit, {"x": (-8, 8)}, tol=2e-6, goal="depth", precision="f32"),
+    "decades": fitted(special.kv, {"v": (0, 3), "x": (1e-6, 80)}, measure="relative"),
+    "underflow": fitted(special.erfc, {"x": (-3, np.inf)}, tol=1e-9, measure="relative"),
+    "whole line": fitted(special.erf, {"x": (-np.inf, np.inf)}, tol=1e-9, measure="relative"),
+    "roots": fitted(np.sin, {"x": (-4, 4)}, tol=1e-9, measure="relative"),
+    "half line of four inputs": fitted(
+        lambda t, a, b, c: np.exp(a * b) * (2 + c) / (1 + t / 2), {"t": (0, np.inf)} | CUBE
+    ),
+    "whole numbers": fitted(special.jv, {"n": mulnet.Integers(0, 12), "x": (0, 9)}),
+    "f32 whole numbers": fitted(
+        special.jv, {"n": mulnet.Integers(0, 3), "x": (0, 9)}, tol=1e-5, precision="f32"
+    ),
     "sparse": fitted(coupled, SIX, method="sparse"),
     "changed variables": fitted(power_law, SIX, tol=1e-9, measure="relative"),
     "tensor train": fitted(wave, SIX, method="tensor-train"),
@@ -150,10 +171,11 @@ def assert_entries_agree(model, export, points):
 
 def strays(model):
     """Points that are outside in one input only, or NaN in it."""
-    low, high = np.array(list(model.domain.values())).T
-    points = np.tile((low + high) / 2, (4 * len(low), 1))
+    low, high, is_whole = bounds_of(model)
+    points = np.tile(points_in(model)[3], (4 * len(low), 1))
     for axis, (a, b) in enumerate(zip(low, high, strict=True)):
-        points[4 * axis : 4 * axis + 4, axis] = a - (b - a) * 1e-4, 2 * b - a, -np.inf, np.nan
+        below = a + 0.5 if is_whole[axis] else a - min(b - a, 1e300) * 1e-4
+        points[4 * axis : 4 * axis + 4, axis] = below, 2 * b - a, -np.inf, np.nan
     return points
 
 
@@ -301,3 +323,22 @@ def test_derivatives_that_would_exhaust_memory_are_refused(tmp_path):
     np.testing.assert_allclose(model(1, 0.7), 4096)
     single = with_network([basis, total], [4098], "f64", tmp_path)
     np.testing.assert_allclose(single.gradient(1, 0.7)[0], np.sum(np.arange(4097.0) ** 2))
+
+
+@pytest.mark.filterwarnings("ignore::mulnet.TableWarning")
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_exports_take_the_index_of_a_label_and_give_the_parts_of_a_complex_number(runner, tmp_path):
+    def function(kind, x):
+        return np.exp(np.where(kind == "damped */", 2j - 1, 3j) * x)
+
+    labels = ["free", "damped */"]
+    fitted = mulnet.fit(function, {"kind": mulnet.Choices(*labels), "x": (0, 1)}, tol=1e-9)
+    points = points_in(fitted)
+    truths = function(np.take(labels, points[:, 0].astype(int)), points[:, 1])
+    assert np.abs(runner(fitted, tmp_path)(points) @ [1, 1j] - truths).max() <= 1e-9
+
+    rows = {"kind": np.take(labels, points[:200, 0].astype(int)), "x": points[:200, 1]}
+    learned = mulnet.fit_table(rows, truths[:200].real, inputs=["kind", "x"])
+    (tmp_path / "table").mkdir()
+    points[:, 0] = 1 - points[:, 0]  # A table has its labels in the order of their text.
+    assert np.abs(runner(learned, tmp_path / "table")(points)[:, 0] - truths.real).max() <= 1e-3

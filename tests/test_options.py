@@ -44,6 +44,7 @@ CASES = [
     Case("--tol 2e-4", has(tol=2e-4, met=True), KINDS),
     *(Case(f"--measure {name}", has(measure=name)) for name in ["scaled", "absolute", "relative"]),
     *(Case(f"--measure {name}", has(measure=name), KINDS) for name in ["rms", "l2"]),
+    Case("--atol 1e-9 --measure relative", has(atol=1e-9, met=True)),
     Case("--goal speed", has(met=True)),
     Case("--goal size", lambda report: report["parameters"] < 15 * len(report["inputs"]) + 10),
     Case("--goal depth", lambda report: report["pure"] and report["levels"] <= 8),
@@ -149,7 +150,12 @@ def test_smooth_forbids_the_pieces_or_logarithms_that_would_be_chosen(inputs):
 
 @pytest.mark.parametrize(
     "formula, inputs",
-    [("j0(60*a)", "a"), ("sin(9*a*b)", "ab"), ("exp(-a*b)*cos(5*c+a)", "abc"), ("1/(1+a+b*c+d)", "abcd")],
+    [
+        ("j0(60*a)", "a"),
+        ("sin(9*a*b)", "ab"),
+        ("exp(-a*b)*cos(5*c+a)", "abc"),
+        ("1/(1+a+b*c+d)", "abcd"),
+    ],
 )
 def test_too_few_bytes_end_with_the_least_that_hold_the_tolerance(command, formula, inputs):
     line = f"fit '{formula}' --on {' '.join(f'{name}=0:1' for name in inputs)} --tol 1e-9 -o m.json"

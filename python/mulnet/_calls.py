@@ -115,7 +115,9 @@ class Function:
             add_note(error, f"mulnet called the function at {self._describe(point)}")
             raise
         try:
-            self.like = np.array([result]) if type(result) is float else as_numbers(result, "values")
+            self.like = (
+                np.array([result]) if type(result) is float else as_numbers(result, "values")
+            )
             self.like = self.like.ravel()
             return self.like
         except (TypeError, ValueError):

@@ -165,7 +165,9 @@ def numeric_columns(
                 row = numbers.index(False) if False in numbers else 0
                 fault = "is not a number" if False in numbers else "is stored as text or an object"
                 raise FormatError(f"row {row}: {items[row]!r} in column `{name}` {fault}") from None
-            notes.append(f"left out `{name}`, which holds text; name it among the inputs to make it a choice")
+            notes.append(
+                f"left out `{name}`, which holds text; name it among the inputs to make it a choice"
+            )
     return columns
 
 

@@ -279,11 +279,14 @@ fn relative_error_over_many_decades() {
 }
 
 #[test]
-fn relative_error_at_a_root_is_refused() {
-    let fit = on(&[(0.5, 3.0)]).tol(1e-8).measure(Measure::Relative);
-    assert!(
-        refused(fit.run_formula("log(x)"), ErrorKind::Argument).to_string().contains("`absolute`")
-    );
+fn relative_error_at_a_root_holds_if_that_can_be_divided_out_and_is_refused_if_not() {
+    let fit = || on(&[(0.5, 3.0)]).tol(1e-8).measure(Measure::Relative);
+    let model = fit().run_formula("log(x)").unwrap();
+    for x in [1.0f64.next_down(), 1.0f64.next_up(), 1.0 + 1e-9, 2.5] {
+        assert!((model.value(&[x]) / x.ln() - 1.0).abs() <= 1e-8);
+    }
+    let message = refused(fit().run_formula("exp(x) - 3"), ErrorKind::Argument).to_string();
+    assert!(message.contains("`absolute`") && message.contains("--atol"));
 }
 
 #[test]

@@ -99,11 +99,13 @@ impl Warp {
                 builder.affine(&[(logs[0], 1.0), (logs[1], -1.0)], 0.0)
             }
             Self::Signed { scale } => {
-                // Unlike a second `Relu`, the difference leaves the slope at 0 right.
-                let positive = builder.activate(Activation::Relu, x);
-                let negative = builder.affine(&[(positive, 1.0), (x, -1.0)], 0.0);
-                let logs = [positive, negative].map(|part| log_of(builder, part, 1.0, scale));
-                builder.affine(&[(logs[0], 1.0), (logs[1], -1.0)], 0.0)
+                // Either sign at 0 gives the right slope there.
+                let step = builder.activate(Activation::Step, x);
+                let sign = builder.affine(&[(step, 2.0)], -1.0);
+                let magnitude = builder.product(sign, x);
+                let log = log_of(builder, magnitude, 1.0, scale);
+                let rise = builder.affine(&[(log, 1.0)], -scale.ln() + 0.0);
+                builder.product(sign, rise)
             }
             Self::Reciprocal { origin } => {
                 let distance = builder.affine(&[(x, -1.0)], origin);

@@ -66,12 +66,14 @@ const DOUBLES_PER_FLOAT: f64 = f32::EPSILON as f64 / f64::EPSILON;
 impl Claim<'_> {
     /// Parts that cover the domain once for each form.
     pub fn parts(&self) -> Vec<Subbox> {
-        let of_form = |(form, of): (usize, &Computation)| {
-            of.cells(self.bounds).into_iter().map(move |(cell, region)| Subbox {
-                form,
-                cell,
-                region,
-            })
+        let of_form = |(form, of): (usize, &Computation)| -> Vec<Subbox> {
+            of.cells(self.bounds)
+                .into_iter()
+                .flat_map(|(cell, region)| {
+                    of.by_magnitudes(region).into_iter().map(move |part| (cell, part))
+                })
+                .map(move |(cell, region)| Subbox { form, cell, region })
+                .collect()
         };
         self.forms.iter().enumerate().flat_map(of_form).collect()
     }

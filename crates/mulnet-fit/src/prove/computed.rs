@@ -4,7 +4,7 @@ use mulnet_runtime::{
     accuracy::precision::Precision,
     base::{
         error::{Error, Result},
-        float::first_passing,
+        float::{first_passing, middle_double},
     },
     geometry::{
         partition::Tree,
@@ -26,6 +26,8 @@ pub(super) struct Computation<'a> {
 
 /// A box that may lie in more cells than this is halved unseen.
 const MOST_CELLS: usize = 8;
+/// A proof starts from no more boxes than this, unless there are more cells.
+const MOST_PARTS: usize = 10_000;
 /// Within this share of a border behind a chart, either cell may get a point.
 const BORDER_WIDTH: f64 = 1e-13;
 
@@ -35,10 +37,10 @@ pub(crate) const COVERED: &str =
 impl<'a> Computation<'a> {
     /// All the forms in which the error of a model of this `precision` is promised.
     pub fn all(network: &'a Network, bounds: &[Span], precision: Precision) -> Result<Vec<Self>> {
-        use Activation::{Exp, Log, Reciprocal, Relu, Sqrt};
+        use Activation::{Exp, Log, Reciprocal, Relu, Sqrt, Step};
         let is_of_a_chart = |layer: &Layer| match layer {
             Layer::Activation { function, .. } => {
-                [Exp, Log, Reciprocal, Relu, Sqrt].contains(function)
+                [Exp, Log, Reciprocal, Relu, Sqrt, Step].contains(function)
             }
             _ => true,
         };
@@ -91,6 +93,33 @@ impl<'a> Computation<'a> {
         };
         let cells = pieces.partition.cells().into_iter().enumerate();
         cells.filter_map(|(index, cell)| Some((index, points_of(cell)?))).collect()
+    }
+
+    /// `region` in parts over which no input that may go through a logarithm grows manyfold. Halving
+    /// would narrow all the other inputs on the way down to its small values.
+    pub fn by_magnitudes(&self, region: Vec<Span>) -> Vec<Vec<Span>> {
+        const GROWTH: f64 = 4.0;
+        let is_log =
+            |layer: &Layer| matches!(layer, Layer::Activation { function: Activation::Log, .. });
+        if !self.network.layers.iter().any(is_log) {
+            return vec![region];
+        }
+        let (mut parts, mut open) = (Vec::new(), vec![region]);
+        while let Some(part) = open.pop() {
+            let is_wide = |span: &Span| {
+                span.low > 0.0 && span.high > GROWTH * span.low
+                    || span.high < 0.0 && span.low < GROWTH * span.high
+            };
+            match part.iter().position(is_wide).filter(|_| parts.len() + open.len() < MOST_PARTS) {
+                None => parts.push(part),
+                Some(axis) => open.extend(
+                    part[axis]
+                        .split(middle_double(part[axis].low, part[axis].high))
+                        .map(|half| [&part[..axis], &[half], &part[axis + 1..]].concat()),
+                ),
+            }
+        }
+        parts
     }
 
     /// Behind a chart: what the pieces may get for the points of `region`, within their own bounds.

@@ -157,6 +157,10 @@ impl Arithmetic<Taylor> for Enclosing {
         let (exact, ulps) = match function {
             Activation::Relu if range.low >= 0.0 => return x.clone(),
             Activation::Relu => return Interval::new(0.0, range.high.max(0.0)).into(),
+            Activation::Step => {
+                return Interval::new(f64::from(range.low > 0.0), f64::from(range.high > 0.0))
+                    .into();
+            }
             Activation::Reciprocal => (x.apply(Smooth::Reciprocal), 0.5),
             Activation::Sqrt if range.low >= 0.0 => (x.apply(Smooth::Power(0.5.into())), 0.5),
             Activation::Exp => (x.apply(Smooth::Exp), ELEMENTARY_ULPS),

@@ -46,6 +46,12 @@ impl Cells {
         self.sizes.len()
     }
 
+    /// That of `output` within one of its leaves.
+    pub fn size_in(&self, leaf: &Leaf, output: usize) -> Size {
+        let size = self.sizes[output];
+        Size { is_near_a_root: size.offset > 0.0 && leaf.floor[output] == 0.0, ..size }
+    }
+
     /// Whether the learner gave up on some leaf.
     pub fn is_unresolved(&self) -> bool {
         self.leaves.iter().flat_map(|leaf| &leaf.unresolved).any(|&error| error != 0.0)

@@ -68,9 +68,14 @@ impl<'a> Request<'a> {
 
     /// The error that the network may add to `output` in `leaf`, where its magnitude is `floor` or more.
     pub fn budget(&self, leaf: &Leaf, output: usize, floor: f64) -> f64 {
-        let unit = |magnitude: f64| Measure::Relative.unit(self.reference.sizes[output], magnitude);
-        let gain =
-            if self.is_relative { (unit(floor) / unit(leaf.floor[output])).max(1.0) } else { 1.0 };
+        let unit = |magnitude: f64| {
+            Measure::Relative.unit(self.reference.size_in(leaf, output), magnitude)
+        };
+        let gain = if self.is_relative {
+            (unit(floor.max(0.0)) / unit(leaf.floor[output])).max(1.0)
+        } else {
+            1.0
+        };
         let budget = self.share * leaf.allowed[output] * gain;
         if self.precision == Precision::F64 {
             return budget;

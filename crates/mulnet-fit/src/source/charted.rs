@@ -17,6 +17,8 @@ use crate::{
 
 /// Sums of larger values than this overflow.
 const MAX_MAGNITUDE: f64 = 1e305;
+/// A function of many inputs that has been seen below this share of its peak may well touch 0.
+const NEAR_A_ROOT: f64 = 1e-3;
 
 pub(super) struct View {
     chart: Chart,
@@ -27,6 +29,8 @@ pub(super) struct View {
     stray: Option<Stray>,
     /// By output: whether a result has been too small for a normal double.
     has_underflowed: Vec<bool>,
+    /// By output: the least and the greatest value, or modulus.
+    ranges: Vec<[f64; 2]>,
 }
 
 /// A value that a relative tolerance cannot be held at with the present chart: 0, or of the other sign.
@@ -39,8 +43,8 @@ pub(crate) struct Stray {
 
 impl View {
     pub fn new(chart: Chart) -> Self {
-        let (peaks, signs, stray, has_underflowed) = Default::default();
-        Self { domain: chart.inner_domain(), chart, peaks, signs, stray, has_underflowed }
+        let (peaks, signs, stray, has_underflowed, ranges) = Default::default();
+        Self { domain: chart.inner_domain(), chart, peaks, signs, stray, has_underflowed, ranges }
     }
 }
 
@@ -96,6 +100,16 @@ impl Source<'_> {
         self.peaks().iter().enumerate().map(size).collect()
     }
 
+    /// The same for one polynomial over the whole box, which may have a root anywhere.
+    pub(crate) fn sizes_of_a_series(&self, rms: impl Fn(usize) -> f64) -> Vec<Size> {
+        let mut sizes = self.sizes(rms);
+        for (size, &[low, high]) in sizes.iter_mut().zip(&self.view.ranges) {
+            let least = low.max(-high).max(0.0);
+            size.is_near_a_root = size.offset > 0.0 && least < NEAR_A_ROOT * size.peak;
+        }
+        sizes
+    }
+
     pub(crate) fn role(&self, output: usize) -> Role {
         let log = self.chart().log(output);
         log.map_or(Role::of(output, self.is_complex()), |log| Role::Logarithm(log.least.ln()))
@@ -112,8 +126,17 @@ impl Source<'_> {
         let (inputs, outputs) = (self.domain().dimension(), self.outputs().max(1));
         self.take_logarithms(&mut values);
         self.view.peaks.resize(self.outputs());
+        self.view.ranges.resize(self.outputs(), [f64::INFINITY, f64::NEG_INFINITY]);
         for (point, values) in points.chunks(inputs).zip(values.chunks(outputs)) {
             self.view.peaks.add(point, values, self.cache.is_complex);
+            for (output, [low, high]) in self.view.ranges.iter_mut().enumerate() {
+                let value = if self.cache.is_complex {
+                    Role::of(output, true).magnitude(values, output)
+                } else {
+                    values[output]
+                };
+                (*low, *high) = (low.min(value), high.max(value));
+            }
             if values.iter().any(|value| value.abs() > MAX_MAGNITUDE) {
                 let fault = "is above 1e305, too near to overflow,";
                 return Err(self

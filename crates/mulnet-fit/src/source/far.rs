@@ -26,22 +26,23 @@ impl Source<'_> {
         ))
     }
 
-    /// Replaces the `values` at `points` that an overflow has spoilt, where there is a trend.
-    pub(super) fn extend_trends(&mut self, points: &[f64], values: &mut [f64]) -> Budgeted<()> {
+    /// The places of the `values` at `points` that an overflow has spoilt, each with its trend.
+    pub(super) fn trends(&mut self, points: &[f64], values: &[f64]) -> Budgeted<Vec<(usize, f64)>> {
+        let mut trends = Vec::new();
         let (inputs, outputs) = (self.given().dimension(), self.outputs());
         let infinite: Vec<usize> =
             (0..inputs).filter(|&axis| self.given().inputs()[axis].is_infinite()).collect();
-        for (index, value) in values.iter_mut().enumerate().filter(|_| !infinite.is_empty()) {
+        for (index, value) in values.iter().enumerate().filter(|_| !infinite.is_empty()) {
             let (point, output) = (&points[index / outputs * inputs..][..inputs], index % outputs);
             if (!value.is_finite() || *value == 0.0)
                 && let Some(trend) = self.trend(point, &infinite, output, value.is_finite())?
                 && trend != *value
             {
                 self.extended.get_or_insert_with(|| point.to_vec());
-                *value = trend;
+                trends.push((index, trend));
             }
         }
-        Ok(())
+        Ok(trends)
     }
 
     fn trend(

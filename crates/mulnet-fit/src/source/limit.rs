@@ -59,10 +59,17 @@ impl Source<'_> {
         Some(format!("the function has no value at {place}; the model takes its limit there"))
     }
 
-    /// Replaces the `values` at `points` that are not finite or are ruined by rounding, or fails.
-    pub(super) fn take_limits(&mut self, points: &[f64], values: &mut [f64]) -> Budgeted<()> {
+    /// Replaces the `values` at `points` that are not finite or are ruined by rounding, or fails. Those
+    /// with one of the `trends` get that.
+    pub(super) fn take_limits(
+        &mut self,
+        points: &[f64],
+        values: &mut [f64],
+        trends: &[(usize, f64)],
+    ) -> Budgeted<()> {
         let (inputs, outputs) = (self.given().dimension(), self.outputs());
-        let doubts = self.doubts(points, values);
+        let mut doubts = self.doubts(points, values);
+        trends.iter().for_each(|&(index, trend)| (values[index], doubts[index]) = (trend, 0.0));
         for (index, (value, doubt)) in values.iter().zip(&doubts).enumerate() {
             if *doubt <= SOUND * value.abs() && value.is_finite() {
                 self.peaks.heights[index % outputs] =

@@ -224,8 +224,8 @@ impl<'a> Source<'a> {
         let mut values = self.raw(points)?;
         let (inputs, outputs) = (self.given().dimension(), self.cache.outputs.unwrap_or(1));
         self.peaks.resize(outputs);
-        self.extend_trends(points, &mut values)?;
-        self.take_limits(points, &mut values)?;
+        let trends = self.trends(points, &values)?;
+        self.take_limits(points, &mut values, &trends)?;
         for (point, values) in points.chunks(inputs).zip(values.chunks(outputs)) {
             self.peaks.add(point, values, self.cache.is_complex);
         }

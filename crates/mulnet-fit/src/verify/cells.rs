@@ -313,14 +313,24 @@ impl CellChecks {
         let comparison =
             Comparison { samples: &self.samples, found, uniform: self.uniform.clone() };
         let size = reference.sizes[output];
-        let seen = comparison.report(output, measure, size).error;
         if !measure.is_mean() {
-            return self.margin(reference, output, measure) * seen;
+            let outputs = self.samples.outputs;
+            let rows =
+                found.chunks(outputs).zip(self.samples.values.chunks(outputs)).zip(&self.ratios);
+            let errors = rows.map(|((found, truths), &(leaf, _))| {
+                measure.error(
+                    reference.size_in(&reference.leaves[leaf], output),
+                    found[output],
+                    truths,
+                    output,
+                )
+            });
+            return self.margin(reference, output, measure) * largest(errors);
         }
         // Random points rarely fall into small leaves, so the probes of each leaf give a second estimate.
         let errors: Vec<f64> = comparison.errors(output).collect();
         let by_leaf = self.by_leaf.iter().map(|probes| rms(errors[probes.clone()].iter().copied()));
-        seen.max(in_units(
+        comparison.report(output, measure, size).error.max(in_units(
             margins::LEAF_PROBES * mean_over(reference, by_leaf),
             measure.unit(size, 0.0),
         ))
@@ -441,7 +451,7 @@ fn ratio(
     found: &[f64],
 ) -> f64 {
     largest(truths.iter().zip(found).enumerate().map(|(output, (&truth, found))| {
-        let size = reference.sizes[output];
+        let size = reference.size_in(&reference.leaves[leaf], output);
         let allowed = tolerance.allowed(size, size.role.magnitude(truths, output));
         in_units(
             size.role.difference(*found, truth),

@@ -61,7 +61,7 @@ impl Composed {
                 };
                 Size { role, ..source.given_size(output) }
             }
-            _ => *size,
+            _ => Size { is_near_a_root: false, ..*size },
         };
         let sizes = judge.sizes().iter().enumerate().map(size).collect();
         let mut this = Self {
@@ -88,9 +88,9 @@ impl Composed {
         uniform
             .clone()
             .take(even)
-            .chain(others)
             .for_each(|index| repeated.extend(checks.point(index), checks.values_at(index)));
         let mut points = chart.invert(&repeated.points);
+        others.for_each(|index| points.extend(chart.invert(checks.point(index))));
         points.extend(source.given_peak_points());
         points.extend(beside_roots(problem));
         points.extend(
@@ -137,10 +137,8 @@ fn with_rounding(
     output: usize,
     measure: Measure,
 ) -> OutputReport {
-    let inner: Vec<f64> = inside.weighed(output, measure, inner_size).collect();
-    let worst = largest(inner.iter().copied());
-    // At a new point, the error inside is not known, and only one that is above all the others tells.
-    let before = inner.iter().copied().chain(std::iter::repeat(worst.max(judged.error)));
+    // An aimed point may lie on a border and change its piece, so there only an error above all tells.
+    let before = inside.weighed(output, measure, inner_size).chain(std::iter::repeat(judged.error));
     let added = whole
         .weighed(output, measure, size)
         .zip(before)

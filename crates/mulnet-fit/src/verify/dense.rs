@@ -15,7 +15,7 @@ use super::climb::{Climber, climb, highest_apart};
 use crate::{
     chart::{Axis, Chart},
     numerics::chebyshev,
-    reference::Cells,
+    reference::{Cells, Leaf},
 };
 
 /// Grid points for each degree along an axis, by the number of inputs.
@@ -49,12 +49,9 @@ pub(super) fn distances(
     let (inputs, outputs) = (degrees.len(), reference.outputs());
     let mut overlaps = Vec::new();
     for cell in cells(evaluator, reference.bounds()) {
-        for leaf in reference
-            .tree
-            .overlapping(&cell)
-            .into_iter()
-            .map(|leaf| &reference.leaves[leaf].polynomial)
+        for own in reference.tree.overlapping(&cell).into_iter().map(|leaf| &reference.leaves[leaf])
         {
+            let leaf = &own.polynomial;
             let axis_of = |axis: usize| {
                 let part = cell[axis].overlap(leaf.region[axis]).unwrap_or(cell[axis]);
                 // Waves crowd at the ends, so a short part may hold the square root of its share of them.
@@ -67,7 +64,7 @@ pub(super) fn distances(
                         .max(1.0),
                 )
             };
-            overlaps.push((leaf, (0..inputs).map(axis_of).collect::<Vec<_>>()));
+            overlaps.push((own, (0..inputs).map(axis_of).collect::<Vec<_>>()));
         }
     }
     let waves: f64 = overlaps
@@ -83,8 +80,8 @@ pub(super) fn distances(
     let wanted = if is_fine { FINE_OVERSAMPLING } else { OVERSAMPLING[inputs - 1] };
     let oversampling = wanted.min((most / waves).powf(1.0 / inputs as f64));
 
-    let height = |output: usize, found: &[f64], expected: &[f64]| {
-        measure.error(reference.sizes[output], found[output], expected, output)
+    let height = |leaf: &Leaf, output: usize, found: &[f64], expected: &[f64]| {
+        measure.error(reference.size_in(leaf, output), found[output], expected, output)
     };
     let (mut starts, mut absolute) = (vec![Vec::new(); outputs], vec![0.0; outputs]);
     for (leaf, axes) in overlaps {
@@ -99,7 +96,7 @@ pub(super) fn distances(
         if points.is_empty() {
             continue;
         }
-        let (found, expected) = (evaluator.values(&points, 1), leaf.on_grid(&grid).data);
+        let (found, expected) = (evaluator.values(&points, 1), leaf.polynomial.on_grid(&grid).data);
         let mut worst = vec![(0.0, 0); outputs];
         for (index, (found, expected)) in
             found.chunks(outputs).zip(expected.chunks(outputs)).enumerate()
@@ -107,7 +104,7 @@ pub(super) fn distances(
             for output in 0..outputs {
                 absolute[output] =
                     worse(absolute[output], (found[output] - expected[output]).abs());
-                let height = height(output, found, expected);
+                let height = height(leaf, output, found, expected);
                 if height > worst[output].0 {
                     worst[output] = (height, index);
                 }
@@ -131,7 +128,12 @@ pub(super) fn distances(
             let points = &chart.snap(points);
             let (found, expected) = (evaluator.values(points, 1), reference.evaluate(points));
             let pairs = found.chunks(outputs).zip(expected.chunks(outputs));
-            Ok(pairs.map(|(found, expected)| height(output, found, expected)).collect())
+            let leaves =
+                points.chunks(inputs).map(|point| &reference.leaves[reference.tree.cell_of(point)]);
+            Ok(pairs
+                .zip(leaves)
+                .map(|((found, expected), leaf)| height(leaf, output, found, expected))
+                .collect())
         })?;
         climbers.sort_by(|a, b| b.height.total_cmp(&a.height));
         let error = climbers.first().map_or(0.0, |highest| highest.height);

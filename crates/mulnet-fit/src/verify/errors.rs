@@ -155,7 +155,14 @@ mod tests {
 
     use super::*;
 
-    const SIZE: Size = Size { peak: 2.0, rms: 1.0, weight: 1.0, offset: 0.0, role: Role::Real };
+    const SIZE: Size = Size {
+        peak: 2.0,
+        rms: 1.0,
+        weight: 1.0,
+        offset: 0.0,
+        is_near_a_root: false,
+        role: Role::Real,
+    };
 
     fn total(seen: f64, reference: f64, distance: f64) -> OutputReport {
         let seen = updated!(OutputReport { error: seen, ..OutputReport::default() });

@@ -31,6 +31,9 @@ pub struct Size {
     pub weight: f64,
     /// What a relative tolerance adds to each magnitude: `atol` over `tol`.
     pub offset: f64,
+    /// Whether all its values count as 0. Where it has a root, an error beside `offset` is a spike that is
+    /// too narrow for any search.
+    pub is_near_a_root: bool,
     pub role: Role,
 }
 
@@ -49,7 +52,14 @@ pub enum Role {
 
 impl Default for Size {
     fn default() -> Self {
-        Self { peak: 0.0, rms: 0.0, weight: 1.0, offset: 0.0, role: Role::Real }
+        Self {
+            peak: 0.0,
+            rms: 0.0,
+            weight: 1.0,
+            offset: 0.0,
+            is_near_a_root: false,
+            role: Role::Real,
+        }
     }
 }
 
@@ -102,6 +112,7 @@ impl Measure {
         let unit = match (self, size.role) {
             (Self::Absolute | Self::L2, _) | (_, Role::Logarithm(_)) => 1.0,
             (Self::Scaled, _) => size.peak,
+            (Self::Relative, _) if size.is_near_a_root => size.offset,
             (Self::Relative, _) => (magnitude.abs() + size.offset).max(f64::MIN_POSITIVE),
             (Self::Rms, _) => size.rms,
         };

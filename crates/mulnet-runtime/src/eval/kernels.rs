@@ -231,7 +231,9 @@ fn apply_within<L: Lanes>(
         is_within &= (*range.start() <= x) & (x <= *range.end()) | vanishes;
     }
     if !is_within {
-        let strays = to.iter_mut().zip(from).filter(|(_, x)| !range.contains(x));
+        let is_stray =
+            |x: &f64| !(range.contains(x) || function == Activation::Exp && *x < EXP_VANISHES);
+        let strays = to.iter_mut().zip(from).filter(|(_, x)| is_stray(x));
         strays.for_each(|(result, &x)| *result = function.apply(x));
     }
 }

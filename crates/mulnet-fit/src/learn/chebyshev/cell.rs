@@ -1,7 +1,7 @@
 //! One cell of the learner: its interpolant, and the decision on what to do with it next.
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Role, in_units},
+    accuracy::tolerance::{Role, Size, in_units},
     base::{
         float::{largest, rms, worse},
         samples::{Sample, Samples, column},
@@ -49,6 +49,8 @@ const TAIL_OF_NOISE: [f64; 3] = [2.5, 6.0, 8.0];
 /// Under a relative tolerance, splitting lowers the rounding only where values differ by this
 /// factor.
 const WIDE_RANGE: f64 = 4.0;
+/// A root could hide among resolved samples only if their magnitudes differed by more than this factor.
+const ROOM_FOR_A_ROOT: f64 = 16.0;
 /// It is worth doing unless the allowed error is this many times what cannot be avoided.
 const ROOM_FOR_NOISE: f64 = 8.0;
 /// Real noise has rare values this much larger than Gaussian noise, which no finer grid would
@@ -263,6 +265,12 @@ impl Cell {
         largest(outputs.map(|((&found, &value), output)| {
             in_units(output.role.difference(found, value), output.missed)
         }))
+    }
+
+    /// The least magnitude that `output` may have here. Beside `atol` it may touch 0 between the samples.
+    pub fn floor(&self, output: usize, size: Size) -> f64 {
+        let Observed { least, most, .. } = self.outputs[output];
+        if size.offset > 0.0 && most > ROOM_FOR_A_ROOT * least { 0.0 } else { least }
     }
 
     /// The estimated error of one output.

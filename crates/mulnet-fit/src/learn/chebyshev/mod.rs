@@ -153,11 +153,9 @@ impl Grids {
                 .clamp(1.0, MAX_SLACK),
             false => 1.0,
         };
-        sizes
-            .iter()
-            .zip(&cell.outputs)
-            .map(|(&size, output)| slack * source.tolerance.allowed(size, output.least))
-            .collect()
+        let allowed =
+            |(output, &size)| slack * source.tolerance.allowed(size, cell.floor(output, size));
+        sizes.iter().enumerate().map(allowed).collect()
     }
 
     /// Every cell that is not done, with its step and how many times too large its error is.
@@ -377,7 +375,7 @@ impl Grids {
             leaves.push(Leaf {
                 polynomial: cell.smoothed(&negligible),
                 allowed,
-                floor: cell.outputs.iter().map(|output| output.least).collect(),
+                floor: outputs.clone().map(|output| cell.floor(output, sizes[output])).collect(),
                 unresolved,
                 nodes: cell.polynomial.lengths().iter().product(),
             });

@@ -78,7 +78,7 @@ impl Distance {
             reference: evaluator,
             change: reference.change.clone(),
             measure,
-            sizes: source.sizes(level),
+            sizes: source.sizes_of_a_series(level),
             chart: source.chart().clone(),
             searches: (count / (400 * source.outputs())).clamp(3, 24),
             points,

@@ -10,7 +10,7 @@ mod distance;
 mod validation;
 
 use mulnet_runtime::{
-    accuracy::tolerance::Measure,
+    accuracy::tolerance::{Measure, Size},
     base::{
         error::Result,
         float::{largest, rms},
@@ -129,11 +129,9 @@ impl BoxChecks {
         let weight = if self.distance.measure.is_mean() { 0.0 } else { 1.0 };
         self.checks.weights.resize(self.checks.samples.len(), weight);
         self.expected.extend(self.distance.reference.values(points, source.threads));
-        self.distance
-            .sizes
-            .iter_mut()
-            .zip(source.peaks())
-            .for_each(|(size, &peak)| size.peak = peak);
+        for (size, now) in self.distance.sizes.iter_mut().zip(source.sizes_of_a_series(|_| 0.0)) {
+            *size = Size { rms: size.rms, ..now };
+        }
         Ok(values)
     }
 

@@ -80,7 +80,7 @@ impl Validation {
     }
 
     pub fn sizes(&self, source: &Source) -> Vec<Size> {
-        source.sizes(|output| self.rms(output))
+        source.sizes_of_a_series(|output| self.rms(output))
     }
 
     /// The weighted error at each sample, in the measure's units, of a model that has `found` there.
