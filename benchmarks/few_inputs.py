@@ -42,7 +42,7 @@ TOLERANCES = (1e-6, 1e-10)
 TIMED_POINTS = 1_000_000
 # Tools that would take longer than this on all the points are timed on fewer.
 TIMED_SECONDS = 0.05
-# A solver evaluates a few points at a time, and its other work then drives the table from the caches.
+# A solver evaluates a few points at a time, and its other work drives the table from the caches.
 COLD_POINTS, COLD_ROUNDS = 1000, 15
 OTHER_WORK = np.zeros(2**24)
 PAIR = ("mulnet", "treeweave")
@@ -127,7 +127,7 @@ def measure_speed(cell: Cell) -> None:
 
 
 def measure_cold(cell: Cell) -> None:
-    """The median time, since the least would be that of a run that found some lines still cached."""
+    """The median time, since the least would be of a run that found some lines still cached."""
     points = cell.task.workload.random_points(COLD_POINTS, seed=4)
     for tool in PAIR:
         for candidate in cell.passing[tool]:

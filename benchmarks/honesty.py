@@ -2,8 +2,9 @@
 
     scripts/benchmark honesty [FIRST:LAST] [KIND...]
 
-Every seed gives one case of each kind, "corner" included. With no arguments, it rewrites the table
-of docs/checking.md. It fails on a false claim, and on any exception that is not a refusal.
+Every seed gives one case of each kind, "corner" and "ranges" included. With no arguments, it
+rewrites the table of docs/checking.md. It fails on a false claim, and on any exception that is not
+a refusal.
 """
 
 import os
@@ -18,6 +19,7 @@ from itertools import product
 from typing import NamedTuple
 
 import corner_cases
+import range_cases
 from case import Case
 from common import publish, table
 from random_cases import KINDS, random_case
@@ -26,7 +28,7 @@ import mulnet
 
 # Tests and tuning use lower ones.
 SEEDS = range(11_000, 12_000)
-CORNER = "corner"
+CORNER, RANGES = "corner", "ranges"
 REFUSALS = (mulnet.ArgumentError, mulnet.BudgetError, mulnet.SingularityError)
 HEADER = [
     "Kind",
@@ -52,11 +54,13 @@ class Trial(NamedTuple):
         return not self.excess <= 1
 
 
-def make_case(kind: str, seed: int) -> Case:
+def make_case(kind: str, seed: int) -> Case | range_cases.RangeCase:
+    if kind == RANGES:
+        return range_cases.range_case(seed)
     return corner_cases.corner_case(seed) if kind == CORNER else random_case(kind, seed)
 
 
-def judge(case: Case) -> Trial:
+def judge(case: Case | range_cases.RangeCase) -> Trial:
     try:
         model = case.fit()
     except mulnet.FormulaError:
@@ -103,6 +107,7 @@ def row(name: str, trials: list[Trial]) -> list[object]:
 def summary(trials: list[Trial]) -> str:
     groups = [(kind, [kind]) for kind in corner_cases.KINDS]
     groups += [("**all in corners**", corner_cases.KINDS), *((kind, [kind]) for kind in KINDS)]
+    groups += [(kind, [kind]) for kind in range_cases.KINDS]
     members = {name: [trial for trial in trials if trial.kind in kinds] for name, kinds in groups}
     members["**all**"] = trials
     return table(HEADER, [row(name, among) for name, among in members.items() if among])
@@ -110,9 +115,9 @@ def summary(trials: list[Trial]) -> str:
 
 def main(arguments: list[str]) -> None:
     ranges = [range(*map(int, word.split(":"))) for word in arguments if ":" in word]
-    kinds = [word for word in arguments if ":" not in word] or [CORNER, *KINDS]
-    if unknown := set(kinds) - {CORNER, *KINDS}:
-        sys.exit(f"no kind is called {unknown.pop()!r}; there are {[CORNER, *KINDS]}")
+    kinds = [word for word in arguments if ":" not in word] or [CORNER, *KINDS, RANGES]
+    if unknown := set(kinds) - {CORNER, *KINDS, RANGES}:
+        sys.exit(f"no kind is called {unknown.pop()!r}; there are {[CORNER, *KINDS, RANGES]}")
     keys, trials, start = list(product(ranges[0] if ranges else SEEDS, kinds)), [], time.monotonic()
     with ProcessPoolExecutor() as pool:
         for result in pool.map(trial, keys):

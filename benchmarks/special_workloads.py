@@ -40,8 +40,11 @@ class Workload:
                 columns.append(random.integers(bounds.low, bounds.high + 1, count))
                 continue
             low, high = max(bounds[0], -(10.0**far)), min(bounds[1], 10.0**far)
-            even = random.uniform(max(low, -50.0) if bounds[0] == -inf else low,
-                                  min(high, 50.0) if bounds[1] == inf else high, count)  # fmt: skip
+            even = random.uniform(
+                max(low, -50.0) if bounds[0] == -inf else low,
+                min(high, 50.0) if bounds[1] == inf else high,
+                count,
+            )
             least = np.log10(low) if low > 0 else -min(far, 20)
             sign = random.choice([-1, 1], count) if low < 0 < high else np.sign(low + high)
             spread = sign * 10 ** random.uniform(least, np.log10(max(-low, high)), count)
@@ -55,7 +58,7 @@ class Workload:
 
 
 def inverse(forward: Callable[..., Any], guess: Callable[..., Any]) -> Callable[..., Any]:
-    """The last argument of a positive `forward` that gives a value. SciPy only starts the search."""
+    """The last argument of a positive `forward` that gives a value. SciPy only starts it off."""
 
     def solve(*arguments: Any) -> Any:
         *fixed, target = arguments
@@ -136,17 +139,29 @@ WORKLOADS = {
     "ellipk": Workload(sp.ellipk, mp.ellipk, [(0, NEAR_ONE)]),
     "zeta": Workload(sp.zeta, vanishing(mp.zeta, 100, 1), [(1 + 1e-9, inf)]),
     "airy": Workload(lambda x: sp.airy(x)[0], mp.airyai, [(-2, 100)]),
-    "norm.logcdf": Workload(stats.norm.logcdf, lambda x: mp.log(mp.ncdf(x)) if x < 0 else mp.log1p(-mp.ncdf(-x)), [(-1e6, 37)]),
+    "norm.logcdf": Workload(
+        stats.norm.logcdf,
+        lambda x: mp.log(mp.ncdf(x)) if x < 0 else mp.log1p(-mp.ncdf(-x)),
+        [(-1e6, 37)],
+    ),
     "kv": Workload(sp.kv, mp.besselk, [(0, 10), (1e-6, 600)]),
     "gammainc": Workload(sp.gammainc, lower_gamma, [(0.1, 30), (1e-8, 1e3)]),
-    "chi2.sf": Workload(lambda k, x: stats.chi2.sf(x, k), lambda k, x: upper_gamma(k / 2, x / 2), [Integers(1, 100), (1e-6, 1300)]),
+    "chi2.sf": Workload(
+        lambda k, x: stats.chi2.sf(x, k),
+        lambda k, x: upper_gamma(k / 2, x / 2),
+        [Integers(1, 100), (1e-6, 1300)],
+    ),
     "t.sf": Workload(lambda df, t: stats.t.sf(t, df), t_tail, [(1, 40), (0, 1e6)]),
     "beta": Workload(sp.beta, mp.beta, [(1e-6, 300), (1e-6, 300)]),
-    "gammaincinv": Workload(sp.gammaincinv, inverse(lower_gamma, sp.gammaincinv), [(0.5, 100), (1e-100, 0.999)]),
-    "voigt_profile": Workload(lambda x, gamma: sp.voigt_profile(x, 1, gamma), voigt, [(0, 1e4), (1e-3, 1e3)]),
+    "gammaincinv": Workload(
+        sp.gammaincinv, inverse(lower_gamma, sp.gammaincinv), [(0.5, 100), (1e-100, 0.999)]
+    ),
+    "voigt_profile": Workload(
+        lambda x, gamma: sp.voigt_profile(x, 1, gamma), voigt, [(0, 1e4), (1e-3, 1e3)]
+    ),
     "expn": Workload(sp.expn, exponential_integral, [Integers(1, 50), (1e-10, 600)]),
     "betainc": Workload(sp.betainc, beta_share, [(0.5, 10), (0.5, 10), (1e-10, 0.99)]),
-}  # fmt: skip
+}
 HELD_OUT = {
     "ndtr": Workload(sp.ndtr, vanishing(mp.ncdf, 50, 1), [(-inf, inf)]),
     "erfinv": Workload(sp.erfinv, mp.erfinv, [(0, NEAR_ONE)]),
@@ -163,11 +178,17 @@ HELD_OUT = {
     "kstwobign.sf": Workload(stats.kstwobign.sf, kolmogorov, [(0.05, 18)]),
     "ive": Workload(sp.ive, scaled_i, [(0, 20), (1e-6, 1e6)]),
     "gammaincc": Workload(sp.gammaincc, upper_gamma, [(0.01, 20), (1e-6, 650)]),
-    "poisson.cdf": Workload(stats.poisson.cdf, lambda k, mu: upper_gamma(k + 1, mu), [Integers(0, 60), (1e-3, 600)]),
-    "t.isf": Workload(lambda df, p: stats.t.isf(p, df), inverse(t_tail, lambda df, p: stats.t.isf(p, df)), [(1, 100), (1e-30, 0.4)]),
+    "poisson.cdf": Workload(
+        stats.poisson.cdf, lambda k, mu: upper_gamma(k + 1, mu), [Integers(0, 60), (1e-3, 600)]
+    ),
+    "t.isf": Workload(
+        lambda df, p: stats.t.isf(p, df),
+        inverse(t_tail, lambda df, p: stats.t.isf(p, df)),
+        [(1, 100), (1e-30, 0.4)],
+    ),
     "hurwitz": Workload(sp.zeta, mp.zeta, [(1.001, 20), (1e-3, 1e6)]),
     "poch": Workload(sp.poch, mp.rf, [(1e-3, 1e6), (0, 20)]),
     "agm": Workload(sp.agm, mp.agm, [(1e-6, 1e6), (1e-6, 1e6)]),
     "kn": Workload(sp.kn, mp.besselk, [Integers(0, 25), (1e-4, 600)]),
     "elliprf": Workload(sp.elliprf, mp.elliprf, [(1e-2, 1e2)] * 3),
-}  # fmt: skip
+}

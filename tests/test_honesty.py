@@ -13,6 +13,7 @@ from case import MEASURES, Case  # noqa: E402
 from corner_cases import corner_case  # noqa: E402
 from honesty import judge  # noqa: E402
 from random_cases import KINDS, random_case  # noqa: E402
+from range_cases import range_case  # noqa: E402
 from true_error import Seam, root_mean_square, weighted_points  # noqa: E402
 
 RANDOM_SEEDS = range(35)
@@ -59,6 +60,12 @@ def test_a_random_function_is_never_falsely_met(kind):
     smooth = [trial for trial in trials.values() if trial.is_smooth]
     assert len(met) >= 0.5 * len(trials)
     assert sum(trial.is_smooth for trial in met) >= 0.85 * len(smooth)
+
+
+def test_a_function_of_many_decades_or_with_roots_is_never_falsely_met():
+    trials = {seed: judge(range_case(seed)) for seed in range(100)}
+    assert not {seed: trial for seed, trial in trials.items() if trial.is_false}
+    assert sum(trial.outcome == "met" for trial in trials.values()) >= 0.7 * len(trials)
 
 
 def test_the_tip_of_a_cone_is_seen_from_the_large_cell_beside_it():

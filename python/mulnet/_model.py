@@ -189,7 +189,7 @@ class ConvertingModel(Model):
             if np.shape(array)[-1:] != (count,):
                 shape = np.shape(array)
                 raise ArgumentError(f"the points must have the shape (n, {count}), not {shape}")
-            columns = list(np.moveaxis(array, -1, 0))
+            columns = list(np.moveaxis(np.asarray(array), -1, 0))
         return self(*columns, **options)
 
     def _convert(

@@ -55,7 +55,8 @@ def fit_table(
         y: The values of one target or several, row by row in the order of `X`.
         target: The names of the columns to learn.
         inputs: The columns to learn them from; by default all other numeric ones. One that
-            holds text becomes a choice. For an array, the names of its columns; by default `x1`, `x2`, ...
+            holds text becomes a choice. For an array, the names of its columns; by default `x1`,
+            `x2`, ...
         outputs: The names of the columns of `y`; by default its own, or `f`, or `f1`, `f2`, ...
         on: The inputs and their ranges; by default those of the rows, widened by 2% at each end.
         missing: Values of a target that mark a failed run, such as -999.
@@ -174,7 +175,7 @@ def numeric_columns(
 def _with_indices(
     table: Any, named: Sequence[str], domain: Sequence[Input] | None, found: list[Input]
 ) -> Any:
-    """`table` with numbers for the labels of choices. Without a domain, it adds to those `found`."""
+    """`table` with numbers for the labels of choices. Without a domain, they go into `found`."""
     columns = labelled(table) or []
     changed = {}
     for index, name in enumerate(named):

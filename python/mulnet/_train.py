@@ -110,7 +110,7 @@ def train(
             raise TypeError(
                 f"the table must be a path, a data frame or a dict, not {kind_of_table}"
             )
-        named = as_names(inputs) or [name for name, _, _ in domain or []]
+        named = as_names(inputs) or [input.name for input in domain or []]
         targets = as_names(target) or []
         columns = numeric_columns(table, named and named + targets, notes, targets)
     counts = {"blocks": blocks, "width": width, "epochs": epochs, "batch": batch, "points": points}

@@ -94,7 +94,7 @@ fn best_of_charts(problem: &Problem, source: &mut Source) -> Budgeted<Outcome> {
     Ok(best)
 }
 
-/// Tries again for as long as a value that a chart could not take leads to a better one.
+/// Tries again for as long as what went wrong leads to a better chart. No call is repeated.
 fn through_a_chart(
     problem: &Problem,
     charting: &mut Charting,
@@ -104,10 +104,20 @@ fn through_a_chart(
         source.restrict(problem.budget.kept_back, problem.budget.deadlines[0]);
         source.progress().stage = "learning";
         let chart = charting.choose(problem, source);
-        let outcome =
-            chart.and_then(|chart| attempt(&problem.through(chart), source, &Lessons::default()));
+        let outcome = chart.and_then(|chart| {
+            attempt(
+                &problem.through(chart, charting.awaits_a_reason(problem)),
+                source,
+                &Lessons::default(),
+            )
+        });
         match source.take_stray() {
             Some(stray) if outcome.is_err() && charting.learn_from(&stray, problem, source)? => {}
+            _ if matches!(outcome, Err(Halt::Stopped(Stop::Slow)))
+                && charting.awaits_a_reason(problem) =>
+            {
+                charting.has_a_reason = true;
+            }
             _ => return outcome,
         }
     }

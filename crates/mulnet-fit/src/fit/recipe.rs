@@ -68,11 +68,19 @@ fn train_for_cells(problem: &Problem) -> Option<Recipe> {
     let (budget, measure) = (&problem.budget, problem.tolerance.measure);
     // Two thirds of a small budget stay with the grids.
     let learning = budget.calls - budget.kept_back;
+    // A train has one absolute error, which is a relative one of what a logarithm stands for.
+    let outputs = &problem.chart.outputs;
+    let is_in_logarithms =
+        !outputs.is_empty() && outputs.iter().all(|own| own.log.is_some() && !own.underflows);
     let is_worth_a_try = problem.domain.dimension() == 3
         && problem.method.is_none()
-        && !(problem.chart.has_layers() || problem.has_whole_inputs())
+        && problem
+            .chart
+            .axes
+            .iter()
+            .all(|axis| !axis.input.is_whole() && !axis.input.is_infinite())
         && problem.function == FunctionKind::Batches
-        && measure != Measure::Relative
+        && (measure != Measure::Relative || is_in_logarithms)
         && learning / 3 >= LEAST_FOR_A_TRAIN;
     is_worth_a_try.then(|| Recipe {
         learner: LearnerKind::TrainForCells,

@@ -63,9 +63,14 @@ impl Outcome {
         let cause = worst.noise.map_or(Stop::Rounding, Stop::Noise);
         if is_useless(worst.error, measure) {
             let peak = size.peak;
-            return format!(
-                "{cause}, and is no larger than {peak:.1e} itself; use the measure `absolute`"
-            );
+            return match measure {
+                Measure::Relative => format!(
+                    "{cause} where it is near 0; give --atol, or use the measure `absolute`"
+                ),
+                _ => format!(
+                    "{cause}, and is no larger than {peak:.1e} itself; use the measure `absolute`"
+                ),
+            };
         }
         format!(
             "{cause}; a tolerance of {:.1e} is reachable",

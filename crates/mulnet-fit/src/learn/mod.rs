@@ -40,7 +40,7 @@ impl LearnerKind {
         source: &mut Source,
     ) -> Budgeted<Box<dyn Learner + 'a>> {
         Ok(match self {
-            Self::Cells => Box::new(Grids::new(source, shares.target)?),
+            Self::Cells => Box::new(Grids::new(source, shares.target, problem.awaits_a_chart)?),
             Self::TrainForCells => Box::new(TrainForCells::new(problem, shares, source)?),
             Self::Series { family, has_charts } => {
                 let scope = many::Scope { family, has_charts, is_impatient: false };

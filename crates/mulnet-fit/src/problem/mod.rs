@@ -39,6 +39,8 @@ pub(crate) struct Problem {
     pub chart: Chart,
     /// Whether a chart may have layers.
     pub has_charts: bool,
+    /// Whether the ends of its ranges are still to be searched, if learning shows a reason to.
+    pub awaits_a_chart: bool,
     pub function: FunctionKind,
     pub outputs: Option<Vec<String>>,
     pub tolerance: Tolerance,
@@ -97,6 +99,7 @@ impl Problem {
             domain: chart.inner_domain(),
             chart,
             has_charts,
+            awaits_a_chart: false,
             function,
             outputs,
             allowances,
@@ -114,8 +117,8 @@ impl Problem {
     }
 
     /// The same problem as learners see it through `chart`.
-    pub fn through(&self, chart: Chart) -> Self {
-        Self { domain: chart.inner_domain(), chart, ..self.clone() }
+    pub fn through(&self, chart: Chart, awaits_a_chart: bool) -> Self {
+        Self { domain: chart.inner_domain(), chart, awaits_a_chart, ..self.clone() }
     }
 
     /// Of `count` real outputs.

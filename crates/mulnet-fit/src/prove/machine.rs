@@ -17,8 +17,8 @@ use super::{
 /// T_8 is made by three doublings, which each round by 3 units and pass on four times the error
 /// before them. That makes 63 units while |x| is at most [`NEAR_ONE`]; this is twice as many.
 const GIANT_STEP_UNITS: f64 = 128.0;
-/// What a chart's logarithm or exponential may be off by, in units of the last place. It is assumed, and
-/// is twice what the evaluator's own are tested to.
+/// What a chart's logarithm or exponential may be off by, in units of the last place. It is assumed. The
+/// evaluator's own are tested to within one of the C library's.
 const ELEMENTARY_ULPS: f64 = 4.0;
 const NEAR_ONE: f64 = 1.0001;
 

@@ -9,7 +9,10 @@ use mulnet_runtime::{
     geometry::domain::Domain,
 };
 
-use super::{Function, Peaks, Source, timed};
+use super::{
+    Function, Source, timed,
+    view::{Stray, View},
+};
 use crate::{
     chart::{Chart, Output},
     problem::Budgeted,
@@ -19,34 +22,6 @@ use crate::{
 const MAX_MAGNITUDE: f64 = 1e305;
 /// A function of many inputs that has been seen below this share of its peak may well touch 0.
 const NEAR_A_ROOT: f64 = 1e-3;
-
-pub(super) struct View {
-    chart: Chart,
-    domain: Domain,
-    peaks: Peaks,
-    /// By output: the first point at which its quotient was not 0, with the sign that all must share.
-    signs: Vec<Option<(Vec<f64>, f64)>>,
-    stray: Option<Stray>,
-    /// By output: whether a result has been too small for a normal double.
-    has_underflowed: Vec<bool>,
-    /// By output: the least and the greatest value, or modulus.
-    ranges: Vec<[f64; 2]>,
-}
-
-/// A value that a relative tolerance cannot be held at with the present chart: 0, or of the other sign.
-pub(crate) struct Stray {
-    pub output: usize,
-    pub point: Vec<f64>,
-    /// A point with an ordinary value, if there has been one.
-    pub ordinary: Option<Vec<f64>>,
-}
-
-impl View {
-    pub fn new(chart: Chart) -> Self {
-        let (peaks, signs, stray, has_underflowed, ranges) = Default::default();
-        Self { domain: chart.inner_domain(), chart, peaks, signs, stray, has_underflowed, ranges }
-    }
-}
 
 impl Source<'_> {
     /// The box of the chart.

@@ -12,11 +12,12 @@ mod limit;
 mod process;
 mod program;
 mod timing;
+mod view;
 
 use std::{path::Path, time::Instant};
 
 use mulnet_runtime::{
-    accuracy::tolerance::{Role, Size, Tolerance},
+    accuracy::tolerance::{Size, Tolerance},
     base::{
         error::{Error, ErrorKind, Result},
         progress::{Progress, Watch},
@@ -24,9 +25,14 @@ use mulnet_runtime::{
     geometry::domain::Domain,
 };
 
-pub(crate) use self::charted::Stray;
+pub(crate) use self::view::Stray;
 pub use self::{cache::Batch, program::Program};
-use self::{cache::Cache, charted::View, journal::Journal, timing::Timing};
+use self::{
+    cache::Cache,
+    journal::Journal,
+    timing::Timing,
+    view::{Peaks, View},
+};
 use crate::{
     chart::Chart,
     formula::Formula,
@@ -71,30 +77,6 @@ pub struct Source<'a> {
     bridged: Option<Vec<f64>>,
     /// Attempts to improve a finite value near a 0/0 that came to nothing.
     futile: usize,
-}
-
-/// The largest magnitude of each output so far, and where it was found.
-#[derive(Default)]
-struct Peaks {
-    heights: Vec<f64>,
-    points: Vec<Vec<f64>>,
-}
-
-impl Peaks {
-    fn resize(&mut self, outputs: usize) {
-        self.heights.resize(outputs, 0.0);
-        self.points.resize(outputs, Vec::new());
-    }
-
-    fn add(&mut self, point: &[f64], values: &[f64], is_complex: bool) {
-        for (output, (height, at)) in self.heights.iter_mut().zip(&mut self.points).enumerate() {
-            let magnitude = Role::of(output, is_complex).magnitude(values, output);
-            if magnitude >= *height {
-                *height = magnitude;
-                point.clone_into(at);
-            }
-        }
-    }
 }
 
 /// The RMS is unknown to a source, and the peak is seldom more times it than this.

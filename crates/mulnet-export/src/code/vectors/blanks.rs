@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use mulnet_runtime::accuracy::precision::Precision;
 
-use crate::code::{
+use super::super::{
     job::Job,
     loops::{Language, Routine},
     text::Template,

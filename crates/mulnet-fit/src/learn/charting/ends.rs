@@ -16,8 +16,9 @@ use crate::{chart::Warp, problem::Budgeted, source::Source};
 /// and with more at an end that is a tiny number. With one, pieces are cheap and a logarithm is not.
 const HALVINGS: [f64; 3] = [9.0, 8.0, 4.0];
 /// The same for the other measures, which are blind to small values. They get logarithms only of inputs
-/// that run through so many halvings.
-const HALVINGS_OF_DECADES: [f64; 2] = [12.0, 6.0];
+/// that run through so many halvings: with one input, with a few, and with one polynomial, whose learner
+/// finds a logarithm of fewer decades itself.
+const HALVINGS_OF_DECADES: [f64; 3] = [12.0, 6.0, 16.0];
 /// A scale is found to within this many halvings.
 const CLOSE_ENOUGH: f64 = 2.0;
 /// A stretch of fewer values of the input than this is as simple as one gets.
@@ -158,17 +159,23 @@ fn first_change(
     Ok(distances.reduce(f64::min))
 }
 
-/// For cells. It is `None` if no place has a scale that is worth it.
-pub(super) fn logarithmic_warp(lines: &Lines, source: &mut Source) -> Budgeted<Warp> {
+/// It is `None` if no place has a scale that is worth it. Ends that `are_suspect` are searched under
+/// any measure.
+pub(super) fn logarithmic_warp(
+    lines: &Lines,
+    are_suspect: bool,
+    source: &mut Source,
+) -> Budgeted<Warp> {
     let (given, input) = (lines.axis.given, &lines.axis.input);
     let (is_hinted, is_relative) =
         (matches!(input, Input::Log(..)), source.tolerance.measure == Measure::Relative);
     let (halvings, several) =
         (lines.axis.decades() / 2f64.log10(), usize::from(lines.inputs() > 1));
+    let of_decades = HALVINGS_OF_DECADES[if lines.is_grid { several } else { 2 }];
     let unwarped = if is_hinted { plain_log(lines) } else { Warp::None };
     if !input.is_infinite() {
         let is_candidate =
-            (is_relative || halvings >= HALVINGS_OF_DECADES[several]) && input.labels().is_empty();
+            (is_relative || are_suspect || halvings >= of_decades) && input.labels().is_empty();
         if !is_candidate || lines.overview(source)?.iter().all(|section| section.is_simple(source))
         {
             return Ok(unwarped);
@@ -179,18 +186,20 @@ pub(super) fn logarithmic_warp(lines: &Lines, source: &mut Source) -> Budgeted<W
         let is_tiny = end != 0.0 && end.signum() == side;
         let threshold = match is_relative {
             true => HALVINGS[several * (1 + usize::from(is_tiny))],
-            false => HALVINGS_OF_DECADES[several] - CLOSE_ENOUGH,
+            false if is_tiny && halvings >= of_decades => of_decades - CLOSE_ENOUGH,
+            false => HALVINGS_OF_DECADES[0],
         };
         let found = match () {
             () if is_tiny && is_hinted => Some(0.0),
-            () if !is_tiny && !is_relative && !input.is_infinite() => None,
+            () if !(is_tiny || is_relative || are_suspect) && !input.is_infinite() => None,
             () => scale(lines, end, side, threshold, source)?
                 .map(|scale| origin(lines, end, side, scale / WIDTH_OVER_DISTANCE)),
         };
         origins[usize::from(side < 0.0)] = found;
     }
     // Seen from an end, 0 is an ordinary point, and features there would be as narrow as without a warp.
-    if given.low < 0.0
+    if lines.is_grid
+        && given.low < 0.0
         && given.high > 0.0
         && !input.is_whole()
         && (origins == [None; 2] || input.is_infinite())

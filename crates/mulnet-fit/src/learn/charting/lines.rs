@@ -6,7 +6,7 @@ use mulnet_runtime::{
 };
 
 use crate::{
-    chart::{Axis, Chart, Logarithm},
+    chart::{Axis, Chart, Logarithm, Warp},
     learn::chebyshev::FIRST_NODES,
     numerics::chebyshev,
     problem::Budgeted,
@@ -30,6 +30,8 @@ const OFF_CENTRE: f64 = 0.17;
 pub(super) struct Lines {
     pub index: usize,
     pub axis: Axis,
+    /// Whether the learner is one of cells.
+    pub is_grid: bool,
     /// A point of each line.
     anchors: Vec<Vec<f64>>,
 }
@@ -71,16 +73,20 @@ impl Lines {
             let corners = grid_points(&chart.axes.iter().enumerate().map(ends).collect::<Vec<_>>());
             anchors.extend(corners.chunks(chart.axes.len()).map(<[f64]>::to_vec));
         }
-        Self { index, axis: chart.axes[index].clone(), anchors }
+        Self { index, axis: chart.axes[index].clone(), is_grid, anchors }
     }
 
     pub fn inputs(&self) -> usize {
         self.anchors[0].len()
     }
 
-    /// The calls of the cells' first grid.
+    fn first_nodes(&self) -> usize {
+        FIRST_NODES.get(self.inputs() - 1).copied().unwrap_or(NODES)
+    }
+
+    /// The calls of the cells' first grid, or with more inputs of a line along each.
     pub fn first_grid(inputs: usize) -> usize {
-        FIRST_NODES.get(inputs - 1).map_or(0, |nodes| nodes.pow(inputs as u32))
+        FIRST_NODES.get(inputs - 1).map_or(NODES * inputs, |nodes| nodes.pow(inputs as u32))
     }
 
     pub fn points(&self, places: &[f64]) -> Vec<f64> {
@@ -119,13 +125,13 @@ impl Lines {
 
     /// The lines from end to end.
     pub fn overview(&self, source: &mut Source) -> Budgeted<Vec<Section>> {
-        let Axis { input, given, span, .. } = &self.axis;
+        let Axis { input, given, span, warp } = &self.axis;
+        if *warp != Warp::None {
+            let nodes = self.axis.nodes(*span, self.first_nodes());
+            return self.at(nodes.into_iter().map(|u| self.axis.invert(u)).collect(), None, source);
+        }
         if !input.is_infinite() {
-            return self.at(
-                self.axis.nodes(*span, FIRST_NODES[self.inputs() - 1]),
-                Some(*span),
-                source,
-            );
+            return self.at(self.axis.nodes(*span, self.first_nodes()), Some(*span), source);
         }
         let mut places = Vec::new();
         for from in

@@ -27,7 +27,7 @@ const WIDE: f64 = 1e6;
 /// From these on, with one input and with more, it is if that converges faster. Pieces of one input are
 /// so cheap that an exponential must save many.
 const NOTABLE: [f64; 2] = [1e4, 8.0];
-/// The same beside `atol`, which has no room for a logarithm unless it is all but negligible.
+/// The same for one that comes down to `atol`, where its logarithm may fall steeply.
 const WIDE_BESIDE_ATOL: f64 = 1e12;
 /// A logarithm of magnitude g costs a relative error of about this times g.
 const ROUNDING_OF_A_LOG: f64 = 30.0 * f64::EPSILON;
@@ -51,18 +51,27 @@ pub(crate) struct Charting {
     /// The outputs that change their sign, which `atol` allows.
     signed: Vec<usize>,
     pub extent: Extent,
+    /// Whether cells have closed in on an end of a range.
+    pub has_a_reason: bool,
 }
 
 impl Charting {
     pub fn new() -> Self {
-        Self { outputs: Vec::new(), signed: Vec::new(), extent: Extent::Full }
+        Self { outputs: Vec::new(), signed: Vec::new(), extent: Extent::Full, has_a_reason: false }
+    }
+
+    /// Whether ends are left unsearched until cells close in on one. With one input, those cells cost
+    /// less than a logarithm would in every evaluation.
+    pub fn awaits_a_reason(&self, problem: &Problem) -> bool {
+        let is_worst_case =
+            matches!(problem.tolerance.measure, Measure::Scaled | Measure::Absolute);
+        is_worst_case && problem.has_charts && problem.domain.dimension() > 1 && !self.has_a_reason
     }
 
     /// Leaves `source` with the chart that it returns.
     pub fn choose(&mut self, problem: &Problem, source: &mut Source) -> Budgeted<Chart> {
         let domain = &problem.chart.domain;
-        let mut chart =
-            Chart::new(domain, &vec![Warp::None; domain.dimension()], self.outputs.clone());
+        let mut chart = Chart { outputs: self.outputs.clone(), ..problem.chart.clone() };
         source.set_chart(chart.clone());
         if !problem.has_charts {
             return Ok(chart);
@@ -72,12 +81,33 @@ impl Charting {
         }
         let is_affordable =
             source.calls_left() >= GRIDS_FOR_A_SEARCH * Lines::first_grid(domain.dimension());
-        let may_search =
-            problem.has_cells() && is_affordable && !problem.tolerance.measure.is_mean();
-        if problem.tolerance.measure == Measure::Relative && may_search {
+        let may_search = is_affordable && !problem.tolerance.measure.is_mean();
+        let has_logarithms = problem.tolerance.measure == Measure::Relative && may_search;
+        if has_logarithms {
             chart.outputs = self.with_logarithms(problem, &chart, source)?;
-            source.set_chart(chart.clone());
         }
+        chart = self.warped(problem, &chart.outputs, may_search, source)?;
+        // Even nodes may have missed all the decades in which the function is large or small.
+        if has_logarithms && chart.is_warped() {
+            let outputs = self.with_logarithms(problem, &chart, source)?;
+            if outputs != chart.outputs {
+                chart = self.warped(problem, &outputs, may_search, source)?;
+            }
+        }
+        Ok(chart)
+    }
+
+    /// The chart with these `outputs`, which `source` is left with.
+    fn warped(
+        &self,
+        problem: &Problem,
+        outputs: &[Output],
+        may_search: bool,
+        source: &mut Source,
+    ) -> Budgeted<Chart> {
+        let domain = &problem.chart.domain;
+        let mut chart = Chart { outputs: outputs.to_vec(), ..problem.chart.clone() };
+        source.set_chart(chart.clone());
         let mut warps = Vec::new();
         for axis in 0..domain.dimension() {
             let lines = Lines::new(&chart, axis, problem.has_cells());
@@ -90,7 +120,7 @@ impl Charting {
                 // A mean is taken evenly over the box, so there the hint decides alone.
                 () if is_hinted && problem.tolerance.measure.is_mean() => ends::plain_log(&lines),
                 () if is_free || lines.axis.input.is_infinite() => {
-                    ends::logarithmic_warp(&lines, source)?
+                    ends::logarithmic_warp(&lines, self.has_a_reason, source)?
                 }
                 () if is_hinted && self.extent == Extent::Full => ends::plain_log(&lines),
                 () => Warp::None,
@@ -102,19 +132,19 @@ impl Charting {
     }
 
     fn with_logarithms(
-        &mut self,
+        &self,
         problem: &Problem,
         chart: &Chart,
         source: &mut Source,
     ) -> Budgeted<Vec<Output>> {
         let mut sections = Vec::new();
         for axis in 0..chart.axes.len() {
-            sections.extend(Lines::new(chart, axis, true).overview(source)?);
+            sections.extend(Lines::new(chart, axis, problem.has_cells()).overview(source)?);
         }
-        self.outputs.resize(source.outputs(), Output::default());
-        let mut outputs = self.outputs.clone();
+        let mut outputs = chart.outputs.clone();
+        outputs.resize(source.outputs(), Output::default());
         for (index, output) in outputs.iter_mut().enumerate().filter(|_| !source.is_complex()) {
-            if !self.signed.contains(&index) {
+            if output.log.is_none() && !self.signed.contains(&index) {
                 let own: Vec<&Section> =
                     sections.iter().filter(|section| section.output == index).collect();
                 output.log = self.logarithm(problem, output, &own, source);
@@ -142,10 +172,11 @@ impl Charting {
         let lowest = values().map(f64::abs).fold(f64::INFINITY, f64::min);
         if problem.allowances.atol.is_some() {
             let is_one_signed = values().all(|value| log.sign * value > -least);
-            let is_wide = most > WIDE_BESIDE_ATOL * (lowest + size.offset);
-            return (is_one_signed && is_wide && self.extent != Extent::Least).then_some(log);
-        }
-        if output.underflows || lowest < least {
+            if !is_one_signed || lowest < size.offset {
+                let is_wide = most > WIDE_BESIDE_ATOL * size.offset && problem.has_cells();
+                return (is_one_signed && is_wide && self.extent != Extent::Least).then_some(log);
+            }
+        } else if output.underflows || lowest < least {
             return Some(log);
         }
         let rounding = ROUNDING_OF_A_LOG * largest([most.ln(), lowest.ln(), 1.0]);
@@ -158,6 +189,7 @@ impl Charting {
         };
         let is_worthwhile = most / lowest >= WIDE
             || most / lowest >= NOTABLE[usize::from(problem.domain.dimension() > 1)]
+                && problem.has_cells()
                 && converges_faster();
         (is_worthwhile
             && rounding <= source.tolerance.tol * size.weight

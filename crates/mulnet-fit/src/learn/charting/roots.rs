@@ -10,7 +10,7 @@ use mulnet_runtime::base::{
 };
 
 use crate::{
-    chart::{Axis, Chart, Output, Root, Warp},
+    chart::{Axis, Chart, Output, Root},
     problem::Budgeted,
     source::{Source, Stray},
 };
@@ -57,7 +57,7 @@ impl Line<'_> {
 /// can deal with.
 pub(super) fn explain(stray: &Stray, output: &mut Output, source: &mut Source) -> Budgeted<bool> {
     let domain = source.chart().domain.clone();
-    let plain = Chart::new(&domain, &vec![Warp::None; domain.dimension()], Vec::new());
+    let plain = Chart::plain(&domain);
     let Some(mut from) = stray.ordinary.clone() else { return Ok(mark_underflow(output)) };
     let sign = source.unchecked_quotients(&from)?[stray.output].signum();
     let is_ordinary =

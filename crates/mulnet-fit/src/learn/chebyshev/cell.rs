@@ -133,8 +133,10 @@ pub(super) struct Observed {
     /// The least magnitude, which is 0 if the sign changes.
     pub least: f64,
     pub most: f64,
-    /// Whether it is a logarithm, and some of its values have underflowed.
-    underflows: bool,
+    /// Whether the least is at none of the corners.
+    has_dip: bool,
+    /// If it is a logarithm, and some of its values have underflowed.
+    underflow: Option<underflow::Border>,
     pub rms: f64,
     /// The largest error at a test point.
     missed: f64,
@@ -202,22 +204,32 @@ impl Cell {
             let magnitudes = truths.chunks(count).map(|row| role.magnitude(row, output));
             let is_signed =
                 role == Role::Real && own.iter().any(|&value| (value < 0.0) != (own[0] < 0.0));
-            let (underflows, missed) = match role {
+            let (underflow, missed) = match role {
                 Role::Logarithm(least) => (
-                    own.iter().any(|&value| value < least),
+                    underflow::Border::new(&own, least, nodes),
                     underflow::overshoot(&polynomial, output, &own, least, nodes),
                 ),
-                _ => (false, 0.0),
+                _ => (None, 0.0),
             };
+            let lowest = magnitudes
+                .clone()
+                .zip(0..)
+                .min_by(|a, b| a.0.total_cmp(&b.0))
+                .map_or(0, |lowest| lowest.1);
+            // The first two nodes of each axis are its ends.
+            let (_, has_dip) = nodes.iter().rfold((lowest, false), |(rest, is_inside), nodes| {
+                (rest / nodes.len(), is_inside || rest % nodes.len() > 1)
+            });
             Observed {
                 role,
+                has_dip,
                 least: if is_signed {
                     0.0
                 } else {
                     magnitudes.clone().fold(f64::INFINITY, f64::min)
                 },
                 most: largest(magnitudes),
-                underflows,
+                underflow,
                 rms: rms(own.iter().zip(&weights).map(|(value, weight)| value * weight)),
                 missed,
             }
@@ -235,7 +247,9 @@ impl Cell {
         for (index, (output, found)) in self.outputs.iter_mut().zip(found).enumerate() {
             output.missed =
                 worse(output.missed, output.role.difference(found, test_point.values[index]).abs());
-            output.least = output.least.min(output.role.magnitude(&test_point.values, index));
+            let magnitude = output.role.magnitude(&test_point.values, index);
+            (output.has_dip, output.least) =
+                (output.has_dip || magnitude < output.least, output.least.min(magnitude));
         }
         self.draft.test_points.push(test_point);
     }
@@ -269,8 +283,8 @@ impl Cell {
 
     /// The least magnitude that `output` may have here. Beside `atol` it may touch 0 between the samples.
     pub fn floor(&self, output: usize, size: Size) -> f64 {
-        let Observed { least, most, .. } = self.outputs[output];
-        if size.offset > 0.0 && most > ROOM_FOR_A_ROOT * least { 0.0 } else { least }
+        let Observed { least, most, has_dip, .. } = self.outputs[output];
+        if size.offset > 0.0 && has_dip && most > ROOM_FOR_A_ROOT * least { 0.0 } else { least }
     }
 
     /// The estimated error of one output.
@@ -314,6 +328,19 @@ impl Cell {
     /// What would bring the error of each output within `allowed`, or `None` if it is done.
     /// `must_resolve` forbids settling for the rounding of the cell's largest value.
     pub fn next_step(&self, allowed: &[f64], must_resolve: bool) -> Option<Refinement> {
+        let step = self.usual_step(allowed, must_resolve)?;
+        let Some(border) = self.outputs.iter().find_map(|output| output.underflow) else {
+            return Some(step);
+        };
+        Some(match step {
+            Refinement::Grow(_) if !border.has_mostly_vanished => step,
+            _ if border.across.is_none() => step,
+            // Halving along the border too would double the cells with each step towards it.
+            _ => Refinement::Split { axes: Vec::from_iter(border.across), is_rough: false },
+        })
+    }
+
+    fn usual_step(&self, allowed: &[f64], must_resolve: bool) -> Option<Refinement> {
         let (axes, outputs) = (0..self.decays.len(), 0..allowed.len());
         let is_drowned = |&output: &usize| {
             let Observed { least, most, role, .. } = self.outputs[output];
@@ -444,7 +471,7 @@ impl Cell {
     }
 
     fn max_grid(&self) -> usize {
-        if self.outputs.iter().any(|output| output.underflows) {
+        if self.outputs.iter().any(|output| output.underflow.is_some()) {
             underflow::MAX_GRID
         } else {
             MAX_GRID

@@ -41,6 +41,8 @@ const FEW_WHOLES: usize = 8;
 /// An infinite range starts in parts, at these distances in its logarithm from where its features begin.
 /// One grid would have all its nodes but the first where the function has long been constant.
 const FIRST_BORDERS: [f64; 2] = [6.0, 40.0];
+/// A cell on a face that is still to be halved at this share of the range hints at a singular end.
+const THIN_LAYER: f64 = 0.05;
 /// The first grid of a part of a cell, along each axis.
 const PART_NODES: usize = 9;
 /// The same where a kink is likely, whose error falls faster by halving than by degree.
@@ -75,13 +77,15 @@ pub(super) struct Grids {
     share: f64,
     work_left: f64,
     hunted_depth: Option<usize>,
+    /// Whether to give way if the cells close in on a face, so that a chart is looked for there.
+    awaits_a_chart: bool,
     /// Why it stopped before it was done.
     stop: Option<Stop>,
 }
 
 impl Grids {
     /// Samples the first grid.
-    pub fn new(source: &mut Source, share: f64) -> Budgeted<Self> {
+    pub fn new(source: &mut Source, share: f64, awaits_a_chart: bool) -> Budgeted<Self> {
         let bounds = source.domain().spans().to_vec();
         let borders: Vec<Vec<f64>> = source.chart().axes.iter().map(first_borders).collect();
         let along = |axis: usize, size: usize| match source.chart().axes[axis].input.is_whole()
@@ -106,12 +110,20 @@ impl Grids {
             noise: None,
             parent_error: None,
             is_rough: false,
-            depth: 0,
+            // The judge is as wary of these parts as of any others.
+            depth: usize::from(borders.iter().any(|own| !own.is_empty())),
         };
         let work_left = WORK_PER_CALL * source.calls_left().max(1_000_000) as f64;
         let root = Branch::Fork(Cut { axis: 0, at: 0.0 }, [0; 2]);
-        let mut grids =
-            Self { bounds, nodes: vec![root], share, work_left, hunted_depth: None, stop: None };
+        let mut grids = Self {
+            bounds,
+            nodes: vec![root],
+            share,
+            work_left,
+            hunted_depth: None,
+            awaits_a_chart,
+            stop: None,
+        };
         let borders: Vec<&[f64]> = borders.iter().map(Vec::as_slice).collect();
         grids.replace(source, vec![(0, Replacement::at_borders(draft, &borders))])?;
         Ok(grids)
@@ -286,8 +298,16 @@ impl Grids {
         axes: &[usize],
         is_rough: bool,
     ) -> Budgeted<Replacement> {
-        let hunted_depth = self.hunted_depth;
+        let (hunted_depth, awaits_a_chart) = (self.hunted_depth, self.awaits_a_chart);
         let cell = &*self.cell(index);
+        let is_a_thin_layer = |&axis: &usize| {
+            let (part, whole) = (cell.draft.region[axis], source.chart().axes[axis].span);
+            part.width() < THIN_LAYER * whole.width()
+                && (part.low == whole.low || part.high == whole.high)
+        };
+        if awaits_a_chart && axes.iter().any(is_a_thin_layer) {
+            return Err(Stop::Slow.into());
+        }
         let chart = source.chart().clone();
         let points = grid_points(&cell.draft.nodes(&chart.axes));
         if axes.iter().any(|&axis| chart.axes[axis].blurs(cell.draft.region[axis])) {
@@ -410,6 +430,9 @@ impl Learner for Grids {
     }
 
     fn learned(&self, source: &Source) -> Option<Learned> {
+        if self.stop == Some(Stop::Slow) {
+            return None;
+        }
         let reference = Reference::Cells(self.reference(source));
         Some(Learned { reference, method: Method::Chebyshev, findings: None })
     }

@@ -23,11 +23,43 @@ const EXPECTED: [f64; 2] = [1e3, 1e-9];
 /// What a value at the border is known to. Each power of e below it loses as much.
 const DOUBT: f64 = 1e-13;
 
+/// Values this far below the border at all the nodes need not be followed at all.
+const SAFELY_BELOW: f64 = 4.0;
+
+/// How the border runs through a grid.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Border {
+    /// The axis along which the logarithm changes most, if it does.
+    pub across: Option<usize>,
+    /// Whether most nodes have no digits left, so that more of them would say little.
+    pub has_mostly_vanished: bool,
+}
+
+impl Border {
+    /// `None` if none of the `values` on the grid of `nodes` lies below `least`.
+    pub fn new(values: &[f64], least: f64, nodes: &[Vec<f64>]) -> Option<Self> {
+        values.iter().find(|&&value| value < least)?;
+        let grid = Tensor::new(nodes.iter().map(Vec::len).collect(), values.to_vec());
+        let change = |&axis: &usize| {
+            let (rows, width) = (grid.rows_along(axis), values.len() / nodes[axis].len());
+            largest(
+                rows.iter().zip(rows[..width].iter().cycle()).map(|(value, first)| value - first),
+            )
+        };
+        let axes = (0..nodes.len()).filter(|axis| change(axis) > 0.0);
+        let across = axes.max_by(|a, b| change(a).total_cmp(&change(b)));
+        let vanished = values.iter().filter(|&&value| value <= least - BELOW_THE_LEAST).count();
+        Some(Self { across, has_mostly_vanished: 2 * vanished > values.len() })
+    }
+}
+
 /// Replaces the `values` on the grid of `nodes` that lie below `least`.
 pub(super) fn fill_in(values: &mut [f64], least: f64, region: &[Span], nodes: &[Vec<f64>]) {
     let low: Vec<usize> = (0..values.len()).filter(|&node| values[node] < least).collect();
-    let has_vanished = values.iter().all(|&value| value <= least - BELOW_THE_LEAST);
-    if low.is_empty() || has_vanished || values.len() > MAX_GRID {
+    if values.iter().all(|&value| value < least - SAFELY_BELOW) {
+        return values.fill(least - BELOW_THE_LEAST);
+    }
+    if low.is_empty() || values.len() > MAX_GRID {
         return;
     }
     // Column j has the coefficients of a 1 at low node j, and the last has those of the values.

@@ -6,7 +6,7 @@
 use mulnet_runtime::geometry::region::Span;
 
 use crate::{
-    chart::change::InputChange,
+    chart::{Axis, change::InputChange},
     numerics::{chebyshev, tensor::Tensor},
 };
 
@@ -19,7 +19,7 @@ const UNIT: Span = Span { low: -1.0, high: 1.0 };
 #[derive(Clone)]
 pub(super) struct Leja {
     pub input: InputChange,
-    is_whole: bool,
+    axis: Axis,
     /// The nodes, in the input's own units.
     pub points: Vec<f64>,
     /// Where those lie in [-1, 1], after rounding.
@@ -32,12 +32,13 @@ pub(super) struct Leja {
 }
 
 impl Leja {
-    pub fn new(input: InputChange, is_whole: bool, first: f64) -> Self {
-        let place = |t: f64| if is_whole { input.apply(input.invert(t).round()) } else { t };
+    pub fn new(input: InputChange, axis: Axis, first: f64) -> Self {
+        let place =
+            |t: f64| if axis.is_plain() { t } else { input.apply(axis.snap(input.invert(t))) };
         let candidates =
             chebyshev::extrema(UNIT, CANDIDATES).into_iter().map(|t| (place(t), 1.0)).collect();
         let (points, places, newton, divisors) = Default::default();
-        let mut leja = Self { input, is_whole, points, places, newton, divisors, candidates };
+        let mut leja = Self { input, axis, points, places, newton, divisors, candidates };
         leja.push(first);
         leja
     }
@@ -62,7 +63,7 @@ impl Leja {
         while self.points.len() < count.min(MAX_NODES) {
             let best = self.candidates.iter().max_by(|a, b| a.1.total_cmp(&b.1));
             let x = self.input.invert(best.map_or(0.0, |best| best.0));
-            let x = if self.is_whole { x.round() } else { x };
+            let x = self.axis.snap(x);
             if self.places.contains(&self.input.apply(x)) {
                 break;
             }

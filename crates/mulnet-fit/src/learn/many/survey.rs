@@ -57,12 +57,12 @@ impl Survey {
     ) -> Budgeted<Self> {
         let outputs = pilot.outputs;
         let at_anchor = source.sample(&anchor)?;
-        let domain = source.domain().clone();
+        let axes = source.chart().axes.clone();
         let line = |axis: usize, input| Section {
-            leja: Leja::new(input, domain.inputs()[axis].is_whole(), anchor[axis]),
+            leja: Leja::new(input, axes[axis].clone(), anchor[axis]),
             values: at_anchor.clone(),
         };
-        let spans = domain.spans().iter().enumerate();
+        let spans = axes.iter().map(|axis| &axis.span).enumerate();
         let lines = spans.map(|(axis, &span)| vec![line(axis, InputChange::plain(span))]);
         let mut survey = Self {
             lines: lines.collect(),
