@@ -37,6 +37,7 @@ class Case:
     options: dict = field(default_factory=dict)
     # Each kink, jump, front or peak lies where the seams of one entry meet.
     features: list[list[Seam]] = field(default_factory=list)
+    jumps: list[Seam] = field(default_factory=list)
 
     def function(self, *columns: Array) -> tuple[Array, ...]:
         return eval(compiled(self.formula), NUMPY, dict(zip(self.domain, columns, strict=True)))
@@ -56,6 +57,15 @@ class Case:
         low, high = np.array(list(self.domain.values()), float).T
 
         def place(points: Array) -> Array:
+            # Within the slack of a jump between regions, either side's answer is allowed.
+            for seam in self.jumps if model.report.regions else []:
+                points, slack = points.copy(), 1.001 * np.clip(tol, 1e-13, 0.01)
+                distances = points[:, seam.axis] - seam.offset
+                moved = seam.offset + np.copysign(slack, distances)
+                is_near, is_inside = np.abs(distances) < slack, (moved >= 0) & (moved <= 1)
+                points[is_near, seam.axis] = np.where(is_inside, moved, 2 * seam.offset - moved)[
+                    is_near
+                ]
             return np.clip(low + (high - low) * points, low, high)
 
         def output_error(output: int, points: Array, weights: Array) -> float:

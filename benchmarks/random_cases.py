@@ -42,6 +42,7 @@ class Draw:
         self.length = 1.0
         self.ranges = [self.pick(*RANGES) for _ in range(self.inputs)]
         self.features: list[list[Seam]] = []
+        self.jumps: list[Seam] = []
 
     @property
     def has_pieces(self) -> bool:
@@ -188,6 +189,7 @@ def jump(draw: Draw) -> list[Output]:
     if draw.inputs <= 3:
         draw.smooth, draw.goal = False, draw.pick("speed", "speed", "size")
     feature = f"sign(sign({draw.distances(draw.axes(1))[0]}) + 0.5)"
+    draw.jumps += draw.features[-1]
     tightest = draw.by_inputs(1e-10, 1e-7, 1e-4) if draw.has_pieces else 1e-2
     return [Output(draw.over_background(feature), False, tightest)]
 
@@ -245,4 +247,5 @@ def random_case(kind: str, seed: int) -> Case:
         options["tol"] *= max(output.size for output in outputs)
     # A formula's default checks alone take up to 100,000 calls.
     options["max_calls"] = 10_000 if is_callable or "checks" in options else 200_000
-    return Case(kind, formula, draw.domain, None, is_smooth, is_callable, options, draw.features)
+    hard_places = draw.features, draw.jumps
+    return Case(kind, formula, draw.domain, None, is_smooth, is_callable, options, *hard_places)

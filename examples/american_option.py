@@ -1,46 +1,51 @@
-"""An American put from QuantLib, with delta and gamma from the network's own derivatives."""
+"""An American put with a strike of 1, from QuantLib, across the boundary of early exercise."""
 
 import numpy as np
 import QuantLib as ql
 
 import mulnet
 
-TODAY = ql.Date(2, 1, 2025)
+TODAY, DAYS = ql.Date(2, 1, 2025), ql.Actual365Fixed()
 ql.Settings.instance().evaluationDate = TODAY
-spot, volatility = ql.SimpleQuote(100), ql.SimpleQuote(0.2)
-days = ql.Actual365Fixed()
-process = ql.BlackScholesProcess(
+quotes = spot, volatility, rate, payout = [ql.SimpleQuote(0.1) for _ in range(4)]
+process = ql.BlackScholesMertonProcess(
     ql.QuoteHandle(spot),
-    ql.YieldTermStructureHandle(ql.FlatForward(TODAY, 0.03, days)),
+    ql.YieldTermStructureHandle(ql.FlatForward(TODAY, ql.QuoteHandle(payout), DAYS)),
+    ql.YieldTermStructureHandle(ql.FlatForward(TODAY, ql.QuoteHandle(rate), DAYS)),
     ql.BlackVolTermStructureHandle(
-        ql.BlackConstantVol(TODAY, ql.NullCalendar(), ql.QuoteHandle(volatility), days)
+        ql.BlackConstantVol(TODAY, ql.NullCalendar(), ql.QuoteHandle(volatility), DAYS)
     ),
 )
 option = ql.VanillaOption(
-    ql.PlainVanillaPayoff(ql.Option.Put, 100), ql.AmericanExercise(TODAY, TODAY + 365)
+    ql.PlainVanillaPayoff(ql.Option.Put, 1), ql.AmericanExercise(TODAY, TODAY + 365)
 )
-option.setPricingEngine(ql.FdBlackScholesVanillaEngine(process, 200, 400))
+option.setPricingEngine(ql.QdFpAmericanEngine(process, ql.QdFpAmericanEngine.fastScheme()))
 
 
-def price(s, vol):
-    spot.setValue(s)
-    volatility.setValue(vol)
+def price(s, years, vol=0.3, r=0.05, q=0.01):
+    # QuantLib counts whole days. Any expiry is one year, with its rates and its variance scaled.
+    for quote, value in zip(quotes, (s, vol * years**0.5, r * years, q * years), strict=True):
+        quote.setValue(value)
     return option.NPV()
 
 
-# The box stays clear of early exercise, where gamma jumps to zero. The pricer's grid moves with its
-# inputs, which makes its prices slightly noisy, so a much tighter tolerance cannot be met.
-# `smooth` gives one polynomial, whose derivatives have no jumps.
-DOMAIN = {"S": (85, 120), "vol": (0.2, 0.4)}
-put = mulnet.fit(price, DOMAIN, tol=1e-4, smooth=True, vectorized=False, checks=100)
-print(put.report)
+def fit_and_check(domain, tol):
+    put = mulnet.fit(price, domain, tol=tol, measure="absolute", vectorized=False, checks=256)
+    low, high = np.transpose([*domain.values()])
+    points = np.random.default_rng(1).uniform(low, high, (3000, len(domain)))
+    found, exercised = put.eval(points), 1 - points[:, 0]
+    error = np.abs(found - [price(*point) for point in points]).max()
+    print(f"{put.report}\nAt 3,000 new points: error {error:.1e}\n")
+    assert error <= tol and np.all(found >= exercised - tol)
+    return put
 
-# A tolerance covers values only, so derivatives need a check of their own.
-errors = []
-for s, vol in np.random.default_rng(1).uniform(*np.transpose([*DOMAIN.values()]), (100, 2)):
-    exact = np.array([price(s, vol), option.delta(), option.gamma()])
-    found = [put(s, vol), put.gradient(s, vol)[0], put.hessian(s, vol)[0, 0]]
-    errors.append(np.abs(found / exact - 1))
-value, delta, gamma = np.max(errors, axis=0)
-print(f"\nWorst of 100 new points: price {value:.3%}, delta {delta:.2%}, gamma {gamma:.1%}")
-assert value < 0.002 and delta < 0.01 and gamma < 0.05
+
+TWO = {"S": (0.7, 1.3), "T": (0.05, 2)}
+put = fit_and_check(TWO, 1e-5)
+delta = (price(1.001, 1) - price(0.999, 1)) / 0.002
+print(f"Delta at the money: {put.gradient(1, 1)[0]:.3f}; QuantLib has {delta:.3f}\n")
+assert abs(put.gradient(1, 1)[0] - delta) < 0.002
+
+# At early exercise only the curvature jumps, which is not followed among five inputs. So one
+# tensor train must do, and its claim stops at about 1e-3.
+fit_and_check(TWO | {"vol": (0.1, 0.6), "r": (0.005, 0.1), "q": (0, 0.05)}, 5e-3)

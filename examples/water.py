@@ -1,37 +1,41 @@
-"""The density, enthalpy and viscosity of liquid water, from CoolProp."""
+"""Steam tables from CoolProp: temperature and density from pressure and enthalpy."""
 
 import time
 
+import CoolProp
 import numpy as np
-from CoolProp.CoolProp import PropsSI
 
 import mulnet
 
-# At 1 MPa water boils at 453 K, so the whole box is liquid. A box across the boiling line would
-# hold a jump along a curve, which no fit of a reasonable size can follow.
-DOMAIN = {"T": (300, 450), "P": (1e6, 2e7)}
-TOL = 1e-8
+# The box holds liquid, steam, and the mixture between them. mulnet is told nothing of that.
+DOMAIN = {"p": (1e4, 2e7), "h": (1e5, 3.6e6)}
+TOL = 1e-6
+state = CoolProp.AbstractState("HEOS", "Water")
 
 
-def properties(kelvin, pascal):
-    return tuple(PropsSI(key, "T", kelvin, "P", pascal, "Water") for key in "DHV")
+def properties(p, h):
+    state.update(CoolProp.HmassP_INPUTS, h, p)
+    return state.T(), state.rhomass()
 
 
-water = mulnet.fit(properties, DOMAIN, tol=TOL, outputs=["rho", "h", "mu"], checks=256)
+water = mulnet.fit(
+    properties, DOMAIN, tol=TOL, measure="relative", outputs=["T", "rho"], vectorized=False
+)
 print(water.report)
 
-kelvin, pascal = np.random.default_rng(1).uniform(*np.transpose([*DOMAIN.values()]), (2000, 2)).T
+random = np.random.default_rng(1)
+p, h = 1e4 * 2000 ** random.uniform(size=5000), random.uniform(*DOMAIN["h"], 5000)
 started = time.perf_counter()
-exact = np.column_stack(properties(kelvin, pascal))
+exact = np.array([*map(properties, p, h)])
 between = time.perf_counter()
-found = water(kelvin, pascal)
+found = water(p, h)
 speedup = (between - started) / (time.perf_counter() - between)
-error = np.max(np.abs(found - exact) / np.abs(exact).max(axis=0))
-print(f"\nAt 2,000 new points: error {error:.1e}, {speedup:,.0f} times as fast as PropsSI")
+error = np.max(np.abs(found / exact - 1))
+print(f"\nAt 5,000 new points: error {error:.1e}, {speedup:,.0f} times as fast as CoolProp")
 assert error <= TOL
 
-# The heat capacity was never fitted: it is the slope of the enthalpy.
-capacity = water.gradient(350.0, 5e6)[1, 0]
-exact_capacity = PropsSI("C", "T", 350, "P", 5e6, "Water")
-print(f"cp at 350 K and 5 MPa: {capacity:.3f} J/(kg K); CoolProp has {exact_capacity:.3f}")
-assert abs(capacity / exact_capacity - 1) < 1e-5
+# The heat capacity was never fitted: it is the reciprocal of the temperature's slope.
+capacity = 1 / water.gradient(5e6, 4e5)[0, 1]
+properties(5e6, 4e5)
+print(f"cp at 5 MPa and 400 kJ/kg: {capacity:.1f} J/(kg K); CoolProp has {state.cpmass():.1f}")
+assert abs(capacity / state.cpmass() - 1) < 1e-3

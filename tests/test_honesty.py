@@ -154,6 +154,9 @@ def test_a_pole_among_many_inputs_is_refused(formula, is_callable):
 
 
 @pytest.mark.parametrize("formula, low, high", [("log(x)", 5e-324, 1), ("log(-x)", -1, -1e-315)])
-def test_a_function_that_bends_among_subnormal_numbers_is_refused(formula, low, high):
+def test_a_function_that_bends_among_subnormal_numbers_needs_a_chart(formula, low, high):
+    x = np.sign(low) * np.geomspace(min(abs(low), abs(high)), 1, 10_000)
+    errors = mulnet.fit(formula, {"x": (low, high)})(x) - np.log(np.abs(x))
+    assert np.abs(errors).max() <= 1e-6 * np.abs(np.log(np.abs(x))).max()
     with pytest.raises(mulnet.SingularityError, match="subnormal"):
-        mulnet.fit(formula, {"x": (low, high)})
+        mulnet.fit(formula, {"x": (low, high)}, smooth=True)

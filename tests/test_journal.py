@@ -260,3 +260,20 @@ def test_asking_resumes_from_a_half_filled_journal_of_version_1(journal):
     assert len({float(row["x"]) for row in table}) == len(table), "a point was asked for twice"
     x = np.linspace(0, 2, 100)
     assert np.abs(model(x) - np.exp(x)).max() <= 1e-8 * math.exp(2)
+
+
+def test_a_journal_of_version_2_stays_usable(journal):
+    """It has labels, complex values and failed calls."""
+    shutil.copy(FIXTURES / "journal-v2.csv", journal)
+    old, called = {(row["gas"], float(row["x"])) for row in rows(journal)}, set()
+
+    def wave(gas, x):
+        called.add((gas, x))
+        if x == 1:
+            raise RuntimeError("no convergence")
+        return np.exp(1j * x * len(gas))
+
+    on = {"gas": mulnet.Choices("neon", "air, dry"), "x": (0, 1)}
+    model = mulnet.fit(wave, on, vectorized=False, failures="skip", checks=20, journal=journal)
+    assert ("neon", 1) in old and len(old & called) <= 1
+    assert model("air, dry", 0.3) == pytest.approx(np.exp(2.4j), abs=1e-6)

@@ -28,7 +28,8 @@ def holds(new, old):
 @pytest.mark.parametrize("name", RECORDS)
 def test_a_saved_model_opens_whole(name, tmp_path):
     model, record = mulnet.load(FIXTURES / name), RECORDS[name]
-    np.testing.assert_allclose(model.eval(record["points"]), record["values"], 1e-12, 1e-13)
+    values = record["values"] + 1j * np.array(record.get("imaginary", 0))
+    np.testing.assert_allclose(model.eval(record["points"]), values, 1e-12, 1e-13)
     model.save(tmp_path / name)
     assert holds(*(json.loads((folder / name).read_text()) for folder in (tmp_path, FIXTURES)))
     model.plot(tmp_path / "plot.svg")
@@ -45,4 +46,4 @@ def test_the_samples_give_every_key_of_the_report_a_value():
     reports = [json.loads((FIXTURES / name).read_text())["report"] for name in RECORDS]
     for parts in reports, [output for report in reports for output in report["per_output"]]:
         filled = {key for part in parts for key in part if part[key] not in (None, [])}
-        assert filled >= set(parts[0])
+        assert filled >= {key for part in parts for key in part}

@@ -45,6 +45,10 @@ CASES = [
     *(Case(f"--measure {name}", has(measure=name)) for name in ["scaled", "absolute", "relative"]),
     *(Case(f"--measure {name}", has(measure=name), KINDS) for name in ["rms", "l2"]),
     Case("--atol 1e-9 --measure relative", has(atol=1e-9, met=True)),
+    Case("--where x0<0.9", lambda report: report["borders"][0]["kind"] == "bound"),
+    *(Case(f"--failures {name}", has(met=True)) for name in ["stop", "outside", "skip"]),
+    Case("--border 0.01", has(met=True)),
+    Case("--border 0.01 --smooth", has(), []),
     Case("--goal speed", has(met=True)),
     Case("--goal size", lambda report: report["parameters"] < 15 * len(report["inputs"]) + 10),
     Case("--goal depth", lambda report: report["pure"] and report["levels"] <= 8),
@@ -130,6 +134,7 @@ def test_an_option_works_or_is_refused_by_name(command, case, kind):
     assert case.shows(json.loads(result.stdout) if case.status != 4 else {})
     if case.status == 0 and kind != TABLE:
         points = np.random.default_rng(1).uniform(size=(kind, 2000))
+        points[0] *= 0.9 if flag == "--where" else 1
         errors = mulnet.load("m.json")(*points) - truth(points)
         assert np.sqrt(np.mean(errors**2)) <= 1e-3 * truth(np.ones(kind))
 

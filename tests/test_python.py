@@ -161,7 +161,7 @@ def test_ways_of_returning_outputs(function, vectorized):
     [
         (lambda x: None, True),
         (lambda x: None, False),
-        (lambda x: x + 1j, True),
+        (lambda x: x + 1j if x > 0 else x, False),
         (lambda x: "1.0", False),
         (lambda x: x[1:], True),
         (np.linalg.norm, True),

@@ -27,7 +27,7 @@ from ._errors import (
 from ._fit import SpeedWarning, fit
 from ._inputs import Choices, Integers
 from ._model import Model, Plot, load
-from ._report import OutputReport, Report
+from ._report import BorderReport, OutputReport, Report
 from ._table import TableWarning, fit_table
 from ._train import train
 
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ArgumentError",
     "BudgetError",
+    "BorderReport",
     "Choices",
     "Error",
     "FormatError",

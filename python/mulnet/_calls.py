@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import queue
 import time
+import traceback
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
@@ -19,8 +20,8 @@ from ._inputs import Input
 from ._remote import PackedError
 
 # The values of the points from `start` to `stop`, one point after another, and the seconds that
-# the function took for them, if it was timed.
-Arrival = tuple[int, int, Array, float | None]
+# the function took for them, if it was timed. A point that failed has the text of its exception.
+Arrival = tuple[int, int, Array | str, float | None]
 
 # A task should outweigh the millisecond that a scheduler spends on it, yet a batch should make
 # enough tasks for a large pool of workers.
@@ -31,6 +32,7 @@ CALL_SECONDS = 10.0
 LEAST_POINTS_PER_CALL = 256
 # How often a wait for workers looks at Ctrl-C and the time limit.
 WAIT_SECONDS = 0.05
+_WANTS_FLOATS = "if it takes floats, pass vectorized=False"
 
 
 @dataclass
@@ -56,6 +58,8 @@ class Function:
     function: Callable[..., Any]
     inputs: Sequence[Input]
     vectorized: bool
+    # Whether the fit goes on after an exception.
+    may_fail: bool = False
     # Dask takes tasks of equal content for one. Without this label it would answer a batch with
     # the stale values, the exception or the cancellation of an earlier one.
     batch: str = ""
@@ -79,7 +83,23 @@ class Function:
         with np.errstate(all="ignore"):
             return self.function(*arguments)
 
-    def __call__(self, points: Array) -> Outcome:
+    def __call__(self, points: Array) -> list[Outcome]:
+        """One outcome, unless the fit goes on after a failure."""
+        outcomes = [self._until_a_failure(points)]
+        done = len(outcomes[0].values) + 1
+        if self.goes_on_after(outcomes[0].error):
+            # Each further batch that raised would lose the work on its points.
+            outcomes += [self._until_a_failure(point[None]) for point in points[done:]]
+        return outcomes
+
+    def goes_on_after(self, error: BaseException | None) -> bool:
+        """A result that is no number, or a function that takes no arrays, is a mistake."""
+        is_mistake = isinstance(error, FunctionError) or _WANTS_FLOATS in "".join(
+            getattr(error, "__notes__", [])
+        )
+        return self.may_fail and isinstance(error, Exception) and not is_mistake
+
+    def _until_a_failure(self, points: Array) -> Outcome:
         rows: list[Array] = []
         error: BaseException | None
         columns = self._columns(points) if self.vectorized else []
@@ -164,7 +184,7 @@ class Function:
                 error,
                 f"mulnet called the function with one array of {len(points)} points for each input,"
                 f" starting at {self._describe(points[0].tolist())};"
-                " if it takes floats, pass vectorized=False",
+                f" {_WANTS_FLOATS}",
             )
 
     def _as_rows(self, result: Any, points: Array) -> Array:
@@ -205,8 +225,7 @@ class Function:
         ):
             return np.full(len(points), values)
         raise ValueError(
-            f"it gave the shape {values.shape} for {len(points)} points;"
-            " if it takes floats, pass vectorized=False"
+            f"it gave the shape {values.shape} for {len(points)} points; {_WANTS_FLOATS}"
         )
 
     def _describe(self, point: Sequence[float]) -> str:
@@ -217,7 +236,7 @@ class Function:
         return FunctionError(f"the function gave {what} at {self._describe(point)}", point)
 
 
-def _lost_its_result(future: Future[Outcome]) -> bool:
+def _lost_its_result(future: Future[list[Outcome]]) -> bool:
     """Dask's executor turns a result into a `TypeError` if its worker dies during the handover.
 
     It cannot be the function's own error, which travels inside the `Outcome`.
@@ -250,26 +269,34 @@ class Caller:
         else:
             for index, point in enumerate(points.tolist()):
                 try:
-                    values = self.function.at(point)
-                except StopIteration as error:
-                    raise Stopped(error) from None
+                    values: Array | str = self.function.at(point)
+                except Exception as error:
+                    values = self._failure(error)
                 yield index, index + 1, values, None
 
-    def _deliver(self, start: int, outcome: Outcome) -> Iterator[Arrival]:
-        count = len(outcome.values)
-        if count:
-            self.seconds_per_point = max(outcome.seconds / count, 1e-9)
-            yield start, start + count, outcome.values.ravel(), outcome.seconds
-        if isinstance(outcome.error, StopIteration):
-            raise Stopped(outcome.error)
-        if outcome.error is not None:
-            raise outcome.error
+    def _failure(self, error: BaseException) -> str:
+        """What to tell of it, if the fit goes on."""
+        if self.function.goes_on_after(error):
+            return "".join(traceback.format_exception_only(error)[:1]).strip()
+        if isinstance(error, StopIteration):
+            raise Stopped(error) from None
+        raise error
+
+    def _deliver(self, start: int, outcomes: list[Outcome]) -> Iterator[Arrival]:
+        for outcome in outcomes:
+            if count := len(outcome.values):
+                self.seconds_per_point = max(outcome.seconds / count, 1e-9)
+                yield start, start + count, outcome.values.ravel(), outcome.seconds
+            start += count
+            if outcome.error is not None:
+                yield start, start + 1, self._failure(outcome.error), None
+                start += 1
 
     def _in_parallel(self, executor: Executor, points: Array) -> Iterator[Arrival]:
         size = max(1, int(min(TASK_SECONDS / self.seconds_per_point, len(points) / LEAST_TASKS)))
         function = replace(self.function, batch=uuid.uuid4().hex)
-        finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
-        starts: dict[Future[Outcome], int] = {}
+        finished: queue.SimpleQueue[Future[list[Outcome]]] = queue.SimpleQueue()
+        starts: dict[Future[list[Outcome]], int] = {}
         sent_twice: set[int] = set()
         failure: BaseException | None = None
 

@@ -14,7 +14,7 @@ from . import _core
 from ._arguments import Path, Tol, as_count, as_names, as_tol
 from ._calls import Caller, Function, Stopped
 from ._errors import ArgumentError
-from ._inputs import Domain, as_domain
+from ._inputs import Domain, as_dependent_domain
 from ._model import Model, checked
 
 
@@ -26,6 +26,9 @@ def fit(
     function: str | Callable[..., Any] | None = None,
     on: Domain | None = None,
     *,
+    where: str | None = None,
+    failures: Literal["stop", "outside", "skip"] = "stop",
+    border: float | None = None,
     tol: Tol = 1e-6,
     atol: float | None = None,
     measure: Literal["scaled", "absolute", "relative", "rms", "l2"] = "scaled",
@@ -61,6 +64,14 @@ def fit(
             array, or a tuple of arrays for several outputs. They may be complex.
         on: The range of each input in order, as in `{"T": (300, 450), "P": (1e6, 2e7)}`. An end
             may be infinite, and the other kinds are `(low, high, "log")`, `Integers` and `Choices`.
+            A bound may depend on earlier inputs: a formula, or a callable of floats whose
+            parameters name them.
+        where: Only the part of the domain where this holds, such as "x+y<=1". The function is
+            never called elsewhere.
+        failures: What an exception or NaN means. "stop" ends the fit, "outside" takes it for a
+            place outside the domain, and "skip" for an accident.
+        border: Within this share of a range from a jump or an edge of failure, either side's answer
+            is allowed. By default it is the tolerance.
         tol: The error allowed, or a list or dict with one for each output.
         atol: With "relative", the error may be this plus `tol` times |f|, as in `numpy.allclose`.
         measure: "scaled" is the largest error over max|f|, "absolute" the largest error, "relative"
@@ -107,15 +118,21 @@ def fit(
         raise ArgumentError("`executor` needs a callable; a command has `jobs`")
     if command is None and (jobs != 1 or timeout is not None):
         raise ArgumentError("`jobs` and `timeout` need a command; a callable has `executor`")
-    inputs = as_domain(on if on is not None else {})
+    if not (where is None or isinstance(where, str)):
+        raise TypeError('`where` must be a formula such as "x+y<=1"; a bound may be a callable')
+    inputs, bounds = as_dependent_domain(on if on is not None else {})
     caller = None
     if callable(function):
-        caller = Caller(Function(function, inputs, vectorized), executor)
+        caller = Caller(Function(function, inputs, vectorized, failures != "stop"), executor)
     if not (command is None or isinstance(command, str)):
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         command = join([str(word) for word in command])
     options = {
         "on": inputs,
+        "bounds": bounds,
+        "condition": where,
+        "failures": str(failures),
+        "border": None if border is None else float(border),
         "tol": as_tol(tol),
         "atol": None if atol is None else float(atol),
         "measure": str(measure),

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -48,7 +49,11 @@ class Choices:
         return f"Choices({', '.join(map(repr, self.labels))})"
 
 
-Domain = Mapping[str, Sequence[float | str | datetime.date] | Integers | Choices]
+Domain = Mapping[
+    str, Sequence[float | str | datetime.date | Callable[..., float]] | Integers | Choices
+]
+# A number, a formula, or a function of a list of the earlier inputs.
+End = float | str | Callable[[list[float]], float]
 
 
 class Input(NamedTuple):
@@ -128,8 +133,55 @@ def _as_input(name: str, bounds: Any) -> Input:
     )
 
 
-def as_domain(on: Domain) -> list[Input]:
-    """A bound may be a formula such as "2*pi", or a date."""
+def _as_end(name: str, end: Any, earlier: list[str]) -> End:
+    if not callable(end):
+        return end if isinstance(end, str) else _as_bound(end)
+    try:
+        parameters = list(inspect.signature(end).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    read = [p for p in parameters if p.name in earlier or p.default is p.empty]
+    if not read or any(p.name not in earlier for p in read):
+        raise ArgumentError(
+            visible(
+                f"the parameters of a bound of `{name}` must name earlier inputs "
+                f"({', '.join(earlier) or 'it has none'}), as in `lambda x: x**2`"
+            )
+        )
+    ordered = [earlier.index(p.name) for p in read if p.kind is p.POSITIONAL_ONLY]
+    named = {p.name: earlier.index(p.name) for p in read if p.kind is not p.POSITIONAL_ONLY}
+    return lambda point: float(
+        end(*(point[axis] for axis in ordered), **{key: point[axis] for key, axis in named.items()})
+    )
+
+
+def as_dependent_domain(on: Domain) -> tuple[list[Input], list[tuple[str, End, End]]]:
+    """With the bounds of each input that depends on others. Its range stands in for those."""
     if not isinstance(on, Mapping) or not all(isinstance(name, str) for name in on):
         raise ArgumentError('the domain must map names to ranges, as in {"x": (0, 1)}')
-    return [_as_input(name, bounds) for name, bounds in on.items()]
+    names, inputs, dependent = list(on), [], []
+    for axis, (name, bounds) in enumerate(on.items()):
+        ends = bounds if isinstance(bounds, tuple | list) else ()
+        if not any(
+            callable(e) or (isinstance(e, str) and _core.reads_inputs(e, names)) for e in ends[:2]
+        ):
+            inputs.append(_as_input(name, bounds))
+            continue
+        if len(ends) != 2:
+            raise ArgumentError(
+                f"the range of `{name}` depends on other inputs, and so must be (low, high)"
+            )
+        low, high = (_as_end(name, end, names[:axis]) for end in ends)
+        dependent.append((name, low, high))
+        inputs.append(Input(name, 0, 1))
+    return inputs, dependent
+
+
+def as_domain(on: Domain) -> list[Input]:
+    """A bound may be a formula such as "2*pi", or a date."""
+    inputs, dependent = as_dependent_domain(on)
+    for name, *_ in dependent:
+        raise ArgumentError(
+            f"the range of `{name}` depends on other inputs, which only `fit` takes"
+        )
+    return inputs

@@ -75,6 +75,14 @@ class Model(_core.Model):
         """The bytes of weights and tables that evaluating a batch reads."""
         return self._nbytes()
 
+    def contains(self, /, *inputs: Any, **named: Any) -> Any:
+        """Whether each point is in the domain, which may be only a part of its box.
+
+        It takes its inputs as a call does.
+        """
+        values = np.asarray(self(*inputs, **named))
+        return ~np.isnan(values[..., 0] if len(self.outputs) > 1 + self.report.complex else values)
+
     def prove(self, *, max_seconds: float | None = None, threads: int | None = None) -> Model:
         """The same model, with an error that is proved to hold at every point of the domain.
 

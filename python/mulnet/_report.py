@@ -28,6 +28,15 @@ class OutputReport:
 
 
 @dataclass(frozen=True, kw_only=True)
+class BorderReport:
+    """One stretch of a border between regions. Its `error` is a share of an input's range."""
+
+    kind: str
+    error: float
+    point: list[float]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """How good a model is, what it cost and what it is made of. Printing it gives a summary.
 
@@ -56,6 +65,8 @@ class Report:
     pure: bool
     parameters: int
     pieces: int | None
+    regions: int | None = None
+    borders: list[BorderReport] = field(default_factory=list)
     products: int | None
     depth: int | None
     neurons: int | None
@@ -82,4 +93,5 @@ class Report:
 def parse_report(text: str, summary: str) -> Report:
     data = json.loads(text)
     data["per_output"] = [OutputReport(**output) for output in data["per_output"]]
+    data["borders"] = [BorderReport(**border) for border in data["borders"]]
     return Report(**data, _json=text, _summary=summary)

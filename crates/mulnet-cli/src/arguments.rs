@@ -80,11 +80,42 @@ pub(crate) fn assignments<'a>(
     Ok(pairs)
 }
 
+const RANGES: &str = "NAME=LOW:HIGH, with any formula before it";
+
 /// The domain of `--on`.
 pub(crate) fn domain(words: &[String]) -> Result<Domain> {
-    let ranges = assignments(words, "--on", "NAME=LOW:HIGH, with any formula before it")?;
-    let inputs = ranges.into_iter().map(|(name, range)| Ok((name, input(name, range)?)));
-    Ok(Domain::with_inputs(inputs.collect::<Result<Vec<_>>>()?)?)
+    let (domain, dependent) = dependent_domain(words)?;
+    match dependent.first() {
+        None => Ok(domain),
+        Some([name, ..]) => Err(Failure::usage(format!(
+            "the range of `{name}` depends on other inputs, which only `mulnet fit` of a function takes"
+        ))),
+    }
+}
+
+/// The same with the name and the bounds of each input that depends on others. Its own range stands in for those.
+pub(crate) fn dependent_domain(words: &[String]) -> Result<(Domain, Vec<[&str; 3]>)> {
+    let ranges = assignments(words, "--on", RANGES)?;
+    let names: Vec<&str> = ranges.iter().map(|range| range.0).collect();
+    let (mut inputs, mut dependent) = (Vec::new(), Vec::new());
+    for &(name, range) in &ranges {
+        let parts: Vec<&str> = range.split(':').map(str::trim).collect();
+        match parts[..] {
+            [low, high, ref rest @ ..]
+                if [low, high].iter().any(|end| mulnet::reads_inputs(end, &names)) =>
+            {
+                if !rest.is_empty() {
+                    return Err(Failure::usage(format!(
+                        "the range of `{name}` depends on other inputs, and so must be LOW:HIGH"
+                    )));
+                }
+                dependent.push([name, low, high]);
+                inputs.push((name, Input::Real(0.0, 1.0)));
+            }
+            _ => inputs.push((name, input(name, range)?)),
+        }
+    }
+    Ok((Domain::with_inputs(inputs)?, dependent))
 }
 
 fn input(name: &str, range: &str) -> Result<Input> {

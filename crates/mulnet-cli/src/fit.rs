@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use mulnet::{Fit, Goal, Measure, Method, Precision, Processor, Program, TableFit};
+use mulnet::{Failures, Fit, Goal, Measure, Method, Precision, Processor, Program, TableFit};
 
 use crate::{
     arguments::{self, Delivery, count, is_same_file},
@@ -17,9 +17,18 @@ use crate::{
 pub(crate) struct Arguments {
     /// A formula such as 'exp(-x)*sin(y)'. Commas separate outputs, and 'a = x*y; a+1' names a step
     formula: Option<String>,
-    /// The inputs in order, each with its range, such as x=0:2*pi, p=1e-8:1e3:log, t=0:inf, n=0..20 or gas=argon,neon
+    /// The inputs in order, each with its range, such as x=0:2*pi, p=1e-8:1e3:log, t=0:inf, n=0..20, gas=argon,neon or y=0:x^2
     #[arg(long, required_unless_present = "table", num_args = 1.., value_name = "NAME=LOW:HIGH")]
     on: Vec<String>,
+    /// Only the part of the domain where this holds, such as 'x+y<=1'. The function is never called elsewhere
+    #[arg(long = "where", value_name = "CONDITION")]
+    condition: Option<String>,
+    /// stop: a failed call ends the fit; outside: where calls fail is outside the domain; skip: failures are accidents
+    #[arg(long, default_value_t)]
+    failures: Failures,
+    /// Within this share of a range from a jump or an edge of failure, either side's answer is allowed [default: the tolerance]
+    #[arg(long, value_name = "B")]
+    border: Option<f64>,
     /// The error allowed, or one for each output, such as rho=1e-9 h=1e-4 [default: 1e-6]
     #[arg(long)]
     tol: Vec<String>,
@@ -137,7 +146,9 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     } else {
         Display::new()
     };
-    let mut fit = Fit::new(arguments::domain(&arguments.on)?)
+    let (domain, dependent) = arguments::dependent_domain(&arguments.on)?;
+    let mut fit = Fit::new(domain)
+        .failures(arguments.failures)
         .goal(arguments.goal)
         .smooth(arguments.smooth)
         .prove(arguments.prove)
@@ -147,6 +158,9 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
         .trust_journal(arguments.trust_journal)
         .progress(move |progress| display.update(progress));
     fit = arguments::with_tolerances(fit, &arguments.tol, Fit::tol, Fit::tols_by_name)?;
+    fit = dependent.into_iter().fold(fit, |fit, [name, low, high]| fit.between(name, low, high));
+    fit = arguments.condition.as_deref().map(str::trim).into_iter().fold(fit, Fit::r#where);
+    fit = arguments.border.into_iter().fold(fit, Fit::border);
     fit = arguments.atol.into_iter().fold(fit, Fit::atol);
     fit = arguments.measure.into_iter().fold(fit, Fit::measure);
     fit = arguments.method.into_iter().fold(fit, Fit::method);

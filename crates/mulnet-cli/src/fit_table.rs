@@ -12,7 +12,10 @@ use crate::{
 };
 
 /// The options of `fit` that have no meaning for a table.
-const FOR_FUNCTIONS: [&str; 16] = [
+const FOR_FUNCTIONS: [&str; 19] = [
+    "condition",
+    "failures",
+    "border",
     "atol",
     "formula",
     "command",

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use mulnet::{Batch, Fit, Program};
 use numpy::{Complex64, PyArray1, PyReadonlyArray1};
-use pyo3::prelude::*;
+use pyo3::{prelude::*, types::PyString};
 
 use crate::{
     errors::{Signals, choice},
@@ -16,6 +16,10 @@ use crate::{
 #[pyo3(from_item_all)]
 pub(crate) struct Options {
     on: Vec<Range>,
+    bounds: Vec<(String, End, End)>,
+    condition: Option<String>,
+    failures: String,
+    border: Option<f64>,
     tol: Tol,
     atol: Option<f64>,
     measure: String,
@@ -43,12 +47,38 @@ pub(crate) struct Options {
     timeout: Option<f64>,
 }
 
+/// One of the bounds of an input that depends on others. A callable takes a list of the earlier inputs.
+#[derive(FromPyObject)]
+enum End {
+    Number(f64),
+    Formula(String),
+    Callable(Py<PyAny>),
+}
+
+impl From<End> for mulnet::Bound<'_> {
+    fn from(end: End) -> Self {
+        match end {
+            End::Number(number) => number.into(),
+            End::Formula(formula) => formula.as_str().into(),
+            End::Callable(callable) => Self::function(move |earlier| {
+                Ok(Python::attach(|py| callable.call1(py, (earlier,))?.extract::<f64>(py))?)
+            }),
+        }
+    }
+}
+
+#[pyfunction]
+pub(crate) fn reads_inputs(text: &str, names: Vec<String>) -> bool {
+    mulnet::reads_inputs(text, &names)
+}
+
 #[pyfunction]
 pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
     py.detach(|| {
         let signals = Signals::default();
         let mut fit = Fit::new(domain(options.on)?)
             .measure(choice(&options.measure)?)
+            .failures(choice(&options.failures)?)
             .goal(choice(&options.goal)?)
             .smooth(options.smooth)
             .prove(options.prove)
@@ -63,6 +93,12 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
             Tol::InOrder(tols) => fit.tols(tols),
             Tol::ByName(tols) => fit.tols_by_name(tols),
         };
+        fit = options
+            .bounds
+            .into_iter()
+            .fold(fit, |fit, (name, low, high)| fit.between(&name, low, high));
+        fit = options.condition.as_deref().into_iter().fold(fit, Fit::r#where);
+        fit = options.border.into_iter().fold(fit, Fit::border);
         fit = options.atol.into_iter().fold(fit, Fit::atol);
         fit = options.outputs.into_iter().fold(fit, Fit::outputs);
         fit = options.checks.into_iter().fold(fit, Fit::checks);
@@ -91,7 +127,8 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
 type Arrival<'py> = (usize, usize, Bound<'py, PyAny>, Option<f64>);
 
 /// `caller(points)` is a generator of `(start, stop, values, seconds)` as results arrive, with the
-/// function's own time if that was taken. An empty range only says that it is still waiting.
+/// function's own time if that was taken. An empty range only says that it is still waiting. The values of
+/// a point that failed, in a fit that goes on after that, are the text of its exception.
 pub(crate) fn call(caller: &Bound<'_, PyAny>, batch: &mut Batch) -> Result<(), mulnet::Error> {
     let points = PyArray1::from_slice(caller.py(), batch.points());
     let results = caller.call1((points,)).and_then(|results| results.try_iter());
@@ -102,7 +139,9 @@ pub(crate) fn call(caller: &Bound<'_, PyAny>, batch: &mut Batch) -> Result<(), m
         if let Some(time) = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
             batch.took(stop - start, time);
         }
-        if let Ok(values) = values.extract::<PyReadonlyArray1<Complex64>>() {
+        if let Ok(cause) = values.cast::<PyString>() {
+            batch.fail(start, cause.to_string())?;
+        } else if let Ok(values) = values.extract::<PyReadonlyArray1<Complex64>>() {
             let parts = values.as_array().iter().flat_map(|z| [z.re, z.im]).collect::<Vec<_>>();
             batch.set_complex(start..stop, &parts)?;
         } else {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use mulnet_fit::{fit::run, formula::Formula, problem::Options, source::Function};
 
 use crate::{
-    Batch, Cause, Complex64, Domain, Error, FitError, Goal, Measure, Method, Model, Precision,
-    Processor, Program, setters::strings,
+    Batch, Bound, Cause, Complex64, Domain, Error, Failures, FitError, Goal, Measure, Method,
+    Model, Precision, Processor, Program, setters::strings,
 };
 
 /// What a closure may return for one point: `f64` or [`Complex64`], an array or `Vec` of them, or a
@@ -93,9 +93,10 @@ pub(crate) fn pointwise<T: Outputs>(
     move |batch| {
         for (index, point) in batch.rows().enumerate() {
             values.clear();
-            function(point)
-                .push_to(&mut values)
-                .map_err(|cause| batch.failure(Some(index), cause))?;
+            if let Err(cause) = function(point).push_to(&mut values) {
+                batch.fail(index, cause)?;
+                continue;
+            }
             match T::is_complex() {
                 true => batch.set_complex(index..index + 1, &values)?,
                 false => batch.set(index, &values)?,
@@ -133,6 +134,11 @@ impl<'a> Fit<'a> {
         atol: f64,
         /// How the error is measured.
         measure: Measure,
+        /// What a failed call means. By default it ends the fit.
+        failures: Failures,
+        /// Within this share of a range from a jump or an edge of failure, either side's answer is allowed.
+        /// By default it is the tolerance.
+        border: f64,
         /// What the network should be best at.
         goal: Goal,
         /// Allows only sums and products: no pieces, whose borders make derivatives jump.
@@ -173,6 +179,34 @@ impl<'a> Fit<'a> {
     /// Names the outputs, which are otherwise `f`, or `f1`, `f2`, …
     pub fn outputs<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
         Self(Options { outputs: Some(strings(names)), ..self.0 })
+    }
+
+    /// Replaces the range of the input `name` by bounds that may depend on earlier inputs. The function is
+    /// never called beyond them, and the model gives NaN there.
+    ///
+    /// ```
+    /// use mulnet::{Domain, Fit};
+    ///
+    /// let square = Domain::new([("a", 0.0, 1.0), ("b", 0.0, 1.0)])?;
+    /// let model = Fit::new(square).between("b", 0.0, "a^2").run(|p| p[0].exp() * p[1])?;
+    /// assert_eq!(model.contains(&[0.5, 0.25, 0.5, 0.3])?, [true, false]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn between(
+        mut self,
+        name: &str,
+        low: impl Into<Bound<'a>>,
+        high: impl Into<Bound<'a>>,
+    ) -> Self {
+        self.0.bounds.push((name.into(), [low.into(), high.into()]));
+        self
+    }
+
+    /// Keeps only the part of the domain where `condition` holds, such as `x+y<=1`. The function is never
+    /// called elsewhere, and the model gives NaN there.
+    pub fn r#where(mut self, condition: &str) -> Self {
+        self.0.condition = Some(condition.into());
+        self
     }
 
     /// Fits a closure that takes one point.

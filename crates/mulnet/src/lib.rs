@@ -50,10 +50,14 @@ pub use mulnet_export::code::{Export, Target};
 #[cfg(feature = "fit")]
 pub use mulnet_fit::{
     formula::constant,
-    problem::{Goal, Method},
+    problem::{Bound, Failures, Goal, Method},
     source::{Batch, Program},
     table::{TableOptions, TableReader},
 };
+// For the command and Python, which tell a dependent bound by its text.
+#[cfg(feature = "fit")]
+#[doc(hidden)]
+pub use mulnet_fit::formula::reads_inputs;
 #[cfg(feature = "papers")]
 pub use mulnet_papers::{
     experiment::{Experiment, Study},
@@ -72,7 +76,7 @@ pub use mulnet_runtime::{
     geometry::{domain::Domain, input::Input},
     model::{
         Evaluation,
-        report::{Evidence, OutputReport, Report},
+        report::{BorderKind, BorderReport, Evidence, OutputReport, Report},
     },
 };
 

@@ -58,7 +58,12 @@ impl Model {
         self.0.eval(points)
     }
 
-    /// The same for a model of a complex function, with each two outputs as one number.
+    /// Whether each of `points` is in the domain, which may be only a part of its box.
+    pub fn contains(&self, points: &[f64]) -> Result<Vec<bool>> {
+        self.0.contains(points)
+    }
+
+    /// The outputs of a model of a complex function, with each two outputs as one number.
     pub fn eval_complex(&self, points: &[f64]) -> Result<Vec<Complex64>> {
         if !self.report().complex {
             return Err(Error::argument("the model's outputs are real; use `eval`"));

@@ -11,7 +11,7 @@ use mulnet_runtime::{
 use super::{
     expression::{Expression, Primary, Syntax},
     job::Job,
-    loops::{self, Language, Phrase, Routine, Type},
+    loops::{self, Forks, Language, Phrase, Routine, Type},
     text::{Template, comment, heading, joined, number, quoted},
     vectors::{self, Vectors},
 };
@@ -32,34 +32,22 @@ pub(super) fn check_replaceable(header: &Path) -> Result<()> {
 }
 
 pub(super) fn source_and_header(job: &Job) -> Result<[String; 2]> {
-    let (values, slopes) = Routine::for_job(job)?;
     let (real, suffix) =
         if job.precision == Precision::F32 { ("float", "f") } else { ("double", "") };
     let c = &C { precision: job.precision, real, suffix };
     let template = Template::new(include_str!("templates/c.txt"), job, real.into());
     let opening = format!("/*\n{} */\n", comment(&heading(job, true), " *"));
-    let declarations = c.declarations(job, &template, &values);
+    let (functions, blocks, reals_per_point) = match job.regions.sides {
+        Some(_) => {
+            Forks::new(job, c).map(|forks| (forks.text, String::new(), forks.reals_per_point))?
+        }
+        None => c.functions(job, &template)?,
+    };
+    let declarations = c.declarations(job, &template, reals_per_point);
 
     // The source repeats the declarations, so that it compiles alone and under any file name.
-    let mut parts = vec![opening.clone(), declarations.clone()];
-    parts.push(template.fill("macros", &[("f", &suffix), ("F", &suffix.to_uppercase())]));
-    parts.extend([loops::domain(job, c), values.tables(c), values.functions(job, c, "point", 1)]);
-    let (mut blocks, lanes) = (String::new(), values.lanes());
-    if lanes > 1 {
-        let plain = values.functions(job, c, "block", lanes);
-        parts.push(if lanes < vectors::MIN_LANES {
-            format!("#if MULNET_BLOCKS\n{plain}#endif\n")
-        } else {
-            let index = c.typed(Type::Entry(loops::bits(&values.indices)), "").trim_end().into();
-            let (extended, is_sorted) = Vectors::new(job, &values, c, [real.into(), index]).block();
-            blocks.extend(is_sorted.then(|| template.fill("sorting", &[])));
-            format!("#if MULNET_EXTENSIONS\n{extended}#elif MULNET_BLOCKS\n{plain}#endif\n")
-        });
-        blocks += &template.fill("blocks", &[("LANES", &lanes)]);
-    }
-    if let Some(slopes) = &slopes {
-        parts.extend([slopes.tables(c), slopes.functions(job, c, "slope", 1)]);
-    }
+    let macros = template.fill("macros", &[("f", &suffix), ("F", &suffix.to_uppercase())]);
+    let mut parts = vec![opening.clone(), declarations.clone(), macros, functions];
     parts.extend(template.gradient(job));
     parts.push(template.fill("entries", &[("BLOCKS", &blocks)]));
     parts.extend(template.scalar(job, |name| format!("{real} {name}")));
@@ -77,7 +65,37 @@ struct C {
 }
 
 impl C {
-    fn declarations(&self, job: &Job, template: &Template, values: &Routine) -> String {
+    /// The tables and functions of one network, the part of a batch that takes blocks of points, and
+    /// the numbers that a point keeps on the stack.
+    fn functions(&self, job: &Job, template: &Template) -> Result<(String, String, usize)> {
+        let (values, slopes) = Routine::for_job(job)?;
+        let mut parts = vec![
+            loops::domain(job, self),
+            values.tables(self),
+            values.functions(job, self, "point", 1),
+        ];
+        let (mut blocks, lanes) = (String::new(), values.lanes());
+        if lanes > 1 {
+            let plain = values.functions(job, self, "block", lanes);
+            parts.push(if lanes < vectors::MIN_LANES {
+                format!("#if MULNET_BLOCKS\n{plain}#endif\n")
+            } else {
+                let index =
+                    self.typed(Type::Entry(loops::bits(&values.indices)), "").trim_end().into();
+                let (extended, is_sorted) =
+                    Vectors::new(job, &values, self, [self.real.into(), index]).block();
+                blocks.extend(is_sorted.then(|| template.fill("sorting", &[])));
+                format!("#if MULNET_EXTENSIONS\n{extended}#elif MULNET_BLOCKS\n{plain}#endif\n")
+            });
+            blocks += &template.fill("blocks", &[("LANES", &lanes)]);
+        }
+        if let Some(slopes) = &slopes {
+            parts.extend([slopes.tables(self), slopes.functions(job, self, "slope", 1)]);
+        }
+        Ok((parts.join("\n"), blocks, values.reals_per_point()))
+    }
+
+    fn declarations(&self, job: &Job, template: &Template, reals_per_point: usize) -> String {
         // Any name might be a macro where the header is read, so the names stay in comments.
         let parameter = |(name, index): (&String, usize)| {
             format!("{} x{index} /* {} */", self.real, quoted(name))
@@ -87,14 +105,16 @@ impl C {
             ..=3 => parameters.join(", "),
             _ => format!("\n    {}", parameters.join(",\n    ")),
         };
-        let more =
-            [(job.gradient, "declare gradient"), (values.outputs.len() == 1, "declare scalar")];
+        let more = [
+            (job.gradient, "declare gradient"),
+            (job.model.outputs().len() == 1, "declare scalar"),
+        ];
         let more = more.iter().filter(|part| part.0);
         let more: String =
             more.map(|part| template.fill(part.1, &[("PARAMETERS", &list)])).collect();
         let size =
             if self.precision == Precision::F32 { size_of::<f32>() } else { size_of::<f64>() };
-        let stack = (size * values.reals_per_point() + FRAME_BYTES).next_multiple_of(FRAME_BYTES);
+        let stack = (size * reals_per_point + FRAME_BYTES).next_multiple_of(FRAME_BYTES);
         let (point, stack) = (counted(parameters.len(), "number"), counted(stack, "byte"));
         template.fill("declarations", &[("MORE", &more), ("POINT", &point), ("STACK", &stack)])
     }

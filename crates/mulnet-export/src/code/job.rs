@@ -6,9 +6,9 @@ use mulnet_runtime::{
     accuracy::precision::Precision,
     base::error::{Error, Result, named_choice},
     eval::Outside,
-    geometry::input::Input,
+    geometry::{input::Input, region::Span},
     model::Model,
-    network::Network,
+    network::{Network, Regions},
 };
 
 named_choice! {
@@ -47,6 +47,9 @@ impl Target {
 
 pub(super) struct Job<'a> {
     pub model: &'a Model,
+    /// The model's, or a part of them, and the range of each of their inputs.
+    pub regions: &'a Regions,
+    pub spans: Vec<Span>,
     pub name: String,
     pub precision: Precision,
     pub gradient: bool,
@@ -55,7 +58,23 @@ pub(super) struct Job<'a> {
 
 impl Job<'_> {
     pub fn network(&self) -> &Network {
-        self.model.network()
+        &self.regions.network
+    }
+
+    /// The job of one of the nodes of a tree. Only the first has the model's domain to check.
+    pub fn of_node<'b>(&'b self, regions: &'b Regions, is_first: bool, name: String) -> Job<'b> {
+        let anywhere = || vec![Span::ALL; regions.network.frames.len()];
+        let (spans, outside) =
+            if is_first { (self.spans.clone(), self.outside) } else { (anywhere(), None) };
+        Job {
+            model: self.model,
+            regions,
+            spans,
+            name,
+            precision: self.precision,
+            gradient: false,
+            outside,
+        }
     }
 
     pub fn input_names(&self) -> &[String] {
@@ -65,7 +84,7 @@ impl Job<'_> {
     /// For each input: its bounds, and the centre and scale of its map. Rounding keeps order, so a
     /// point of the domain that is rounded to the precision lies within the bounds rounded likewise.
     pub fn domain(&self) -> Vec<[f64; 4]> {
-        let inputs = self.model.domain().spans().iter().zip(&self.network().frames);
+        let inputs = self.spans.iter().zip(&self.network().frames);
         inputs.map(|(span, frame)| [span.low, span.high, frame.centre, frame.scale]).collect()
     }
 
@@ -75,7 +94,9 @@ impl Job<'_> {
         let inputs = self.model.domain().inputs();
         let own =
             |input: &Input| if input.is_whole() { 1.5 / self.precision.epsilon() } else { 0.0 };
-        inputs.iter().map(own).filter(|_| inputs.iter().any(Input::is_whole)).collect()
+        let has_any =
+            inputs.iter().any(Input::is_whole) && self.spans == self.model.domain().spans();
+        inputs.iter().map(own).filter(|_| has_any).collect()
     }
 
     pub fn clamps(&self) -> bool {

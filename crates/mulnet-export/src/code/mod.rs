@@ -114,12 +114,18 @@ impl<'a> Export<'a> {
     fn job(&self, path: &Path, target: Target) -> Result<Job<'_>> {
         let job = Job {
             model: self.model,
+            regions: self.model.regions(),
+            spans: self.model.domain().spans().to_vec(),
             name: names::of_function(self.name.as_deref(), path, target)?,
             precision: self.model.report().precision,
             gradient: self.gradient,
             outside: self.outside,
         };
+        self.model.check_outside(self.outside.unwrap_or_default())?;
         let fault = match (target, self.outside) {
+            (Target::Layers, _) if job.regions.sides.is_some() => {
+                "a model with regions has no plain layers, since those cannot branch"
+            }
             (Target::Python | Target::Onnx | Target::Layers, _) if self.gradient => {
                 "only C and Rust exports can have a gradient"
             }

@@ -6,7 +6,7 @@ use mulnet_runtime::{
     accuracy::precision::Precision,
     eval::Outside,
     model::report::counted,
-    network::{Arithmetic, Layer, Placed, Value},
+    network::{Arithmetic, Layer, Network, Placed, Regions, Value},
 };
 
 use super::{
@@ -30,7 +30,8 @@ pub(super) fn module(job: &Job) -> String {
     let template = Template::new(include_str!("templates/python.txt"), job, real.into());
     let (parameters, single) =
         (python_parameters(job.input_names()), job.model.outputs().len() == 1);
-    let program = job.outside.is_none().then(|| job.network().straight_line()).flatten();
+    let is_plain = job.outside.is_none() && job.regions.sides.is_none();
+    let program = is_plain.then(|| job.network().straight_line()).flatten();
     let mut lines = heading(job, program.is_none());
     let mut summary = "Takes numbers or arrays, which broadcast.";
     if let Some(counts) = program.as_ref().and_then(|_| job.network().counts()) {
@@ -56,10 +57,9 @@ pub(super) fn module(job: &Job) -> String {
 }
 
 fn on_numpy(job: &Job, template: &Template) -> String {
-    let Placed { layers, outputs, slots } = uniform(job.network(), job.precision).placed();
-    let mut writer = Tables { precision: job.precision, kernels: Vec::new(), widest: slots };
-    let layers: String =
-        layers.into_iter().map(|(layer, targets)| writer.layer(&layer, targets)).collect();
+    let mut writer = Tables { precision: job.precision, kernels: Vec::new(), widest: 0 };
+    let (nodes, has_forks) = (job.regions.nodes(), job.regions.sides.is_some());
+    let networks: String = nodes.iter().map(|node| writer.network(&node.network)).collect();
     let python = Python(job.precision);
     let kernels = writer.kernels.iter().map(|&kernel| python.kernel(kernel, template));
     let raises = job.outside == Some(Outside::Error);
@@ -74,17 +74,27 @@ fn on_numpy(job: &Job, template: &Template) -> String {
             ("MAP", &Symbolic::new(&python).map(&atom("part"), &["centre", "scale"].map(atom))),
             ("FAULTS", &if job.clamps() { "_np.isnan(points)" } else { "(points != inside)" }),
             ("RAISE", &if raises { template.fill("raise", &[]) } else { String::new() }),
-            ("CHUNK", &(CHUNK_NUMBERS / writer.widest).clamp(*CHUNK.start(), *CHUNK.end())),
-            ("SLOTS", &slots),
+            ("RUN", &if has_forks { "_branch(inside, 0)" } else { "_run(inside, *_NETWORKS[0])" }),
+            ("HOLES", &if has_forks { " | _np.isnan(results[0])" } else { "" }),
         ],
     );
+    let number = |side: &Option<Regions>| {
+        let place = nodes
+            .iter()
+            .position(|&node| side.as_ref().is_some_and(|side| std::ptr::eq(node, side)));
+        place.map_or("None".into(), |place| place.to_string())
+    };
+    let sides = nodes.iter().map(|node| {
+        format!("({})", joined(node.sides.iter().flat_map(|sides| sides.iter().map(number))))
+    });
+    let forks = has_forks.then(|| template.fill("forks", &[("SIDES", &joined(sides))]));
     format!(
-        "{common}\n\n{}\n\n\
-         # For each input: its bounds, and the centre and scale of its map.\n_DOMAIN = {}\n\
-         _OUTPUTS = {}\n# For each layer: its kernel, its targets and its tables.\n_LAYERS = [\n{layers}]\n",
-        kernels.collect::<Vec<_>>().join("\n\n"),
-        writer.reals(job.domain().concat()),
-        indices(outputs),
+        "{common}\n\n{}\n\n_BOUNDS = {}\n\
+         # For each network: the centre and scale of each input's map, its slots, the points to take at a\n\
+         # time, and its outputs. Then for each of its layers: the kernel, the targets and the tables.\n\
+         _NETWORKS = [\n{networks}]\n",
+        kernels.chain(forks).collect::<Vec<_>>().join("\n\n"),
+        writer.reals(job.spans.iter().flat_map(|span| [span.low, span.high])),
     )
 }
 
@@ -110,6 +120,17 @@ struct Tables {
 impl Tables {
     fn reals(&self, numbers: impl IntoIterator<Item = f64>) -> String {
         table("_reals", numbers.into_iter().map(|x| number(x, self.precision)))
+    }
+
+    fn network(&mut self, network: &Network) -> String {
+        let Placed { layers, outputs, slots } = uniform(network, self.precision).placed();
+        self.widest = slots;
+        let layers: String =
+            layers.into_iter().map(|(layer, targets)| self.layer(&layer, targets)).collect();
+        let frames =
+            self.reals(network.frames.iter().flat_map(|frame| [frame.centre, frame.scale]));
+        let chunk = (CHUNK_NUMBERS / self.widest).clamp(*CHUNK.start(), *CHUNK.end());
+        format!("  ({frames}, {slots}, {chunk}, {}, [\n{layers}  ]),\n", indices(outputs))
     }
 
     fn layer(&mut self, layer: &Layer, targets: Vec<Value>) -> String {

@@ -6,29 +6,37 @@ use super::{
     expression::{Primary, Syntax},
     job::Job,
     kernel::Kernel,
-    loops::{self, Language, Phrase, Routine, Type},
+    loops::{self, Forks, Language, Phrase, Routine, Type},
     text::{Template, comment, heading, joined, number},
 };
 
 pub(super) fn module(job: &Job) -> Result<String> {
-    let (rust, (values, slopes)) = (&Rust(job.precision), Routine::for_job(job)?);
-    let mut body = vec![loops::domain(job, rust), values.tables(rust)];
-    body.push(values.functions(job, rust, "point", 1));
-    body.push(values.functions(job, rust, "block", values.lanes()));
-    if let Some(slopes) = &slopes {
-        body.extend([slopes.tables(rust), slopes.functions(job, rust, "slope", 1)]);
-    }
+    let rust = &Rust(job.precision);
+    let (body, kernels, lanes, block) = if job.regions.sides.is_some() {
+        let forks = Forks::new(job, rust)?;
+        (vec![forks.text], forks.kernels, 1, "point")
+    } else {
+        let (values, slopes) = Routine::for_job(job)?;
+        let (mut body, lanes) =
+            (vec![loops::domain(job, rust), values.tables(rust)], values.lanes());
+        body.push(values.functions(job, rust, "point", 1));
+        body.push(values.functions(job, rust, "block", lanes));
+        if let Some(slopes) = &slopes {
+            body.extend([slopes.tables(rust), slopes.functions(job, rust, "slope", 1)]);
+        }
+        let kernels = [values].into_iter().chain(slopes).flat_map(|routine| routine.kernels);
+        (body, kernels.collect(), lanes, "block")
+    };
     let template =
         Template::new(include_str!("templates/rust.txt"), job, job.precision.to_string());
     let mut parts =
         Vec::from_iter(template.scalar(job, |name| format!("{name}: {}", job.precision)));
-    parts.push(template.fill("entries", &[("LANES", &values.lanes())]));
+    parts.push(template.fill("entries", &[("LANES", &lanes), ("BLOCK", &block)]));
     parts.extend(template.gradient(job));
     parts.push(template.fill("parts", &[("BODY", &body.join("\n"))]));
 
     let mut lines = heading(job, true);
-    let mut kernels = [values].into_iter().chain(slopes).flat_map(|routine| routine.kernels);
-    lines.push(String::from(match kernels.any(needs_std) {
+    lines.push(String::from(match kernels.into_iter().any(needs_std) {
         true => "Its activations need `std`.",
         false => "It needs only `core`, so it builds in a #![no_std] crate.",
     }));

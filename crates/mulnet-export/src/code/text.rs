@@ -134,6 +134,9 @@ pub(super) fn heading(job: &Job, checks_domain: bool) -> Vec<String> {
             choices.map(|(index, label)| format!("{:13}{index} for {}", "", quoted(label))),
         );
     }
+    if job.regions.has_outside() {
+        lines.push(format!("{:11}but only a part of that box", ""));
+    }
     for (index, (name, output)) in report.outputs.iter().zip(&report.per_output).enumerate() {
         let label = if index == 0 { "outputs" } else { "" };
         let error = shown(output.max_abs_error);

@@ -252,8 +252,10 @@ impl Panel {
         let mut corner_crowds = [0; 4];
         for series in &self.series {
             let placed = series.points.iter().map(|&(px, py)| (x.position(px), y.position(py)));
-            let placed: Vec<(f64, f64)> =
-                placed.filter(|(px, py)| !px.is_nan() && !py.is_nan()).collect();
+            let all: Vec<(f64, f64)> = placed.collect();
+            let runs =
+                all.split(|(px, py)| px.is_nan() || py.is_nan()).filter(|run| !run.is_empty());
+            let placed: Vec<(f64, f64)> = runs.clone().flatten().copied().collect();
             for &(px, py) in &placed {
                 let corner = usize::from(2.0 * px > x.low + x.high)
                     + 2 * usize::from(2.0 * py > y.low + y.high);
@@ -262,7 +264,7 @@ impl Panel {
             let (colour, mark) = (COLOURS[series.colour % COLOURS.len()], series.mark);
             let line = colour.stroke_width(2);
             let drawn = match mark {
-                Mark::Line => chart.draw_series(LineSeries::new(placed, line))?,
+                Mark::Line => chart.draw_series(runs.map(|run| PathElement::new(run, line)))?,
                 Mark::Dashes => chart.draw_series(DashedLineSeries::new(placed, 6, 4, line))?,
                 Mark::Dots => chart.draw_series(
                     placed.into_iter().map(|point| Circle::new(point, 2, colour.filled())),

@@ -10,7 +10,7 @@ use mulnet_runtime::{
     accuracy::tolerance::{Measure, Role, Size},
     base::{error::Result, float::worse, samples::column, text::excerpt},
     geometry::{input::Input, region::grid_points},
-    model::{Model, report::shown},
+    model::{Model, borders::Borders, report::shown},
 };
 
 use self::{
@@ -23,6 +23,12 @@ const CURVE_POINTS: usize = 600;
 const ERRORS_PER_POINT: usize = 8;
 const MAP_SIDE: usize = 56;
 const ERRORS_PER_SIDE: usize = 3;
+/// Borders are drawn as dots, where they cross a grid of so many lines.
+const BORDER_SIDE: usize = 120;
+/// Regions also meet at plain cuts, where no value or slope steps by this share of its size.
+const VISIBLE_STEP: f64 = 0.01;
+/// Of the palette. It stands out from the colours of a map.
+const BORDER_COLOUR: usize = 1;
 
 /// Gives the true outputs at points, both row by row.
 pub type TrueValues<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
@@ -76,13 +82,48 @@ impl Plotter<'_> {
         Ok(column(&self.model.eval(points)?, output, self.model.outputs().len()).collect())
     }
 
+    /// Points of the borders that lie between each of `points` and the one that is `stride` further on,
+    /// within runs of `run` points.
+    fn borders(&self, points: &[f64], stride: usize, run: usize) -> Vec<f64> {
+        let (regions, domain) = (self.model.regions(), self.model.domain());
+        if regions.sides.is_none() {
+            return Vec::new();
+        }
+        let (borders, step) = (Borders::new(regions, domain), stride * domain.dimension());
+        let runs = points.chunks(run * domain.dimension());
+        let crossings: Vec<_> =
+            runs.map(|run| borders.crossings(&run[..run.len() - step], &run[step..])).collect();
+        let ends = [0, 1]
+            .map(|end| crossings.iter().flat_map(|own| &own[end]).copied().collect::<Vec<_>>());
+        let [Ok(near), Ok(far)] =
+            ends.each_ref().map(|own| self.model.evaluation().value_and_gradient().rows(own))
+        else {
+            return ends[0].clone();
+        };
+        let width = self.model.outputs().len() * (1 + domain.dimension());
+        let largest = |index: usize| {
+            near.iter().skip(index).step_by(width).fold(0.0, |most: f64, x| most.max(x.abs()))
+        };
+        let steps: Vec<f64> = (0..width).map(|index| VISIBLE_STEP * largest(index)).collect();
+        let sides = near.chunks(width).zip(far.chunks(width));
+        let is_a_border = |(near, far): (&[f64], &[f64])| {
+            near[0].is_nan() != far[0].is_nan()
+                || near.iter().zip(far).zip(&steps).any(|((a, b), &step)| (a - b).abs() > step)
+        };
+        let kept = ends[0].chunks(domain.dimension()).zip(sides).filter(|pair| is_a_border(pair.1));
+        kept.flat_map(|pair| pair.0).copied().collect()
+    }
+
     fn is_relative(&self) -> bool {
         self.model.report().measure == Measure::Relative
     }
 
-    /// Of `output`, at a point where the function has `truths`.
+    /// Of `output`, at a point where the function has `truths`. It is NaN outside the domain.
     fn error(&self, found: f64, truths: &[f64], output: usize) -> f64 {
         let (report, truth) = (self.model.report(), truths[output]);
+        if found.is_nan() && self.model.regions().sides.is_some() {
+            return f64::NAN;
+        }
         if !truth.is_finite() || !self.is_relative() {
             return if truth.is_finite() { worse(0.0, (found - truth).abs()) } else { 0.0 };
         }
@@ -180,12 +221,21 @@ impl Plotter<'_> {
             Some(errors) => {
                 let groups = x.chunks(ERRORS_PER_POINT).zip(errors.chunks(ERRORS_PER_POINT));
                 let points = groups.map(|(x, errors)| {
-                    (x[ERRORS_PER_POINT / 2], errors.iter().copied().fold(0.0, worse))
+                    (x[ERRORS_PER_POINT / 2], errors.iter().copied().fold(f64::NAN, f64::max))
                 });
                 Trace::new("error", mark, 0, points.collect())
             }
         };
-        let series = vec![Trace::new("", mark, 0, curve)];
+        let heights = || curve.iter().map(|point| point.1);
+        let ends = [heights().fold(f64::NAN, f64::min), heights().fold(f64::NAN, f64::max)];
+        let crossings = self.borders(&points, 1, x.len());
+        let line = |(index, x)| {
+            let label = if index == 0 { "border" } else { "" };
+            Trace::new(label, Mark::Dashes, BORDER_COLOUR, ends.map(|y| (x, y)).into())
+        };
+        let borders: Vec<Trace> =
+            column(&crossings, axis, axes.len()).enumerate().map(line).collect();
+        let series = [Trace::new("", mark, 0, curve)].into_iter().chain(borders).collect();
         let function = Panel::new(title, self.input_axis(axis), y, series);
         Ok([function, self.error_panel(output, axis, errors)])
     }
@@ -200,16 +250,25 @@ impl Plotter<'_> {
         // The title names the colours, and a label would crowd the next panel's.
         let values = self.values(&grid(MAP_SIDE), output)?;
         let scale = self.value_axis("", &values);
-        let function = panel(name.clone(), values, scale);
+        let mut function = panel(name.clone(), values, scale);
+        let lines = grid(BORDER_SIDE);
+        let crossings = [
+            self.borders(&lines, 1, BORDER_SIDE),
+            self.borders(&lines, BORDER_SIDE, BORDER_SIDE * BORDER_SIDE),
+        ];
+        let dots: Vec<_> = crossings.concat().chunks(2).map(|point| (point[0], point[1])).collect();
+        function
+            .series
+            .extend((!dots.is_empty()).then(|| Trace::new("", Mark::Dots, BORDER_COLOUR, dots)));
         let fine_side = MAP_SIDE * ERRORS_PER_SIDE;
         let Some(fine) = self.errors(&grid(fine_side), output)? else {
             return Ok([function, self.error_panel(output, 0, self.checked_errors(output, 0)?)]);
         };
-        let mut errors = vec![0.0; MAP_SIDE * MAP_SIDE];
+        let mut errors = vec![f64::NAN; MAP_SIDE * MAP_SIDE];
         for (index, error) in fine.into_iter().enumerate() {
             let cell = &mut errors[index / fine_side / ERRORS_PER_SIDE * MAP_SIDE
                 + index % fine_side / ERRORS_PER_SIDE];
-            *cell = worse(*cell, error);
+            *cell = cell.max(error);
         }
         let allowed = self
             .allowed(output)

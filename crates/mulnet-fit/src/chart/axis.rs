@@ -184,6 +184,6 @@ impl Axis {
         } else if random.below(2) == 0 && least < USUAL_DECADES && most > -USUAL_DECADES {
             (least, most) = (least.max(-USUAL_DECADES), most.min(USUAL_DECADES));
         }
-        self.nearest(from + side * 10f64.powf(random.between(least, most)))
+        self.nearest(from + side * 10f64.powf(random.between(least.min(most), most)))
     }
 }

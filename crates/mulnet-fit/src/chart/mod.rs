@@ -1,10 +1,11 @@
 //! Maps of the inputs and outputs that make a function easier to learn. They may use `numerics`.
 //!
 //! A [`Chart`] stands between the function and every learner, which sees only a box and plain values.
-//! Within that box, a series or a table's model may add a [`change`] of its own.
+//! Before it may come a [`region`], whose curved sides are straightened. Within the box, a series or a table's model may add a [`change`] of its own.
 
 mod axis;
 pub mod change;
+mod region;
 mod root;
 mod warp;
 
@@ -15,7 +16,12 @@ use mulnet_runtime::{
 };
 
 use self::change::OutputChange;
-pub(crate) use self::{axis::Axis, root::Root, warp::Warp};
+pub(crate) use self::{
+    axis::Axis,
+    region::{Border, Place, Region, Scale},
+    root::Root,
+    warp::Warp,
+};
 
 /// A result that has underflowed to 0 gets a logarithm this far below that of the least one that
 /// counts, and so below those of all subnormal numbers.
@@ -30,13 +36,31 @@ pub(crate) struct Chart {
     pub outputs: Vec<Output>,
 }
 
-/// What is learned in place of one output: its quotient by the `roots`, or the logarithm of that.
+/// What is learned in place of one output: its quotient by the `roots`, or the logarithm or the
+/// reciprocal of that.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Output {
     pub roots: Vec<Root>,
     pub log: Option<Logarithm>,
     /// Whether a 0 is known to be a result that is too small for a double, and no root.
     pub underflows: bool,
+    /// It has the same relative error.
+    pub is_reciprocal: bool,
+}
+
+impl Output {
+    pub fn is_changed(&self) -> bool {
+        self.log.is_some() || self.is_reciprocal || !self.roots.is_empty()
+    }
+
+    /// What is learned in place of a `quotient`.
+    pub fn apply(&self, quotient: f64) -> f64 {
+        match self.log {
+            Some(log) => log.apply(quotient),
+            None if self.is_reciprocal => quotient.recip(),
+            None => quotient,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,8 +103,7 @@ impl Chart {
 
     /// Whether a network needs layers for it.
     pub fn has_layers(&self) -> bool {
-        self.is_warped()
-            || self.outputs.iter().any(|output| output.log.is_some() || !output.roots.is_empty())
+        self.is_warped() || self.outputs.iter().any(Output::is_changed)
     }
 
     pub fn log(&self, output: usize) -> Option<Logarithm> {
@@ -127,14 +150,17 @@ impl Chart {
                 return axis as Value;
             }
             let warped = self.axes[axis].warp.append(&mut builder, axis as Value);
-            let centred = builder.affine(&[(warped, 1.0)], -frame.centre + 0.0);
-            builder.affine(&[(centred, frame.scale)], 0.0)
+            builder.map(warped, *frame)
         });
         let mapped = mapped.collect();
         let mut values = builder.embed(inner, mapped);
         for (value, output) in values.iter_mut().zip(&self.outputs) {
             if let Some(Logarithm { sign, .. }) = output.log {
                 *value = OutputChange::Log { sign }.append_inverse(&mut builder, *value);
+            }
+            if output.is_reciprocal {
+                *value =
+                    OutputChange::Reciprocal { sign: 1.0 }.append_inverse(&mut builder, *value);
             }
             for root in &output.roots {
                 *value = root.append(&mut builder, *value, root.axis as Value);
@@ -154,7 +180,8 @@ impl Chart {
             let factors =
                 output.roots.iter().map(|root| format!("/{}", root.describe(&names[root.axis])));
             let quotient = match output.roots.len() {
-                0 if output.log.is_none() => return None,
+                0 if !output.is_changed() => return None,
+                0 if output.is_reciprocal => format!("1/{}", excerpt(name)),
                 ..=LISTED => excerpt(name) + &factors.collect::<String>(),
                 count => format!("{} over its {count} roots", excerpt(name)),
             };

@@ -1,25 +1,18 @@
-//! The one course of every fit: choose a chart, learn until the checks find no miss, shape, judge, and report.
+//! The one course of every fit on a box: choose a chart, learn until the checks find no miss, shape, judge, and report.
 
-use mulnet_runtime::{
-    accuracy::precision::Precision,
-    base::{
-        error::{ErrorKind, Result},
-        progress::Watch,
-    },
-    model::Model,
-};
+use mulnet_runtime::base::error::ErrorKind;
 
 use super::{
-    proof::{Lessons, Prover},
+    proof::Lessons,
     recipe::{self, Recipe},
     report::{self, Outcome},
     shaping,
 };
 use crate::{
     learn::{Charting, Extent, Learned},
-    problem::{Budgeted, Goal, Halt, Method, Options, Problem, Stop},
+    problem::{Budgeted, Halt, Method, Problem, Stop},
     shape,
-    source::{Function, Source},
+    source::Source,
     verify::{Composed, Judge},
 };
 
@@ -28,47 +21,15 @@ const SHAPING_STARTS: f64 = 0.9;
 /// No larger error is the fault of a logarithm, which rounds by 2e-13 at the ends of the doubles.
 const ROUNDING_OF_A_CHART: f64 = 1e-11;
 
-pub fn run<'a>(
-    mut options: Options<'a>,
-    function: Function<'a>,
-    formula: Option<&str>,
-) -> Result<Model> {
-    let problem = &Problem::new(&options, function.kind())?;
-    let mut prover =
-        options.prove.then(|| Prover::new(problem, formula, options.threads)).transpose()?;
-    let (domain, named) = (options.domain, problem.outputs.as_ref().map(Vec::len));
-    let aim = problem.precision.worth_learning(problem.tolerance);
-    let watch = Watch::new(options.progress.take());
-    let source = &mut Source::new(function, domain, named, aim, problem.budget.calls, watch);
-    (source.threads, source.allowances) = (options.threads, problem.allowances.clone());
-    if let Some(path) = &options.journal {
-        source.keep_journal(path, problem.outputs.as_deref(), options.trust_journal)?;
-    }
-
-    let mut lessons = Lessons::default();
-    let mut outcome = best_of_charts(problem, source)?;
-    while let Some(prover) = &mut prover
-        && prover.review(&mut outcome, &mut lessons, source.watch())?
-    {
-        // The source remembers its calls, so learning again repeats none.
-        match attempt(problem, source, &lessons) {
-            Ok(next) => outcome = next,
-            Err(Halt::Stopped(_)) => break,
-            Err(Halt::Failed(error)) => return Err(error),
-        }
-    }
-    let mut model = report::model(problem, source, outcome, formula);
-    // Any other model is meant for another machine, whose times are not known here.
-    if problem.goal == Goal::Speed && problem.precision == Precision::F64 {
-        model.function_seconds = source.seconds_per_point();
-    }
-    Ok(model)
-}
-
 /// The first outcome that meets the tolerance, with ever more modest charts, or else the most accurate.
-fn best_of_charts(problem: &Problem, source: &mut Source) -> Budgeted<Outcome> {
+/// It is checked at `suspects` too, which are points of the box.
+pub(super) fn fit_box(
+    problem: &Problem,
+    source: &mut Source,
+    suspects: &[f64],
+) -> Budgeted<Outcome> {
     let mut charting = Charting::new();
-    let mut best = through_a_chart(problem, &mut charting, source)?;
+    let mut best = through_a_chart(problem, &mut charting, source, suspects)?;
     let mut last = source.chart().clone();
     for extent in [Extent::Outputs, Extent::Least] {
         // Any other miss would be the same without the chart, and dearer.
@@ -80,7 +41,7 @@ fn best_of_charts(problem: &Problem, source: &mut Source) -> Budgeted<Outcome> {
             break;
         }
         charting.extent = extent;
-        match through_a_chart(problem, &mut charting, source) {
+        match through_a_chart(problem, &mut charting, source, suspects) {
             Ok(next) if next.unfinished().is_none() && (is_jump || next.error() < best.error()) => {
                 best = next
             }
@@ -99,17 +60,15 @@ fn through_a_chart(
     problem: &Problem,
     charting: &mut Charting,
     source: &mut Source,
+    suspects: &[f64],
 ) -> Budgeted<Outcome> {
     loop {
         source.restrict(problem.budget.kept_back, problem.budget.deadlines[0]);
         source.progress().stage = "learning";
         let chart = charting.choose(problem, source);
         let outcome = chart.and_then(|chart| {
-            attempt(
-                &problem.through(chart, charting.awaits_a_reason(problem)),
-                source,
-                &Lessons::default(),
-            )
+            let lessons = Lessons { suspects: chart.apply(suspects), share: None };
+            attempt(&problem.through(chart, charting.awaits_a_reason(problem)), source, &lessons)
         });
         match source.take_stray() {
             Some(stray) if outcome.is_err() && charting.learn_from(&stray, problem, source)? => {}
@@ -124,10 +83,18 @@ fn through_a_chart(
 }
 
 /// Follows the first recipe that does not give up.
-fn attempt(problem: &Problem, source: &mut Source, lessons: &Lessons) -> Budgeted<Outcome> {
+pub(super) fn attempt(
+    problem: &Problem,
+    source: &mut Source,
+    lessons: &Lessons,
+) -> Budgeted<Outcome> {
     let recipes = recipe::choose(problem);
     for (recipe, later) in recipes.iter().zip((0..recipes.len()).rev()) {
-        let checked = learn(problem, recipe, source, lessons, later as u64)?;
+        let checked = match learn(problem, recipe, source, lessons, later as u64) {
+            // Earlier attempts may have spent its share of the calls.
+            Err(Halt::Stopped(Stop::Calls(_))) if later > 0 => None,
+            checked => checked?,
+        };
         let Some(mut checked) = checked.filter(|checked| later == 0 || checked.stops.is_empty())
         else {
             continue;
@@ -162,7 +129,8 @@ fn attempt(problem: &Problem, source: &mut Source, lessons: &Lessons) -> Budgete
         let reason = [Some(shaped.reason), chart, checked.findings].into_iter().flatten();
         let stops = [shaped.stop, judgement.stop, composed.stop].into_iter().flatten();
         return Ok(Outcome {
-            network: composed.network,
+            regions: composed.network.into(),
+            borders: Vec::new(),
             method: shaped.method.unwrap_or(checked.method),
             reason: reason.collect::<Vec<_>>().join("; "),
             stops: stops.chain(checked.stops).collect(),

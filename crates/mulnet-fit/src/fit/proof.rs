@@ -67,7 +67,7 @@ impl<'a> Prover<'a> {
         if outcome.unfinished().is_some() || outcome.error() > self.tol {
             return Ok(false);
         }
-        let (network, outputs) = (&outcome.network, &mut outcome.per_output);
+        let (network, outputs) = (&*outcome.regions.network, &mut outcome.per_output);
         let ruling = self.promise.judge(network, outputs, &mut self.allowance, watch)?;
         outcome.sizes.iter_mut().zip(ruling.peaks).for_each(|(size, peak)| size.peak = peak);
         let mut retreat =

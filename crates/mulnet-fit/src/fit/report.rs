@@ -9,9 +9,9 @@ use mulnet_runtime::{
     },
     model::{
         Model, Truth,
-        report::{Evidence, OutputReport, Report, updated},
+        report::{BorderReport, Evidence, OutputReport, Report, updated},
     },
-    network::Network,
+    network::Regions,
 };
 
 use crate::{
@@ -25,7 +25,8 @@ pub(super) const KEPT_SAMPLES: usize = 256;
 
 /// A judged network.
 pub(super) struct Outcome {
-    pub network: Network,
+    pub regions: Regions,
+    pub borders: Vec<BorderReport>,
     pub method: Method,
     pub reason: String,
     pub per_output: Vec<OutputReport>,
@@ -48,6 +49,10 @@ impl Outcome {
 
     pub fn unfinished(&self) -> Option<&Stop> {
         self.stops.iter().find(|stop| stop.is_unfinished())
+    }
+
+    pub fn meets(&self, problem: &Problem) -> bool {
+        self.unfinished().is_none() && self.error() <= problem.tolerance.tol
     }
 
     /// Why it missed, and what is reachable.
@@ -110,11 +115,12 @@ pub(super) fn model(
         method: outcome.method.to_string(),
         reason: Some(outcome.reason),
         warnings,
+        borders: outcome.borders,
         atol: problem.allowances.atol,
         complex: source.is_complex(),
         ..Report::default()
     });
     let samples = if formula.is_some() { Vec::new() } else { outcome.samples };
     let truth = Truth { formula: formula.map(Into::into), samples, ..Truth::default() };
-    Model::new(problem.chart.domain.clone(), outcome.network, report, truth)
+    Model::new(problem.chart.domain.clone(), outcome.regions, report, truth)
 }

@@ -6,7 +6,7 @@ use num_complex::Complex64 as Complex;
 
 use super::{Formula, Operator, Step};
 
-/// `abs`, `sign`, `cbrt`, `min` and `max` each have two analytic branches. This keeps to the one
+/// `abs`, `sign`, `cbrt`, `min`, `max` and comparisons each have two analytic branches. This keeps to the one
 /// that each takes on the interval.
 pub struct Continuation<'a> {
     formula: &'a Formula,
@@ -30,7 +30,9 @@ impl Formula {
             let Step::Call(function, [a, b]) = *step else { continue };
             let gaps: Vec<f64> = match function.name {
                 "abs" | "sign" | "cbrt" => row(a).to_vec(),
-                "min" | "max" => row(a).iter().zip(row(b)).map(|(a, b)| a - b).collect(),
+                "min" | "max" | "<" | "<=" | ">" | ">=" => {
+                    row(a).iter().zip(row(b)).map(|(a, b)| a - b).collect()
+                }
                 _ => continue,
             };
             *is_below = match (gaps.iter().any(|&gap| gap < 0.0), gaps.iter().any(|&gap| gap > 0.0))
@@ -60,6 +62,7 @@ impl Continuation<'_> {
                 Step::Binary(Operator::Divide, [x, y]) => divide(of(x), of(y)),
                 Step::Binary(Operator::Power, [x, y]) => power(of(x), of(y)),
                 Step::Call(function, [x, y]) => call(function.name, of(x), of(y), is_below),
+                Step::Select([test, yes, no]) => of(if of(test) != 0.0.into() { yes } else { no }),
             };
             self.results.push(result);
         }
@@ -128,6 +131,10 @@ fn call(name: &str, z: Complex, second: Complex, is_below: Option<bool>) -> Comp
         "chebyshev" => (z * second.acosh()).cosh(),
         "min" | "max" if (sign < 0.0) == (name == "min") => z,
         "min" | "max" => second,
+        "<" | "<=" | ">" | ">=" if sign == 0.0 => f64::from(name.ends_with('=')).into(),
+        "<" | "<=" | ">" | ">=" => f64::from((sign < 0.0) == name.starts_with('<')).into(),
+        "and" => f64::from(z.re != 0.0 && second.re != 0.0).into(),
+        "or" => f64::from(z.re != 0.0 || second.re != 0.0).into(),
         _ => NAN,
     }
 }

@@ -22,6 +22,11 @@ pub(super) fn find(name: &str) -> Option<&'static Builtin> {
     FUNCTIONS.iter().find(|function| function.name == name)
 }
 
+/// Any function or logical operator that the code itself names.
+pub(super) fn named(name: &str) -> &'static Builtin {
+    FUNCTIONS.iter().chain(&LOGIC).find(|function| function.name == name).expect("it is listed")
+}
+
 const fn one(name: &'static str, body: fn(f64) -> f64, cost: u32) -> Builtin {
     Builtin { name, body: Arity::One(body), cost }
 }
@@ -75,6 +80,25 @@ pub(super) static FUNCTIONS: &[Builtin] = &[
         cost: 2,
     },
 ];
+
+/// The operators that give 1 for true and 0 for false. A NaN stays, unless the first operand of `and` or
+/// `or` has decided already.
+pub(super) static LOGIC: [Builtin; 6] = [
+    two("<", |a, b| truth(a < b, a, b)),
+    two("<=", |a, b| truth(a <= b, a, b)),
+    two(">", |a, b| truth(a > b, a, b)),
+    two(">=", |a, b| truth(a >= b, a, b)),
+    two("and", |a, b| if a == 0.0 { 0.0 } else { truth(b != 0.0, a, b) }),
+    two("or", |a, b| if a.abs() > 0.0 { 1.0 } else { truth(b != 0.0, a, b) }),
+];
+
+const fn two(name: &'static str, body: fn(f64, f64) -> f64) -> Builtin {
+    Builtin { name, body: Arity::Two(body), cost: 2 }
+}
+
+fn truth(holds: bool, a: f64, b: f64) -> f64 {
+    if a.is_nan() || b.is_nan() { f64::NAN } else { f64::from(holds) }
+}
 
 /// T_n(x) for a whole number n, and NaN for any other.
 fn chebyshev(n: f64, x: f64) -> f64 {

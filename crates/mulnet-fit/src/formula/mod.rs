@@ -6,6 +6,7 @@ mod complex;
 mod functions;
 mod parse;
 mod steps;
+mod switches;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -44,6 +45,13 @@ pub fn constant(formula: &str) -> Result<f64> {
     }
     parsed.run(&[], &mut value, false, &mut Vec::new());
     Ok(value[0])
+}
+
+/// Whether `text` is a formula that depends on some of the inputs `names`.
+pub fn reads_inputs(text: &str, names: &[impl AsRef<str>]) -> bool {
+    let names: Vec<String> = names.iter().map(|name| name.as_ref().into()).collect();
+    constant(text).is_err()
+        && Formula::parse(text, &names).is_ok_and(|formula| !formula.inputs_read().is_empty())
 }
 
 /// Points that go through the steps together.
@@ -160,12 +168,25 @@ impl Formula {
                         combine(result, operands.map(row), body)
                     }
                 },
+                Step::Select(operands) => {
+                    let [tests, yes, no] = operands.map(row);
+                    for (at, (result, &test)) in result.iter_mut().zip(tests).enumerate() {
+                        *result = if test.is_nan() {
+                            test
+                        } else if test != 0.0 {
+                            yes[at]
+                        } else {
+                            no[at]
+                        };
+                    }
+                }
             }
             varies[index] = match step {
                 Step::Input(_) => true,
                 Step::Constant(..) => false,
                 Step::Negate(x) => varies[x],
                 Step::Binary(_, [x, y]) | Step::Call(_, [x, y]) => varies[x] || varies[y],
+                Step::Select(operands) => operands.iter().any(|&x| varies[x]),
             };
             if disturb && varies[index] && matches!(step, Step::Binary(..) | Step::Call(..)) {
                 disturb_row(result, index);

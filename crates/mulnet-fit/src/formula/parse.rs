@@ -1,11 +1,14 @@
 //! The grammar of formulas.
 //!
 //! ```text
-//! formula = { name "=" sum ";" } sum { "," sum } [ ";" ]
+//! formula = { name "=" either ";" } either { "," either } [ ";" ]
+//! either  = both { "or" both }
+//! both    = test { "and" test }
+//! test    = sum { ("<" | "<=" | ">" | ">=") sum }
 //! sum     = product { ("+" | "-") product }
 //! product = signed { ("*" | "/") signed }
 //! signed  = ("+" | "-") signed | atom [ "^" signed ]
-//! atom    = number | name | name "(" sum { "," sum } ")" | "(" sum ")"
+//! atom    = number | name | name "(" either { "," either } ")" | "(" either ")"
 //! ```
 
 use std::{cmp::Ordering, collections::HashMap, f64::consts, ops::Range};
@@ -25,6 +28,9 @@ const MAX_NESTING: usize = 200;
 
 /// Each of these doubles is a little below its constant.
 const CONSTANTS: [(&str, f64); 3] = [("pi", consts::PI), ("π", consts::PI), ("e", consts::E)];
+
+/// The functions that are not one call of a builtin.
+const COMPOUNDS: [&str; 2] = ["where", "ncdf"];
 
 /// The steps of `text`, and the step that gives each output.
 pub(super) fn parse(text: &str, inputs: &[String]) -> Result<(Vec<Step>, Vec<usize>)> {
@@ -96,7 +102,7 @@ impl<'a> Parser<'a> {
                 );
             }
             self.next += 2;
-            let value = self.sum()?;
+            let value = self.either()?;
             self.names.insert(name, value);
             if !self.take(';') || self.peek(0) == Token::End {
                 return Err(
@@ -114,11 +120,51 @@ impl<'a> Parser<'a> {
     }
 
     fn list(&mut self) -> Result<Vec<usize>> {
-        let mut items = vec![self.sum()?];
+        let mut items = vec![self.either()?];
         while self.take(',') {
-            items.push(self.sum()?);
+            items.push(self.either()?);
         }
         Ok(items)
+    }
+
+    fn either(&mut self) -> Result<usize> {
+        self.joined("or", |parser| parser.joined("and", Self::test))
+    }
+
+    fn joined(&mut self, word: &str, operand: fn(&mut Self) -> Result<usize>) -> Result<usize> {
+        let mut left = operand(self)?;
+        while self.peek(0) == Token::Name(word) {
+            self.next += 1;
+            let right = operand(self)?;
+            left = self.apply(word, [left, right]);
+        }
+        Ok(left)
+    }
+
+    /// As in mathematics, `a < b < c` is both comparisons.
+    fn test(&mut self) -> Result<usize> {
+        let (mut left, mut all) = (self.sum()?, None);
+        while let Token::Comparison(sign) = self.peek(0) {
+            self.next += 1;
+            let right = self.sum()?;
+            let own = self.apply(sign, [left, right]);
+            (left, all) =
+                (right, Some(all.map_or(own, |earlier| self.apply("and", [earlier, own]))));
+        }
+        Ok(all.unwrap_or(left))
+    }
+
+    fn apply(&mut self, name: &str, operands: [usize; 2]) -> usize {
+        self.push(Step::Call(functions::named(name), operands))
+    }
+
+    /// erfc(-x/√2)/2, so that proofs and constructions need no rule of their own for it.
+    fn normal_cdf(&mut self, x: usize) -> usize {
+        let two = self.push(Step::Constant(2.0, Ordering::Equal));
+        let (root, negated) = (self.apply("sqrt", [two; 2]), self.push(Step::Negate(x)));
+        let scaled = self.push(Step::Binary(Operator::Divide, [negated, root]));
+        let tail = self.apply("erfc", [scaled; 2]);
+        self.push(Step::Binary(Operator::Divide, [tail, two]))
     }
 
     fn sum(&mut self) -> Result<usize> {
@@ -178,7 +224,7 @@ impl<'a> Parser<'a> {
             Token::Name(name) if self.peek(0) == Token::Symbol('(') => self.call(name, place),
             Token::Name(name) => self.variable(name, place),
             Token::Symbol('(') => {
-                let value = self.sum()?;
+                let value = self.either()?;
                 self.close(place).map(|()| value)
             }
             _ => Err(self.error(place, "a number, a name or `(` should come here")),
@@ -200,7 +246,7 @@ impl<'a> Parser<'a> {
         if let Some(&(_, value)) = CONSTANTS.iter().find(|constant| constant.0 == name) {
             return Ok(self.push(Step::Constant(value, Ordering::Greater)));
         }
-        if functions::find(name).is_some() {
+        if functions::find(name).is_some() || COMPOUNDS.contains(&name) {
             return Err(self.error(place, &format!("`{name}` is a function; write {name}(…)")));
         }
         let mut known: Vec<&str> = self.names.keys().copied().collect();
@@ -213,31 +259,37 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, name: &str, place: usize) -> Result<usize> {
-        let Some(function) = functions::find(name) else {
+        let function = functions::find(name);
+        if function.is_none() && !COMPOUNDS.contains(&name) {
             if self.names.contains_key(name) || CONSTANTS.iter().any(|constant| constant.0 == name)
             {
                 return Err(self.unexpected(""));
             }
             // NumPy spells the inverse functions `arcsin` and so on.
-            let hint =
-                did_you_mean(&name.replace("arc", "a"), FUNCTIONS.iter().map(|known| known.name));
+            let hint = did_you_mean(
+                &name.replace("arc", "a"),
+                FUNCTIONS.iter().map(|known| known.name).chain(COMPOUNDS),
+            );
             let hint = if name == "pow" { "; write x^y".into() } else { hint };
             return Err(self.error(place, &format!("unknown function `{name}`{hint}")));
-        };
+        }
         self.next += 1;
         let arguments = self.list()?;
         self.close(place + 1)?;
-        let wanted = match (function.body, &arguments[..]) {
-            (Arity::One(_), &[x]) => return Ok(self.push(Step::Call(function, [x, x]))),
-            (Arity::Two(_), &[x, y]) => return Ok(self.push(Step::Call(function, [x, y]))),
-            (Arity::Fold(_), [first, rest @ ..]) if !rest.is_empty() => {
-                return Ok(rest
-                    .iter()
-                    .fold(*first, |x, &y| self.push(Step::Call(function, [x, y]))));
+        let wanted = match (function.map(|function| function.body), &arguments[..]) {
+            (None, &[test, yes, no]) if name == "where" => {
+                return Ok(self.push(Step::Select([test, yes, no])));
             }
-            (Arity::One(_), _) => "one argument",
-            (Arity::Two(_), _) => "two arguments",
-            (Arity::Fold(_), _) => "two arguments or more",
+            (None, _) if name == "where" => "a test and two values",
+            (None, &[x]) => return Ok(self.normal_cdf(x)),
+            (Some(Arity::One(_)), &[x]) => return Ok(self.apply(name, [x, x])),
+            (Some(Arity::Two(_)), &[x, y]) => return Ok(self.apply(name, [x, y])),
+            (Some(Arity::Fold(_)), [first, rest @ ..]) if !rest.is_empty() => {
+                return Ok(rest.iter().fold(*first, |x, &y| self.apply(name, [x, y])));
+            }
+            (None | Some(Arity::One(_)), _) => "one argument",
+            (Some(Arity::Two(_)), _) => "two arguments",
+            (Some(Arity::Fold(_)), _) => "two arguments or more",
         };
         Err(self.error(place, &format!("`{name}` takes {wanted}, not {}", arguments.len())))
     }

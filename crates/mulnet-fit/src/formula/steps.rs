@@ -15,6 +15,19 @@ pub enum Step {
     Binary(Operator, [usize; 2]),
     /// A function of one argument names it twice.
     Call(&'static Builtin, [usize; 2]),
+    /// The second if the first is not zero, and otherwise the third.
+    Select([usize; 3]),
+}
+
+impl Step {
+    pub(super) fn operands(&mut self) -> &mut [usize] {
+        match self {
+            Self::Input(_) | Self::Constant(..) => &mut [],
+            Self::Negate(x) => std::slice::from_mut(x),
+            Self::Binary(_, both) | Self::Call(_, both) => both,
+            Self::Select(all) => all,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

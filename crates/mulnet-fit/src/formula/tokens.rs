@@ -10,6 +10,8 @@ pub(super) enum Token<'a> {
     Name(&'a str),
     /// One of `+ - * / ^ ( ) , ; =`.
     Symbol(char),
+    /// One of `< <= > >=`.
+    Comparison(&'static str),
     End,
 }
 
@@ -22,6 +24,15 @@ pub(super) fn split(text: &str) -> Result<Vec<(Token<'_>, Range<usize>)>> {
         let fail = |length, message: &str| error_at(text, start..start + length, message);
         let (token, length) = match first {
             '*' if rest.starts_with("**") => (Token::Symbol('^'), 2),
+            '<' if rest.starts_with("<=") => (Token::Comparison("<="), 2),
+            '>' if rest.starts_with(">=") => (Token::Comparison(">="), 2),
+            '<' => (Token::Comparison("<"), 1),
+            '>' => (Token::Comparison(">"), 1),
+            '≤' => (Token::Comparison("<="), first.len_utf8()),
+            '≥' => (Token::Comparison(">="), first.len_utf8()),
+            '=' if rest.starts_with("==") => {
+                return Err(fail(2, "the comparisons are < <= > and >="));
+            }
             '+' | '-' | '*' | '/' | '^' | '(' | ')' | ',' | ';' | '=' => (Token::Symbol(first), 1),
             // The signs that come with a formula pasted from a document.
             '−' | '–' => (Token::Symbol('-'), first.len_utf8()),
@@ -48,7 +59,9 @@ pub(super) fn split(text: &str) -> Result<Vec<(Token<'_>, Range<usize>)>> {
                 let hint = match first {
                     '[' | ']' | '{' | '}' => "; use round brackets",
                     '²' | '³' => "; write powers as x^2",
+                    '|' if rest.starts_with("||") => "; write `or`",
                     '|' => "; write abs(x)",
+                    '&' => "; write `and`",
                     '!' => "; write gamma(x+1) for a factorial",
                     _ => "",
                 };

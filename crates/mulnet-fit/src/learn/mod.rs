@@ -1,7 +1,8 @@
 //! Spending as few calls as possible on an accurate reference. A learner knows nothing of goals.
 //!
-//! It may use `problem`, `numerics`, `chart`, `reference`, `source` and `verify`.
+//! It may use `problem`, `numerics`, `formula`, `chart`, `reference`, `source` and `verify`.
 
+pub(crate) mod borders;
 mod charting;
 mod chebyshev;
 mod learner;

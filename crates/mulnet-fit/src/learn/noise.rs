@@ -78,7 +78,8 @@ fn measure_at(
     }
     let values = source.sample(&points)?;
     // The formula knows its rounding only as it is given.
-    let formula = source.formula().filter(|_| !source.chart().has_layers());
+    let formula =
+        source.formula().filter(|_| !source.chart().has_layers() && source.region.is_plain());
     let rounding = formula.map(|formula| formula.rounding(&points, &values, 1));
     let outputs = source.outputs();
     let of_output = |output: usize| {

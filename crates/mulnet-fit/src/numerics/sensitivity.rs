@@ -21,6 +21,10 @@ const CONSTANT: f64 = 1e-13;
 
 /// The model with the shares in its report.
 pub fn added_to(mut model: Model) -> Model {
+    // The shares have a meaning only for inputs that vary independently.
+    if model.regions().has_outside() {
+        return model;
+    }
     let mut outputs = std::mem::take(&mut model.report.per_output);
     measure(model.evaluator(), model.domain().inputs(), &mut outputs);
     model.report.per_output = outputs;

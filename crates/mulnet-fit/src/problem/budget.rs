@@ -26,6 +26,10 @@ const MAX_CHECKS: usize = 10_000_000;
 /// Every vertex is checked if there are at most this many for each random point: up to ten inputs with
 /// 256 checks.
 pub(crate) const VERTICES_PER_CHECK: usize = 4;
+/// So many regions together get the random checks of a box, though none gets fewer than the second
+/// number. The whole model then gets them all again.
+const REGIONS_PER_CHECKS: usize = 4;
+const LEAST_CHECKS: usize = 64;
 /// The share of a time limit that learning may take. The rest is for the checks.
 const LEARNING_TIME: f64 = 0.8;
 
@@ -115,6 +119,16 @@ impl Budget {
             is_cheap: is_formula && checks >= if has_grid { 10 } else { 3 } * DEFAULT_CHECKS,
             deadlines: options.max_seconds.map_or(Ok([None; 2]), deadlines)?,
         })
+    }
+
+    /// That of one region, which may make so many `calls`.
+    pub fn of_a_region(&self, calls: usize) -> Self {
+        let checks = (self.checks / REGIONS_PER_CHECKS)
+            .max(self.checks.min(LEAST_CHECKS))
+            .min(calls / 5)
+            .max(1);
+        let for_checks = (checks + calls / 8).min(calls);
+        Self { calls, checks, kept_back: for_checks, for_checks, ..self.clone() }
     }
 }
 

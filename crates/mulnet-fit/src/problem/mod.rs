@@ -19,17 +19,21 @@ use mulnet_runtime::{
 
 pub(crate) use self::{
     budget::{Budget, FunctionKind, VERTICES_PER_CHECK},
+    options::BoundKind,
     stop::{Budgeted, MIN_VOUCHING_ROWS, Stop, stop_of},
     tolerances::Allowances,
 };
 pub use self::{
-    options::{Goal, Method, Options},
+    options::{Bound, Failures, Goal, Method, Options},
     stop::Halt,
     tolerances::Tolerances,
 };
 use crate::chart::Chart;
 
 const MAX_INPUTS: usize = 256;
+/// The shares of a range within which a jump may be placed. Below the first, rounding decides. A looser
+/// tolerance than the second gains nothing from a vaguer border.
+const BORDERS: [f64; 2] = [1e-13, 0.01];
 pub(crate) const ONE_TOLERANCE: &str = "a proof takes one tolerance for all outputs, and no atol";
 
 #[derive(Clone)]
@@ -41,6 +45,11 @@ pub(crate) struct Problem {
     pub has_charts: bool,
     /// Whether the ends of its ranges are still to be searched, if learning shows a reason to.
     pub awaits_a_chart: bool,
+    /// Whether the model may have regions.
+    pub has_regions: bool,
+    pub failures: Failures,
+    /// Within this share of a range from a jump or an edge of failure, either side's answer is allowed.
+    pub border: f64,
     pub function: FunctionKind,
     pub outputs: Option<Vec<String>>,
     pub tolerance: Tolerance,
@@ -94,12 +103,25 @@ impl Problem {
         }
         let budget = Budget::new(options, function)?;
         let has_charts = has_charts(options, function, goal)?;
+        let has_regions = has_regions(options, goal)?;
+        let border = match options.border {
+            Some(share) if !(BORDERS[0]..=0.5).contains(&share) => {
+                return Err(Error::argument(format!(
+                    "border is a share of the range, from 1e-13 to 0.5, not {share}"
+                )));
+            }
+            Some(share) => share,
+            None => allowances.tightest(tolerance.tol).clamp(BORDERS[0], BORDERS[1]),
+        };
         let chart = Chart::plain(&options.domain);
         Ok(Self {
             domain: chart.inner_domain(),
             chart,
             has_charts,
             awaits_a_chart: false,
+            has_regions,
+            failures: options.failures,
+            border,
             function,
             outputs,
             allowances,
@@ -119,6 +141,17 @@ impl Problem {
     /// The same problem as learners see it through `chart`.
     pub fn through(&self, chart: Chart, awaits_a_chart: bool) -> Self {
         Self { domain: chart.inner_domain(), chart, awaits_a_chart, ..self.clone() }
+    }
+
+    /// The same problem on the box of one region.
+    pub fn within(
+        &self,
+        domain: &Domain,
+        budget: Budget,
+        (tolerance, allowances): (Tolerance, Allowances),
+    ) -> Self {
+        let chart = Chart::plain(domain);
+        Self { domain: chart.inner_domain(), chart, budget, tolerance, allowances, ..self.clone() }
     }
 
     /// Of `count` real outputs.
@@ -184,17 +217,44 @@ fn has_charts(options: &Options, function: FunctionKind, goal: Goal) -> Result<b
         domain
             .refuse_unless("one polynomial by the method `chebyshev`", |input| !input.is_whole())?;
     }
-    let obstacle = match () {
-        () if options.smooth => "`smooth`",
-        () if goal == Goal::Depth => "the goal `depth`",
-        () if options.precision != Precision::F64 => "single precision",
-        () if options.prove => "a proof",
-        () => return Ok(true),
-    };
+    let Some(obstacle) = obstacle(options, goal) else { return Ok(true) };
     domain.refuse_unless(obstacle, |input| !input.is_infinite())?;
     if measure.is_mean() {
         let method = format!("the measure `{measure}` with {obstacle}");
         domain.refuse_unless(&method, |input| !matches!(input, Input::Log(..)))?;
     }
     Ok(false)
+}
+
+/// The option that allows only plain networks, if there is one.
+fn obstacle(options: &Options, goal: Goal) -> Option<&'static str> {
+    match () {
+        () if options.smooth => Some("`smooth`"),
+        () if goal == Goal::Depth => Some("the goal `depth`"),
+        () if options.precision != Precision::F64 => Some("single precision"),
+        () if options.prove => Some("a proof"),
+        () => None,
+    }
+}
+
+/// Whether the options allow regions. If not, those that need them are refused.
+fn has_regions(options: &Options, goal: Goal) -> Result<bool> {
+    let is_taken = |input: &Input| !input.is_whole() && !input.is_infinite();
+    let need = match () {
+        () if !options.bounds.is_empty() => "a bound that depends on other inputs",
+        () if options.condition.is_some() => "`where`",
+        () if options.failures == Failures::Outside => "failures `outside`",
+        () if options.border.is_some() => "`border`",
+        () => {
+            return Ok(
+                obstacle(options, goal).is_none() && options.domain.inputs().iter().all(is_taken)
+            );
+        }
+    };
+    if let Some(obstacle) = obstacle(options, goal) {
+        return Err(Error::argument(format!(
+            "{need} takes a model with regions, which {obstacle} does not allow"
+        )));
+    }
+    options.domain.refuse_unless(need, is_taken).map(|()| true)
 }

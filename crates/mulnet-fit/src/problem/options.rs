@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use mulnet_runtime::{
     accuracy::{precision::Precision, tolerance::Measure},
-    base::{error::named_choice, progress::Callback},
+    base::{
+        error::{Cause, named_choice},
+        progress::Callback,
+    },
     eval::Processor,
     geometry::domain::Domain,
 };
@@ -41,9 +44,58 @@ named_choice! {
     }
 }
 
+named_choice! {
+    /// What a failed call means: an error, a bad status, a time-out or NaN.
+    #[derive(Default)]
+    pub enum Failures("rule for failures") {
+        /// It ends the fit.
+        #[default]
+        Stop = "stop",
+        /// Where the function fails is outside the domain. The edge of that is found.
+        Outside = "outside",
+        /// It is an accident. The fit goes on without that point.
+        Skip = "skip",
+    }
+}
+
+type BoundFunction<'a> = Box<dyn FnMut(&[f64]) -> Result<f64, Cause> + 'a>;
+
+/// An end of an input's range that may depend on earlier inputs: a number, a formula or a closure.
+pub struct Bound<'a>(pub(crate) BoundKind<'a>);
+
+pub(crate) enum BoundKind<'a> {
+    Number(f64),
+    Formula(String),
+    Function(BoundFunction<'a>),
+}
+
+impl<'a> Bound<'a> {
+    /// `function` gets the inputs that come before the one that it bounds.
+    pub fn function(function: impl FnMut(&[f64]) -> Result<f64, Cause> + 'a) -> Self {
+        Self(BoundKind::Function(Box::new(function)))
+    }
+}
+
+impl From<f64> for Bound<'_> {
+    fn from(number: f64) -> Self {
+        Self(BoundKind::Number(number))
+    }
+}
+
+impl From<&str> for Bound<'_> {
+    fn from(formula: &str) -> Self {
+        Self(BoundKind::Formula(formula.into()))
+    }
+}
+
 /// `mulnet::Fit` describes each of these.
 pub struct Options<'a> {
     pub domain: Domain,
+    /// By the name of an input, in place of its range.
+    pub bounds: Vec<(String, [Bound<'a>; 2])>,
+    pub condition: Option<String>,
+    pub failures: Failures,
+    pub border: Option<f64>,
     pub tol: f64,
     /// In place of `tol`.
     pub tols: Option<Tolerances>,
@@ -72,6 +124,10 @@ impl Options<'_> {
     pub fn new(domain: Domain) -> Self {
         Self {
             domain,
+            bounds: Vec::new(),
+            condition: None,
+            failures: Failures::Stop,
+            border: None,
             tol: 1e-6,
             tols: None,
             atol: None,

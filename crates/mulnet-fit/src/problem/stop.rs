@@ -31,6 +31,8 @@ pub enum Stop {
     OutOfRange,
     /// The function jumps at this point, where a chart has too few digits to tell the two sides apart.
     Jump(String),
+    /// A border runs through this point, and could not be followed. It may have a cause.
+    Border(String, Option<Box<Stop>>),
     /// What the prover could not show.
     Unproved(String),
     /// With its standard deviation.
@@ -75,12 +77,18 @@ impl Stop {
         ) || matches!(
             self,
             Jump(_)
+                | Border(..)
                 | Uncertain(..)
                 | FewRows
                 | CutOff(..)
                 | Gaps(_)
                 | Bytes { is_exceeded: true, .. }
         )
+    }
+
+    /// Whether a kink or a jump may be to blame.
+    pub(crate) fn may_be_a_border(&self) -> bool {
+        matches!(self, Self::Refuted(_) | Self::Degree(_) | Self::Jump(_) | Self::Work)
     }
 
     /// Whether more calls would not help, so that the error reached is about the least there is.
@@ -106,6 +114,8 @@ impl fmt::Display for Stop {
             Self::Slow => "progress was slow".into(),
             Self::OutOfRange => "the function left the range of a change of variable".into(),
             Self::Jump(place) => format!("the function jumps at {place}, which a change of variable cannot place exactly; fit each side on its own"),
+            Self::Border(place, None) => format!("the border through {place} could not be resolved; leave that place out, or loosen the tolerance"),
+            Self::Border(place, Some(cause)) => format!("the border through {place} could not be resolved: {cause}"),
             Self::Noise(noise) => format!("the function has noise of about {noise:.1e}"),
             Self::Rounding => "the rounding of doubles limits the accuracy".into(),
             Self::Unproved(finding) | Self::Floats(finding) | Self::Gaps(finding) => finding.clone(),

@@ -96,6 +96,32 @@ impl Allowances {
         ))
     }
 
+    /// That of the output that has the least, if all share `tol`.
+    pub fn tightest(&self, tol: f64) -> f64 {
+        self.tols.iter().copied().fold(tol, f64::min)
+    }
+
+    /// What holds a region to `share` of `tolerance`, where the whole function has these `sizes`. Any
+    /// measure but a relative one would take its scale from the region alone, and so becomes absolute.
+    pub fn of_a_region(
+        &self,
+        tolerance: Tolerance,
+        sizes: &[Size],
+        share: f64,
+    ) -> (Tolerance, Self) {
+        if tolerance.measure == Measure::Relative {
+            let tols = self.tols.iter().map(|tol| share * tol).collect();
+            let own = Self { tols, atol: self.atol.map(|atol| share * atol) };
+            return (Tolerance { tol: share * tolerance.tol, ..tolerance }, own);
+        }
+        let whole = sizes.iter().filter(|size| size.role != Role::ImaginaryPart);
+        let allowed = |size: &Size| tolerance.allowed(Size { role: Role::Real, ..*size }, 0.0);
+        let tols: Vec<f64> =
+            whole.map(|size| (share * allowed(size)).max(f64::MIN_POSITIVE)).collect();
+        let tol = tols.iter().copied().fold(0.0, f64::max);
+        (Tolerance { tol, measure: Measure::Absolute }, Self { tols, atol: None })
+    }
+
     fn own(&self, output: usize, is_complex: bool) -> Option<f64> {
         self.tols.get(output >> usize::from(is_complex)).copied()
     }

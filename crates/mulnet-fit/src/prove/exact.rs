@@ -57,6 +57,7 @@ pub(super) fn check(formula: &Formula) -> Result<()> {
         Step::Call(function, _) if rule_for(function.name).is_none() => Err(Error::argument(
             format!("the function `{}` is unsupported in proofs", function.name),
         )),
+        Step::Select(_) => Err(Error::argument("the function `where` is unsupported in proofs")),
         _ => Ok(()),
     })
 }
@@ -82,6 +83,7 @@ pub(super) fn enclose(formula: &Formula, inputs: &[Taylor]) -> Option<Vec<Taylor
                 Operator::Power => power(&values[x], &values[y])?,
             },
             Step::Call(function, [x, y]) => rule_for(function.name)?(&values[x], &values[y])?,
+            Step::Select(_) => return None,
         });
     }
     Some(formula.output_steps().iter().map(|&step| values[step].clone()).collect())

@@ -48,6 +48,11 @@ pub fn run(model: &Model, options: ProofOptions) -> Result<Model> {
     if report.atol.is_some() || report.per_output.iter().any(|output| output.tol.is_some()) {
         return Err(Error::argument(ONE_TOLERANCE));
     }
+    if model.regions().sides.is_some() {
+        return Err(Error::argument(
+            "a proof cannot take a model with regions; fit with `prove`, which makes none",
+        ));
+    }
     let tolerance = Tolerance::new(tol, report.measure)?;
     let promise = Promise::new(model.formula(), model.domain(), tolerance, report.precision)?;
     let watch = &mut Watch::new(options.progress);

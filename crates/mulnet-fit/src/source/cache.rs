@@ -16,7 +16,7 @@ use mulnet_runtime::{
 };
 
 use super::{journal::Journal, timing::Timing};
-use crate::problem::{Halt, Stop};
+use crate::problem::{Failures, Halt, Stop};
 
 /// Entries are numbered in the order in which their points were first asked for.
 pub(super) struct Cache<'a> {
@@ -31,6 +31,11 @@ pub(super) struct Cache<'a> {
     /// What the report should say about how the function was called.
     pub warning: Option<String>,
     pub timing: Timing,
+    pub failures: Failures,
+    /// With its cause.
+    pub first_failure: Option<(Vec<f64>, String)>,
+    /// Failed entries that the journal cannot have until it knows its columns.
+    unwritten: Vec<usize>,
     index: HashTable<u32>,
     hasher: DefaultHashBuilder,
     points: Vec<f64>,
@@ -49,6 +54,9 @@ impl<'a> Cache<'a> {
             deadline: None,
             warning: None,
             timing: Timing::default(),
+            failures: Failures::Stop,
+            first_failure: None,
+            unwritten: Vec::new(),
             index: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
             points: Vec::new(),
@@ -108,16 +116,46 @@ impl<'a> Cache<'a> {
             let message = format!("the function gave {found} at {place}, not {wanted}");
             return Err(Error::new(ErrorKind::Function, message).at(point));
         }
-        self.values.resize(self.is_known.len() * outputs, 0.0);
+        if self.failures != Failures::Stop
+            && self.first_failure.is_none()
+            && values.iter().any(|value| value.is_nan())
+        {
+            self.first_failure = Some((self.point(entry).to_vec(), "it gave NaN".into()));
+        }
+        self.values.resize(self.is_known.len() * outputs, f64::NAN);
         self.values[entry * outputs..][..outputs].copy_from_slice(values);
         self.watch.progress.calls +=
             usize::from(!std::mem::replace(&mut self.is_known[entry], true));
         Ok(())
     }
 
+    /// Makes all the outputs of `entry` NaN, however many there turn out to be. It counts no call.
+    pub fn leave_empty(&mut self, entry: usize) {
+        self.values.resize(self.is_known.len() * self.outputs.unwrap_or(0), f64::NAN);
+        self.is_known[entry] = true;
+    }
+
+    /// Adds `entries` to the journal.
+    fn write(&mut self, entries: &[usize]) -> Result<()> {
+        let Some(mut journal) = self.journal.take() else { return Ok(()) };
+        let mut rows = std::mem::take(&mut self.unwritten);
+        rows.extend(entries);
+        let written = match self.outputs {
+            Some(_) => {
+                journal.append(rows.iter().map(|&entry| (self.point(entry), self.values(entry))))
+            }
+            None => {
+                self.unwritten = rows;
+                Ok(())
+            }
+        };
+        self.journal = Some(journal);
+        written
+    }
+
     /// From now on, each output has two values. It fails if there have been real ones.
     pub fn mark_complex(&mut self) -> Result<()> {
-        if !self.is_complex && self.known().next().is_some() {
+        if !self.is_complex && self.values.iter().any(|value| !value.is_nan()) {
             let message = "the function gave complex values after real ones; make it return complex ones everywhere";
             return Err(Error::new(ErrorKind::Function, message));
         }
@@ -191,14 +229,28 @@ impl<'a> Batch<'a, '_> {
         for (index, &entry) in entries.iter().enumerate() {
             self.cache.record(entry, &values[index * outputs..][..outputs])?;
         }
-        if let Some(mut journal) = self.cache.journal.take() {
-            let rows =
-                entries.iter().map(|&entry| (self.cache.point(entry), self.cache.values(entry)));
-            let written = journal.append(rows);
-            self.cache.journal = Some(journal);
-            written?;
-        }
+        self.cache.write(entries)?;
         self.tick()
+    }
+
+    /// Takes a failure at point `index`. Unless the fit has been told to go on after those, this
+    /// returns the error of [`Self::failure`].
+    pub fn fail(&mut self, index: usize, cause: impl Into<Cause>) -> Result<()> {
+        let Some(&entry) = self.entries.get(index).filter(|_| self.goes_on_after_failures()) else {
+            return Err(self.failure(Some(index), cause));
+        };
+        if self.cache.first_failure.is_none() {
+            self.cache.first_failure =
+                Some((self.cache.point(entry).to_vec(), cause.into().to_string()));
+        }
+        self.cache.watch.progress.calls += usize::from(!self.cache.is_known(entry));
+        self.cache.leave_empty(entry);
+        self.cache.write(&[entry])?;
+        self.tick()
+    }
+
+    pub(super) fn goes_on_after_failures(&self) -> bool {
+        self.cache.failures != Failures::Stop
     }
 
     /// Takes the time of the function itself for so many `points`, without that of handing them over.

@@ -92,14 +92,27 @@ impl Source<'_> {
 
     /// The error for a function that has some `fault` at `point`.
     pub fn singular(&self, fault: &str, point: &[f64], advice: &str) -> Error {
-        self.singular_at(fault, &self.chart().invert(point), advice)
+        self.singular_at(fault, &self.to_domain(point), advice)
+    }
+
+    /// Points of the box as those of the user's domain.
+    pub(crate) fn to_domain(&self, points: &[f64]) -> Vec<f64> {
+        self.region.to_domain(&self.chart().invert(points))
+    }
+
+    /// The error by which a learner gives way to a search for borders near `points`.
+    pub(crate) fn suspect(&mut self, points: &[f64]) -> Error {
+        let inputs = self.domain().dimension();
+        self.lookout.suspects =
+            self.to_domain(points).chunks(inputs).map(<[f64]>::to_vec).collect();
+        self.singular("may have a border", &points[..inputs], "it was not followed")
     }
 
     /// The outputs at `points`, both row by row. Every one is finite.
     pub fn sample(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
         let mut values = self.quotients(&self.chart().invert(points))?;
         let (inputs, outputs) = (self.domain().dimension(), self.outputs().max(1));
-        self.take_logarithms(&mut values);
+        self.change_quotients(&mut values);
         self.view.peaks.resize(self.outputs());
         self.view.ranges.resize(self.outputs(), [f64::INFINITY, f64::NEG_INFINITY]);
         for (point, values) in points.chunks(inputs).zip(values.chunks(outputs)) {
@@ -122,11 +135,10 @@ impl Source<'_> {
         Ok(values)
     }
 
-    fn take_logarithms(&self, values: &mut [f64]) {
+    fn change_quotients(&self, values: &mut [f64]) {
         for (index, output) in self.chart().outputs.iter().enumerate() {
-            let Some(log) = output.log else { continue };
             let own = values.iter_mut().skip(index).step_by(self.outputs().max(1));
-            own.for_each(|value| *value = log.apply(*value));
+            own.for_each(|value| *value = output.apply(*value));
         }
     }
 
@@ -172,6 +184,7 @@ impl Source<'_> {
         let (inputs, outputs, plain) =
             (self.domain().dimension(), self.outputs(), Output::default());
         let (is_complex, has_atol) = (self.is_complex(), self.allowances.atol.is_some());
+        let (region, domain) = (&self.region, &self.cache.domain);
         let View { chart, signs, stray, has_underflowed, .. } = &mut self.view;
         signs.resize(outputs, None);
         has_underflowed.resize(outputs, false);
@@ -199,7 +212,7 @@ impl Source<'_> {
                 }
                 let ordinary = first.as_ref().map(|first| first.0.clone());
                 let [here, there] = [point, ordinary.as_deref().unwrap_or(point)]
-                    .map(|point| chart.domain.describe(point));
+                    .map(|point| domain.describe(&region.to_domain(point)));
                 let place = if value == 0.0 {
                     format!("is 0 at {here}")
                 } else {
@@ -210,7 +223,7 @@ impl Source<'_> {
                     "the function {place}, and a relative error has no meaning at a root that cannot be \
                      divided out; use the measure `scaled` or `absolute`, or give a fit --atol"
                 ))
-                .at(point));
+                .at(&region.to_domain(point)));
             }
         }
         Ok(())
@@ -227,14 +240,15 @@ impl Source<'_> {
                     .fold(*value, |value, root| root.divide(value, point[root.axis]));
             }
         }
-        self.take_logarithms(values);
+        self.change_quotients(values);
     }
 
     /// Up to `most` of the values that it has, spread over the order in which they were asked for.
     pub fn known(&self, most: usize) -> Samples {
         let mut samples = Samples::empty(self.domain().dimension(), self.outputs());
         for entry in self.cache.known().step_by(self.calls().div_ceil(most).max(1)) {
-            let (point, mut values) = (self.cache.point(entry), self.cache.values(entry).to_vec());
+            let Some(point) = &self.region.find(self.cache.point(entry)) else { continue };
+            let mut values = self.cache.values(entry).to_vec();
             let is_finite = values.iter().all(|value| value.is_finite());
             self.change(point, &mut values);
             if is_finite && values.iter().all(|value| value.abs() <= MAX_MAGNITUDE) {
@@ -255,7 +269,8 @@ impl Source<'_> {
             return Err(self.out_of_calls());
         }
         let points = self.view.chart.invert(points);
-        let mut values = timed(formula, &points, self.threads, &mut self.cache.timing);
+        let mut values =
+            timed(formula, &self.region.to_domain(&points), self.threads, &mut self.cache.timing);
         self.change(&points, &mut values);
         self.progress().calls += count;
         self.cache.tick().map_err(|error| self.halt(error))?;

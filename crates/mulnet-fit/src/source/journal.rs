@@ -201,7 +201,12 @@ impl Journal {
 
     /// The rows whose calls should be repeated to see that the function is the same: all that can be
     /// repeated, or just the most telling one.
-    pub fn rows_to_check(&self, domain: &Domain, all: bool) -> Result<Vec<&Sample>> {
+    pub fn rows_to_check(
+        &self,
+        domain: &Domain,
+        all: bool,
+        is_allowed: &mut dyn FnMut(&[f64]) -> Result<bool>,
+    ) -> Result<Vec<&Sample>> {
         let is_sound = |row: &Sample| {
             !row.values.is_empty() && row.values.iter().all(|value| value.is_finite())
         };
@@ -224,7 +229,13 @@ impl Journal {
                 * largest(row.values.iter().copied()).sqrt()
         };
         rows.sort_by(|a, b| telling(b.1).total_cmp(&telling(a.1)).then(a.0.cmp(b.0)));
-        Ok(rows.into_iter().map(|(_, row)| row).take(if all { usize::MAX } else { 1 }).collect())
+        let mut chosen = Vec::new();
+        for (_, row) in rows {
+            if (all || chosen.is_empty()) && is_allowed(&row.point)? {
+                chosen.push(row);
+            }
+        }
+        Ok(chosen)
     }
 
     /// Refuses the journal unless the function's `values` today are those of its `row`.

@@ -12,7 +12,7 @@ use mulnet_runtime::{
 };
 
 use super::Source;
-use crate::problem::{Budgeted, Halt};
+use crate::problem::{Budgeted, Failures, Halt};
 
 /// After this many, the formula is noisy as a whole, and not just near a 0/0.
 const MAX_FUTILE: usize = 200;
@@ -83,7 +83,9 @@ impl Source<'_> {
             let (point, output) = (&points[index / outputs * inputs..][..inputs], index % outputs);
             if !value.is_finite() {
                 *value = self.limit(point, output, *value)?;
-                self.bridged.get_or_insert_with(|| point.to_vec());
+                if self.failures() != Failures::Skip {
+                    self.bridged.get_or_insert_with(|| point.to_vec());
+                }
             } else if doubt > self.negligible(output, *value) {
                 let is_better = |bridge: &Bridge| {
                     CLEARLY_BETTER * bridge.error < doubt
@@ -130,16 +132,31 @@ impl Source<'_> {
     }
 
     /// The limit at a point where the function is `found` to be NaN or infinite.
-    fn limit(&mut self, point: &[f64], output: usize, found: f64) -> Budgeted<f64> {
+    pub(super) fn limit(&mut self, point: &[f64], output: usize, found: f64) -> Budgeted<f64> {
         let refusal = |source: &Self| {
-            let fault = if found.is_nan() { "is NaN" } else { "is infinite" };
-            Halt::from(source.singular_at(fault, point, "fit a domain on which it is finite"))
+            let (fault, advice) = match source.failures() {
+                Failures::Skip if found.is_nan() => (
+                    "fails all around the point",
+                    "if it has no values there, use failures `outside`",
+                ),
+                _ if found.is_nan() => {
+                    ("is NaN", "fit a domain on which it is finite, or use failures `outside`")
+                }
+                _ => ("is infinite", "fit a domain on which it is finite"),
+            };
+            Halt::from(source.singular_at(fault, point, advice))
         };
         // An infinity is a 0/0 only if rounding made it, as in x/(exp(x) - 1) at 1e-17.
         if found.is_infinite()
             && !self.formula().is_some_and(|formula| formula.is_rounded_to_infinity(point, output))
         {
             return Err(refusal(self));
+        }
+        if self.failures() == Failures::Skip
+            && let Some(Bridge { value, error, .. }) = self.interpolate(point, output)?
+            && error <= self.negligible(output, value).max(BEST_BRIDGE * self.peaks.heights[output])
+        {
+            return Ok(value);
         }
         let sides = self.along_line(point, &[ISOLATION, -ISOLATION], output)?;
         // At an edge of the domain, the step backwards goes nowhere.
@@ -183,7 +200,11 @@ impl Source<'_> {
                 .filter(|offset| offset.abs() > GAP * reach)
                 .collect();
             offsets.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
-            let values = self.along_line(point, &offsets, output)?;
+            let mut values = self.along_line(point, &offsets, output)?;
+            if self.failures() == Failures::Skip {
+                (offsets, values) =
+                    offsets.into_iter().zip(values).filter(|node| !node.1.is_nan()).unzip();
+            }
             let estimates = neville(&offsets, &values, 0.0);
             let [.., before, previous, value] = estimates[..] else { continue };
             let error = largest([value - previous, value - before]);
@@ -229,8 +250,13 @@ impl Source<'_> {
             .fold(1.0, f64::min)
     }
 
-    /// One output at `offsets` along the line. Every step moves at least to the next double.
+    /// One output at `offsets` along the line.
     fn along_line(&mut self, point: &[f64], offsets: &[f64], output: usize) -> Budgeted<Vec<f64>> {
+        Ok(column(&self.raw(&self.line_points(point, offsets))?, output, self.outputs()).collect())
+    }
+
+    /// Every step moves at least to the next double.
+    pub(super) fn line_points(&self, point: &[f64], offsets: &[f64]) -> Vec<f64> {
         let (direction, spans) = (self.line_direction(point), self.surroundings(point));
         let mut points = Vec::new();
         for offset in offsets {
@@ -244,7 +270,7 @@ impl Source<'_> {
                 points.push(span.clamp(moved));
             }
         }
-        Ok(column(&self.raw(&points)?, output, self.outputs()).collect())
+        points
     }
 }
 

@@ -6,6 +6,8 @@
 
 mod cache;
 mod charted;
+mod constraints;
+mod failures;
 mod far;
 mod journal;
 mod limit;
@@ -25,7 +27,6 @@ use mulnet_runtime::{
     geometry::domain::Domain,
 };
 
-pub(crate) use self::view::Stray;
 pub use self::{cache::Batch, program::Program};
 use self::{
     cache::Cache,
@@ -33,10 +34,14 @@ use self::{
     timing::Timing,
     view::{Peaks, View},
 };
+pub(crate) use self::{
+    constraints::Constraints,
+    view::{Lookout, Stray},
+};
 use crate::{
-    chart::Chart,
+    chart::{Chart, Region},
     formula::Formula,
-    problem::{Allowances, Budgeted, FunctionKind, Halt, Stop},
+    problem::{Allowances, Budgeted, Failures, FunctionKind, Halt, Problem, Stop},
 };
 
 pub type BatchFunction<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + 'a>;
@@ -65,10 +70,17 @@ pub struct Source<'a> {
     cache: Cache<'a>,
     pub tolerance: Tolerance,
     pub threads: usize,
-    /// The user's budget, for messages, and the part of it that may be spent at this stage.
+    /// The user's budget, for messages, and the parts of it that this region and this stage may reach.
     max_calls: usize,
+    pub(crate) ceiling: usize,
     call_limit: usize,
     pub(crate) allowances: Allowances,
+    pub(crate) constraints: Constraints<'a>,
+    /// The points whose calls failed under [`Failures::Skip`].
+    skipped: usize,
+    /// What the box of the chart stands for.
+    pub(crate) region: Region,
+    pub(crate) lookout: Lookout,
     peaks: Peaks,
     view: View,
     /// The first point far out on an infinite range at which the function's trend stood in for it.
@@ -94,6 +106,11 @@ impl<'a> Source<'a> {
         Self {
             function,
             view: View::new(Chart::plain(&domain)),
+            constraints: Constraints::default(),
+            skipped: 0,
+            region: Region::plain(&domain),
+            lookout: Lookout::default(),
+            ceiling: max_calls,
             cache: Cache::new(domain, outputs, watch),
             tolerance,
             threads: 0,
@@ -107,8 +124,35 @@ impl<'a> Source<'a> {
         }
     }
 
+    pub(crate) fn of(problem: &Problem, function: Function<'a>, watch: Watch<'a>) -> Self {
+        let (domain, named) = (&problem.chart.domain, problem.outputs.as_ref().map(Vec::len));
+        let mut source = Self::new(
+            function,
+            domain.clone(),
+            named,
+            problem.tolerance,
+            problem.budget.calls,
+            watch,
+        );
+        source.cache.failures = problem.failures;
+        source.enter(Region::plain(domain), problem);
+        source
+    }
+
+    /// From now on, learners see the box of `region`, which is that of `problem`.
+    pub(crate) fn enter(&mut self, region: Region, problem: &Problem) {
+        self.tolerance = problem.precision.worth_learning(problem.tolerance);
+        (self.region, self.allowances) = (region, problem.allowances.clone());
+        self.set_chart(problem.chart.clone());
+        self.view.signs.clear();
+    }
+
+    pub(crate) fn failures(&self) -> Failures {
+        self.cache.failures
+    }
+
     /// As the user gave it.
-    fn given(&self) -> &Domain {
+    pub(crate) fn given(&self) -> &Domain {
         &self.cache.domain
     }
 
@@ -124,7 +168,7 @@ impl<'a> Source<'a> {
 
     /// For the report.
     pub fn warnings(&self) -> Vec<String> {
-        [self.warning(), self.far_warning(), self.cache.warning.clone()]
+        [self.warning(), self.far_warning(), self.skip_warning(), self.cache.warning.clone()]
             .into_iter()
             .flatten()
             .collect()
@@ -165,7 +209,7 @@ impl<'a> Source<'a> {
 
     /// Keeps `calls` of the budget back for a later stage, and sets the time by which this one ends.
     pub fn restrict(&mut self, calls: usize, deadline: Option<Instant>) {
-        self.call_limit = self.max_calls.saturating_sub(calls);
+        self.call_limit = self.ceiling.saturating_sub(calls);
         self.cache.deadline = deadline;
     }
 
@@ -198,20 +242,72 @@ impl<'a> Source<'a> {
         if is_late { Stop::Time.into() } else { error.into() }
     }
 
-    /// The outputs at `points` of the domain, both row by row. Every one is finite.
+    /// The outputs at `points` of the region's box, both row by row. Every one is finite.
     pub(crate) fn sample_given(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
+        if self.region.is_plain() && self.constraints.is_empty() {
+            return self.sample_domain(points);
+        }
+        let points = self.in_domain(&self.region.clone(), points)?;
+        self.sample_domain(&points)
+    }
+
+    /// Points of the box of `region` as those of the domain. A fitted bound is off by its rounding, which
+    /// the function must not see.
+    pub(crate) fn in_domain(&mut self, region: &Region, points: &[f64]) -> Result<Vec<f64>> {
+        let mut points = region.to_domain(points);
+        points
+            .chunks_mut(region.spans.len())
+            .try_for_each(|point| self.constraints.clamp(point).map(drop))?;
+        Ok(points)
+    }
+
+    fn sample_domain(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
         if points.is_empty() {
             return Ok(Vec::new());
         }
-        let mut values = self.raw(points)?;
-        let (inputs, outputs) = (self.given().dimension(), self.cache.outputs.unwrap_or(1));
-        self.peaks.resize(outputs);
-        let trends = self.trends(points, &values)?;
-        self.take_limits(points, &mut values, &trends)?;
-        for (point, values) in points.chunks(inputs).zip(values.chunks(outputs)) {
-            self.peaks.add(point, values, self.cache.is_complex);
+        let values = self.attempt(points, true)?;
+        let rows = points.chunks(self.given().dimension()).zip(values.chunks(self.outputs()));
+        let outside: Vec<&[f64]> = rows.filter(|row| row.1[0].is_nan()).map(|row| row.0).collect();
+        if let Some(&middle) = outside.get(outside.len() / 2) {
+            let error = self.singular_at(
+                "has no value",
+                middle,
+                "the edge of the domain was not found there",
+            );
+            self.lookout.suspects = vec![middle.to_vec()];
+            return Err(error.into());
         }
         Ok(values)
+    }
+
+    /// Replaces the `values` at `points` that are not finite, or fails.
+    fn mend(&mut self, points: &[f64], values: &mut [f64]) -> Budgeted<()> {
+        let trends = self.trends(points, values)?;
+        self.take_limits(points, values, &trends)?;
+        for (point, values) in
+            points.chunks(self.given().dimension()).zip(values.chunks(self.outputs()))
+        {
+            self.peaks.add(point, values, self.cache.is_complex);
+        }
+        Ok(())
+    }
+
+    /// Does `work` with `formula` for the function. Its calls are counted with the others.
+    pub(crate) fn with_formula<T>(
+        &mut self,
+        formula: Formula,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let watch = std::mem::replace(&mut self.cache.watch, Watch::new(None));
+        let cache = Cache::new(self.given().clone(), Some(formula.outputs()), watch);
+        let cache = std::mem::replace(&mut self.cache, cache);
+        let function = std::mem::replace(&mut self.function, Function::Formula(formula));
+        let (peaks, bridged) = (std::mem::take(&mut self.peaks), self.bridged.take());
+        let result = work(self);
+        let watch = std::mem::replace(&mut self.cache, cache).watch;
+        (self.cache.watch, self.function, self.peaks, self.bridged) =
+            (watch, function, peaks, bridged);
+        result
     }
 
     /// The error for a function that has some `fault` at `point` of the domain.
@@ -234,12 +330,26 @@ impl<'a> Source<'a> {
             entries.iter().copied().filter(|&entry| !self.cache.is_known(entry)).collect();
         missing.sort_unstable();
         missing.dedup();
+        if !self.constraints.is_empty() {
+            let new: Vec<f64> =
+                missing.iter().flat_map(|&entry| self.cache.point(entry)).copied().collect();
+            let refused = missing.iter().zip(self.constraints.allow(&new)?).filter(|pair| !pair.1);
+            refused.for_each(|(&entry, _)| self.cache.leave_empty(entry));
+            missing.retain(|&entry| !self.cache.is_known(entry));
+        }
+        let new = missing.clone();
         if missing.len() > self.calls_left() {
             return Err(self.out_of_calls());
         }
         self.recall(&mut missing)?;
         if !missing.is_empty() {
             self.call(&missing).map_err(|error| self.halt(error))?;
+        }
+        if self.failures() == Failures::Skip {
+            let has_failed = |&&entry: &&usize| {
+                self.cache.values(entry).first().is_none_or(|value| value.is_nan())
+            };
+            self.skipped += new.iter().filter(has_failed).count();
         }
         let mut values = Vec::with_capacity(entries.len() * self.cache.outputs.unwrap_or(0));
         entries.iter().for_each(|&entry| values.extend_from_slice(self.cache.values(entry)));
@@ -298,11 +408,12 @@ impl<'a> Source<'a> {
                 continue;
             };
             if matches!(self.function, Function::Ask)
+                && self.failures() == Failures::Stop
                 && values.iter().any(|value| !value.is_finite())
             {
                 let place = self.given().describe(point);
                 let message = format!(
-                    "the journal marks the run at {place} as failed; give it a value, or fit a domain where runs succeed"
+                    "the journal marks the run at {place} as failed; give it a value, fit a domain where runs succeed, or set failures to `skip` or `outside`"
                 );
                 return Err(Error::new(ErrorKind::Function, message).at(point));
             }
@@ -324,19 +435,31 @@ impl<'a> Source<'a> {
         let journal = Journal::open(path, self.given(), names, is_asking)?;
         if !trust && !is_asking {
             // A formula costs nothing to repeat, so all its rows are checked.
-            let rows = journal.rows_to_check(self.given(), self.formula().is_some())?;
+            let is_allowed = &mut |point: &[f64]| {
+                Ok(self.constraints.is_empty() || self.constraints.allow(point)?[0])
+            };
+            let rows = journal.rows_to_check(
+                &self.cache.domain,
+                matches!(self.function, Function::Formula(_)),
+                is_allowed,
+            )?;
             let entries: Vec<usize> = rows.iter().map(|row| self.cache.entry(&row.point)).collect();
             if !entries.is_empty() {
                 self.call(&entries)?;
             }
-            for (row, &entry) in rows.iter().zip(&entries) {
+            // A call that may fail by accident says nothing if it has.
+            let has_failed =
+                |entry| self.cache.values(entry).first().is_none_or(|value| value.is_nan());
+            let is_telling =
+                |pair: &(_, &usize)| self.failures() != Failures::Skip || !has_failed(*pair.1);
+            for (row, &entry) in rows.iter().zip(&entries).filter(is_telling) {
                 journal.compare(row, self.cache.values(entry), self.given(), self.tolerance)?;
             }
             // Starting afresh keeps the count of calls the same with and without a journal.
             let watch = std::mem::replace(&mut self.cache.watch, Watch::new(None));
-            let is_complex = self.cache.is_complex;
+            let (is_complex, failures) = (self.cache.is_complex, self.failures());
             self.cache = Cache::new(self.cache.domain.clone(), self.cache.outputs, watch);
-            self.cache.is_complex = is_complex;
+            (self.cache.is_complex, self.cache.failures) = (is_complex, failures);
             self.progress().calls = 0;
         }
         let is_complex = journal.is_complex;

@@ -157,6 +157,46 @@ struct Run {
     next: usize,
 }
 
+/// Why a run gave no more values.
+enum Fault {
+    /// What the program did at its next point.
+    Program(String),
+    Other(Error),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl Fault {
+    /// Ends the fit or the `run`, whose other points are then `waiting` again.
+    fn settle(
+        self,
+        run: &Run,
+        batch: &mut Batch,
+        waiting: &mut VecDeque<Range<usize>>,
+    ) -> Result<bool> {
+        let (point, end) = (run.next.min(run.points.end - 1), run.points.end);
+        match self {
+            Self::Other(error) => Err(error),
+            // Its last lines may have been lost in a buffer, so a point is blamed only in a run of its own.
+            Self::Program(_) if batch.goes_on_after_failures() && run.points.len() > 1 => {
+                let first = if run.next == run.points.start { point + 1 } else { run.next };
+                let middle = first.midpoint(end);
+                waiting.extend(
+                    [run.next..first, first..middle, middle..end]
+                        .into_iter()
+                        .filter(|part| !part.is_empty()),
+                );
+                Ok(false)
+            }
+            Self::Program(fault) => batch.fail(point, fault).map(|()| false),
+        }
+    }
+}
+
 impl Runner {
     pub fn call(&self, batch: &mut Batch) -> Result<()> {
         let rows: Vec<&[f64]> = batch.rows().collect();
@@ -196,7 +236,9 @@ impl Runner {
             let (mut outcome, started) = (Ok(()), running.len());
             running.retain_mut(|run| {
                 let printed = run.process.printed();
-                let is_running = self.collect(run, batch);
+                let is_running = self
+                    .collect(run, batch)
+                    .or_else(|fault| fault.settle(run, batch, &mut waiting));
                 if run.process.printed() - printed >= BUSY_BYTES {
                     pause = (pause / 2).max(SHORTEST_PAUSE);
                 }
@@ -246,7 +288,7 @@ impl Runner {
     }
 
     /// Hands over what `run` has printed, and returns whether it is still running.
-    fn collect(&self, run: &mut Run, batch: &mut Batch) -> Result<bool> {
+    fn collect(&self, run: &mut Run, batch: &mut Batch) -> Result<bool, Fault> {
         let state = run.process.state(self.timeout).map_err(|cause| {
             batch.failure(None, format!("cannot read the program's output: {cause}"))
         })?;
@@ -255,12 +297,12 @@ impl Runner {
             None => run.process.new_lines(has_succeeded),
             Some(_) => Vec::from_iter(run.process.last_line(has_succeeded)),
         };
-        let fail = |run: &Run, batch: &Batch, fault: String| {
-            let point = run.next.min(run.points.end - 1);
-            batch.failure(
-                Some(point),
-                format!("`{}` {fault}{}", excerpt(&self.words[0]), run.process.error_output()),
-            )
+        let fail = |run: &Run, fault: String| {
+            Fault::Program(format!(
+                "`{}` {fault}{}",
+                excerpt(&self.words[0]),
+                run.process.error_output()
+            ))
         };
         let (mut printed, mut interruption) = (run.next - run.points.start, Ok(()));
         for line in lines {
@@ -268,7 +310,6 @@ impl Runner {
             let Some(values) = numbers(&line) else {
                 return Err(fail(
                     run,
-                    batch,
                     format!(
                         "printed `{}`, which is not numbers separated by spaces",
                         excerpt(&line)
@@ -279,7 +320,6 @@ impl Runner {
                 let wanted = counted(batch.outputs().unwrap_or(1), "number");
                 return Err(fail(
                     run,
-                    batch,
                     format!("printed `{}`, which is not {wanted}", excerpt(&line)),
                 ));
             }
@@ -299,11 +339,17 @@ impl Runner {
                     counted(run.points.len(), "point")
                 ),
             };
-            return Err(fail(run, batch, fault));
+            let fault = fail(run, fault);
+            return Err(match fault {
+                Fault::Program(text) if printed > 0 => {
+                    batch.failure(Some(run.next.min(run.points.end - 1)), text).into()
+                }
+                fault => fault,
+            });
         }
         match state {
-            State::Failed(fault) => Err(fail(run, batch, fault)),
-            _ => interruption.map(|()| !has_succeeded),
+            State::Failed(fault) => Err(fail(run, fault)),
+            _ => Ok(interruption.map(|()| !has_succeeded)?),
         }
     }
 }

@@ -55,3 +55,25 @@ impl View {
         Self { domain: chart.inner_domain(), chart, peaks, signs, stray, has_underflowed, ranges }
     }
 }
+
+/// When a learner should give way to a search for borders, and where it did.
+#[derive(Default)]
+pub(crate) struct Lookout {
+    /// The times that it gave way in this region and no border was found, unless it must not.
+    pub false_alarms: Option<u32>,
+    /// The calls that it may expect to need without giving way.
+    pub patience: usize,
+    /// Points of the domain near which there may be a border.
+    pub suspects: Vec<Vec<f64>>,
+}
+
+impl Lookout {
+    /// A fit of regions takes about so many calls.
+    const PATIENCE: usize = 20_000;
+
+    /// A formula keeps to one network for as long as that serves, since only that can be proved.
+    pub fn new(calls_left: usize, is_formula: bool) -> Self {
+        let patience = if is_formula { calls_left } else { calls_left.min(Self::PATIENCE) };
+        Self { false_alarms: Some(0), patience, suspects: Vec::new() }
+    }
+}

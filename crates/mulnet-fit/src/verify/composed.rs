@@ -53,7 +53,7 @@ impl Composed {
             .iter_mut()
             .for_each(|output| output.worst_point = chart.invert(&output.worst_point));
         let size = |(output, size): (usize, &Size)| match chart.outputs.get(output) {
-            Some(change) if change.log.is_some() || !change.roots.is_empty() => {
+            Some(change) if change.is_changed() => {
                 let role = if size.offset > 0.0 {
                     Role::Real
                 } else {
@@ -91,7 +91,9 @@ impl Composed {
             .for_each(|index| repeated.extend(checks.point(index), checks.values_at(index)));
         let mut points = chart.invert(&repeated.points);
         others.for_each(|index| points.extend(chart.invert(checks.point(index))));
-        points.extend(source.given_peak_points());
+        if source.region.is_plain() {
+            points.extend(source.given_peak_points());
+        }
         points.extend(beside_roots(problem));
         points.extend(
             across_decades(problem, source.calls_left(), 1)

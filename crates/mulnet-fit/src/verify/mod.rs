@@ -1,10 +1,11 @@
 //! The only code that may say that a tolerance is met.
 //!
 //! [`Judge`] does so for a function. Its ways of probing are [`cells`] and [`dense`] for few inputs,
-//! [`many`] for many, [`floats`] for single precision, and [`composed`] for the layers of a chart. [`test_set`] and [`held_out`] serve a
+//! [`many`] for many, [`floats`] for single precision, [`composed`] for the layers of a chart, and
+//! [`regions`] for borders. [`test_set`] and [`held_out`] serve a
 //! construction and a table, which have no reference. All margins stand in [`margins`].
 //!
-//! It may use `problem`, `numerics`, `chart`, `reference` and `source`.
+//! It may use `problem`, `numerics`, `formula`, `chart`, `reference` and `source`.
 
 mod cells;
 mod climb;
@@ -18,6 +19,7 @@ mod judge;
 mod many;
 mod margins;
 mod points;
+mod regions;
 mod rounding;
 mod test_set;
 
@@ -29,6 +31,7 @@ pub(crate) use self::{
     judge::{Free, Judge, Judgement},
     many::{Distance, Validation},
     points::probes,
+    regions::{Jumps, RegionChecks},
     rounding::Rounding,
 };
 pub use self::{

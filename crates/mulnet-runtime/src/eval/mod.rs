@@ -3,7 +3,7 @@
 //! A network is compiled into a [`plan`], which [`batch`] runs layer after layer over tiles of points
 //! that stay in cache. A network of one layer goes [`direct`] instead. The kernels are written once in
 //! terms of [`lanes`], and [`isa`] compiles them for each instruction set. Pieces have several, among
-//! which [`cost`] chooses.
+//! which [`cost`] chooses. At a fork of [`Regions`], points are parted into [`sides`].
 //!
 //! Proofs rest on `Tape::of_kernels`, and a test holds these kernels to it bit for bit.
 //!
@@ -26,6 +26,7 @@ mod patches;
 mod picks;
 mod plan;
 mod rows;
+mod sides;
 mod sorted;
 mod sums;
 #[cfg(test)]
@@ -42,6 +43,7 @@ use self::{
     batch::{Batch, Pass},
     direct::Direct,
     plan::Plan,
+    sides::Rows,
     tile::MAX_TILE,
 };
 pub use self::{
@@ -58,7 +60,7 @@ use crate::{
         domain::Domain,
         region::{Frame, Span},
     },
-    network::{Network, Valid},
+    network::{Network, Regions, Valid},
 };
 
 /// The name of the instruction set in use: `avx512`, `avx2`, `neon` or `portable`.
@@ -92,10 +94,66 @@ pub struct Evaluator {
     for_tiles: OnceLock<Plan>,
     for_one_point: OnceLock<Plan>,
     direct: OnceLock<Option<Direct>>,
+    fork: Option<Box<Fork>>,
     /// The number of results for each point.
     width: usize,
     points_per_job: usize,
     work: usize,
+}
+
+#[derive(Debug)]
+struct Fork {
+    /// That of its own network alone.
+    switch: Evaluator,
+    sides: [Option<Evaluator>; 2],
+}
+
+impl Fork {
+    /// Returns the number of points outside the domain. `width` counts the results of a point.
+    fn run(&self, Batch { points, first, values, outside }: Batch, width: usize) -> usize {
+        let (mut strays, own) = (0, self.switch.width);
+        for (values, first) in
+            values.chunks_mut(sides::RUN * width).zip((first..).step_by(sides::RUN))
+        {
+            let count = values.len() / width;
+            let mut rows = Rows::take(count, own);
+            let (numbers, places) = (&mut rows.numbers[..count * own], &mut rows.places[..count]);
+            let beyond_the_box =
+                self.switch.run_batch(Batch { points, first, values: numbers, outside });
+            places.iter_mut().zip(0..).for_each(|(place, index)| *place = index);
+            values.fill(f64::NAN);
+            strays += beyond_the_box.max(count - self.pass_on(numbers, places, values));
+            rows.give_back();
+        }
+        strays
+    }
+
+    /// Takes its own outputs for the points at `places` of `values` on to their regions, and returns
+    /// how many got there.
+    fn pass_on(&self, rows: &[f64], places: &[u32], values: &mut [f64]) -> usize {
+        let (count, width, mut arrived) = (places.len(), self.switch.width - 1, 0);
+        let mut parted = Rows::take(count, width);
+        let [low, high] = sides::part(rows, places, width, &mut parted);
+        for (side, own) in self.sides.iter().zip([0..low, count - high..count]) {
+            let Some(side) = side.as_ref().filter(|_| !own.is_empty()) else { continue };
+            let next = side.fork.as_ref().map_or(side, |fork| &fork.switch);
+            let points = Points::Rows(&parted.numbers[own.start * width..own.end * width]);
+            let mut rows = Rows::take(own.len(), next.width);
+            let (results, places) =
+                (&mut rows.numbers[..own.len() * next.width], &parted.places[own]);
+            next.run_batch(Batch { points, first: 0, values: results, outside: Outside::Nan });
+            arrived += match &side.fork {
+                Some(fork) => fork.pass_on(results, places, values),
+                None => {
+                    sides::scatter(results, places, side.width, values);
+                    places.len()
+                }
+            };
+            rows.give_back();
+        }
+        parted.give_back();
+        arrived
+    }
 }
 
 impl Evaluator {
@@ -111,10 +169,27 @@ impl Evaluator {
         )
     }
 
-    /// Like [`Self::new`], for a domain whose inputs may be whole numbers.
-    pub fn on(network: impl Into<Arc<Network>>, domain: &Domain) -> Self {
+    /// Like [`Self::new`], for any regions, and for a domain whose inputs may be whole numbers.
+    pub fn on(regions: impl Into<Regions>, domain: &Domain) -> Self {
         let whole = (0..domain.dimension()).filter(|&axis| domain.inputs()[axis].is_whole());
-        Self { whole: whole.collect(), ..Self::new(network, domain.spans()) }
+        Self { whole: whole.collect(), ..Self::of_regions(&regions.into(), domain.spans()) }
+    }
+
+    fn of_regions(regions: &Regions, spans: &[Span]) -> Self {
+        let own = || Self::new(regions.network.clone(), spans);
+        let Some(sides) = &regions.sides else { return own() };
+        let anywhere = vec![Span::ALL; regions.network.outputs.len() - 1];
+        let sides = sides.each_ref().map(|side| Some(Self::of_regions(side.as_ref()?, &anywhere)));
+        let switch = own();
+        let work = switch.work + sides.iter().flatten().map(|side| side.work).max().unwrap_or(0);
+        Self {
+            direct: None.into(),
+            width: regions.width(),
+            points_per_job: (WORK_PER_JOB / work).max(1).next_multiple_of(sides::RUN),
+            work,
+            fork: Some(Fork { switch, sides }.into()),
+            ..own()
+        }
     }
 
     pub fn with_isa(network: Valid, spans: &[Span], isa: Isa) -> Self {
@@ -132,6 +207,7 @@ impl Evaluator {
             for_tiles: OnceLock::new(),
             for_one_point: OnceLock::new(),
             direct: OnceLock::new(),
+            fork: None,
         }
     }
 
@@ -157,6 +233,7 @@ impl Evaluator {
         self.direct.get_or_init(|| Direct::new(&self.network, &self.spans(), self.isa)).as_ref()
     }
 
+    /// That of the first fork, if there are regions.
     pub fn network(&self) -> &Network {
         &self.network
     }
@@ -176,6 +253,10 @@ impl Evaluator {
 
     /// The memory of the weights and tables that a batch reads.
     pub fn bytes(&self) -> usize {
+        if let Some(fork) = &self.fork {
+            return fork.switch.bytes()
+                + fork.sides.iter().flatten().map(Self::bytes).sum::<usize>();
+        }
         self.direct().map_or_else(|| self.tile_plan().bytes(), Direct::bytes)
     }
 
@@ -251,6 +332,9 @@ impl Evaluator {
     fn run_batch(&self, batch: Batch) -> usize {
         if let Some(direct) = self.direct() {
             return direct.run(batch);
+        }
+        if let Some(fork) = &self.fork {
+            return fork.run(batch, self.width);
         }
         let tiled = batch.values.len() >= MIN_TILED_POINTS * self.width
             && self.tile_plan().slots <= MAX_TILED_SLOTS;

@@ -29,6 +29,9 @@ impl From<Span> for [f64; 2] {
 }
 
 impl Span {
+    /// Every finite double.
+    pub const ALL: Self = Self { low: f64::MIN, high: f64::MAX };
+
     #[inline]
     pub fn width(self) -> f64 {
         self.high - self.low

@@ -19,7 +19,7 @@ use crate::{
     },
     geometry::domain::{Domain, check_names},
     model::{Model, Truth, report::Report},
-    network::Network,
+    network::{Network, Regions},
 };
 
 const FORMAT: &str = "mulnet";
@@ -49,19 +49,48 @@ struct ModelFile<'a> {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     held_out: Vec<Vec<[f64; 2]>>,
     network: Cow<'a, Network>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sides: Option<Sides<'a>>,
+}
+
+type Sides<'a> = Box<[Option<Side<'a>>; 2]>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Side<'a> {
+    network: Cow<'a, Network>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sides: Option<Sides<'a>>,
+}
+
+impl<'a> Side<'a> {
+    fn of(regions: &'a Regions) -> Self {
+        let sides = regions.sides.as_ref();
+        let sides =
+            sides.map(|sides| sides.each_ref().map(|side| side.as_ref().map(Self::of)).into());
+        Self { network: Cow::Borrowed(&regions.network), sides }
+    }
+
+    fn into_regions(self) -> Regions {
+        let sides =
+            self.sides.map(|sides| (*sides).map(|side| side.map(Self::into_regions)).into());
+        Regions { network: self.network.into_owned().into(), sides }
+    }
 }
 
 impl Model {
     fn contents(&self) -> ModelFile<'_> {
+        let Side { network, sides } = Side::of(self.regions());
         ModelFile {
             format: FORMAT.into(),
-            version: least_version(self.domain(), self.report()),
+            version: least_version(self.domain(), self.report(), self.regions()),
             domain: Cow::Borrowed(self.domain()),
             formula: self.truth().formula.clone(),
             report: Cow::Borrowed(self.report()),
             samples: Cow::Borrowed(&self.truth().samples),
             held_out: self.truth().held_out.clone(),
-            network: Cow::Borrowed(self.network()),
+            network,
+            sides,
         }
     }
 
@@ -121,42 +150,46 @@ impl Model {
         }
         let contents: ModelFile =
             serde_json::from_slice(text).map_err(|fault| damaged(fault.to_string()))?;
-        contents.validate().map_err(damaged)?;
-        let ModelFile { domain, formula, report, samples, held_out, network, .. } = contents;
+        let ModelFile {
+            version, domain, formula, report, samples, held_out, network, sides, ..
+        } = contents;
         let truth = Truth { formula, samples: samples.into_owned(), held_out };
-        Ok(Self::from_parts(domain.into_owned(), network.into_owned(), report.into_owned(), truth))
+        let regions = Side { network, sides }.into_regions();
+        if version < least_version(&domain, &report, &regions) {
+            return Err(damaged("it lacks a bound, or has keys that its version does not".into()));
+        }
+        validate(&domain, &report, &truth, &regions).map_err(damaged)?;
+        Ok(Self::from_parts(domain.into_owned(), regions, report.into_owned(), truth))
     }
 }
 
-fn least_version(domain: &Domain, report: &Report) -> u64 {
-    if domain.is_box() && !report.is_newer() { 1 } else { 2 }
+fn least_version(domain: &Domain, report: &Report, regions: &Regions) -> u64 {
+    if domain.is_box() && !report.is_newer() && regions.sides.is_none() { 1 } else { 2 }
 }
 
-impl ModelFile<'_> {
-    fn validate(&self) -> Result<(), String> {
-        if self.version < least_version(&self.domain, &self.report) {
-            return Err("it lacks a bound, or has keys that its version does not".into());
-        }
-        self.network.validate()?;
-        let Report { outputs, per_output, .. } = &*self.report;
-        check_names("output", outputs).map_err(|error| error.to_string())?;
-        let inputs = self.domain.dimension();
-        let agree = self.network.frames.len() == inputs
-            && self.report.inputs == self.domain.names()
-            && self.network.outputs.len() == outputs.len()
-            && per_output.iter().map(|output| &output.name).eq(outputs)
-            && (!self.report.complex || outputs.len().is_multiple_of(2))
-            && [0, outputs.len()].contains(&self.held_out.len())
-            && per_output.iter().all(|output| output.worst_point.len() == inputs)
-            && self
-                .samples
-                .iter()
-                .all(|s| s.point.len() == inputs && s.values.len() == outputs.len());
-        if !agree {
-            return Err("its parts disagree about the inputs or outputs".into());
-        }
-        validate_report(&self.report)
+fn validate(
+    domain: &Domain,
+    report: &Report,
+    truth: &Truth,
+    regions: &Regions,
+) -> Result<(), String> {
+    regions.validate()?;
+    let Report { outputs, per_output, .. } = report;
+    check_names("output", outputs).map_err(|error| error.to_string())?;
+    let inputs = domain.dimension();
+    let agree = regions.network.frames.len() == inputs
+        && report.inputs == domain.names()
+        && regions.width() == outputs.len()
+        && per_output.iter().map(|output| &output.name).eq(outputs)
+        && (!report.complex || outputs.len().is_multiple_of(2))
+        && [0, outputs.len()].contains(&truth.held_out.len())
+        && per_output.iter().all(|output| output.worst_point.len() == inputs)
+        && report.borders.iter().all(|border| border.point.len() == inputs)
+        && truth.samples.iter().all(|s| s.point.len() == inputs && s.values.len() == outputs.len());
+    if !agree {
+        return Err("its parts disagree about the inputs or outputs".into());
     }
+    validate_report(report)
 }
 
 /// Refuses numbers that no fit can give. Exports and plots repeat them as promises.
@@ -170,6 +203,8 @@ fn validate_report(report: &Report) -> Result<(), String> {
     let Report { met, tol, error, bound, train_mse, test_mse, per_output, inputs, .. } = report;
     within("`tol`", &[*tol, report.atol], 0f64.next_up(), f64::MAX)?;
     within("an error", &[Some(*error), *bound, *train_mse, *test_mse], 0.0, f64::MAX)?;
+    let borders: Vec<_> = report.borders.iter().map(|border| Some(border.error)).collect();
+    within("a border's error", &borders, 0.0, f64::MAX)?;
     for output in per_output {
         within("`tol`", &[output.tol], 0f64.next_up(), tol.unwrap_or(0.0))?;
         let found = [output.error, output.max_abs_error, output.rmse].map(Some);
@@ -191,6 +226,7 @@ fn validate_report(report: &Report) -> Result<(), String> {
         calls,
         checks,
         pieces,
+        report.regions,
         products,
         depth,
         neurons,

@@ -1,6 +1,7 @@
 //! The one result of every method: a domain, a network and a report. It may use `base`,
 //! `geometry`, `accuracy`, `network` and `eval`.
 
+pub mod borders;
 mod file;
 pub mod report;
 
@@ -18,13 +19,14 @@ use crate::{
     eval::{Evaluator, Outside, Points},
     geometry::domain::Domain,
     model::report::Report,
-    network::Network,
+    network::{Network, Regions},
 };
 
 /// What `mulnet::Model` wraps. Its methods are described there.
 #[derive(Clone, Debug)]
 pub struct Model {
     domain: Domain,
+    regions: Regions,
     pub report: Report,
     truth: Truth,
     /// The time that the function took for a point during a fit for speed. It does not repeat, so
@@ -59,19 +61,47 @@ pub struct Truth {
 impl Model {
     /// `report.per_output` must have an entry for each of its outputs.
     /// The keys that describe the network are filled in here.
-    pub fn new(domain: Domain, network: Network, report: Report, truth: Truth) -> Self {
-        let report = report.complete(&domain, &network);
-        Self::from_parts(domain, network, report, truth)
+    pub fn new(domain: Domain, regions: impl Into<Regions>, report: Report, truth: Truth) -> Self {
+        let regions = regions.into();
+        let report = report.complete(&domain, &regions);
+        Self::from_parts(domain, regions, report, truth)
     }
 
-    pub fn from_parts(domain: Domain, network: Network, mut report: Report, truth: Truth) -> Self {
-        (report.value_range, report.output_ranges) = network.ranges(domain.spans()).unzip();
-        let evaluators = Arc::new((Evaluator::on(network, &domain), Default::default()));
-        Self { domain, report, truth, function_seconds: None, evaluators }
+    pub fn from_parts(
+        domain: Domain,
+        regions: impl Into<Regions>,
+        mut report: Report,
+        truth: Truth,
+    ) -> Self {
+        let regions = regions.into();
+        let ranges = regions.sides.is_none().then(|| regions.network.ranges(domain.spans()));
+        (report.value_range, report.output_ranges) = ranges.flatten().unzip();
+        let evaluators = Arc::new((Evaluator::on(regions.clone(), &domain), Default::default()));
+        Self { domain, regions, report, truth, function_seconds: None, evaluators }
     }
 
+    /// The whole model, unless it has several [`Self::regions`].
     pub fn network(&self) -> &Network {
-        self.evaluators.0.network()
+        &self.regions.network
+    }
+
+    pub fn regions(&self) -> &Regions {
+        &self.regions
+    }
+
+    /// Refuses to clamp to a domain whose nearest point is not known.
+    pub fn check_outside(&self, outside: Outside) -> Result<()> {
+        if outside == Outside::Clamp && self.regions.sides.is_some() && self.regions.has_outside() {
+            return Err(Error::argument(
+                "`clamp` needs a domain that is a box, and this model's is not",
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn contains(&self, points: &[f64]) -> Result<Vec<bool>> {
+        let values = self.eval(points)?;
+        Ok(values.iter().step_by(self.outputs().len()).map(|value| !value.is_nan()).collect())
     }
 
     pub fn truth(&self) -> &Truth {
@@ -136,8 +166,8 @@ impl Model {
             {
                 return Ok(own);
             }
-            let network = derive(self.network()).map_err(|error| error.to_string())?;
-            Ok(Evaluator::on(network, &self.domain))
+            let regions = self.regions.derived(&derive).map_err(|error| error.to_string())?;
+            Ok(Evaluator::on(regions, &self.domain))
         });
         built.as_ref().map_err(Error::argument)
     }
@@ -274,6 +304,7 @@ impl Evaluation<'_> {
                 results.len()
             )));
         }
+        self.model.check_outside(self.outside)?;
         let evaluator = self.model.evaluator_for(self.quantity)?;
         let strays = evaluator.run(points, results, self.outside, self.threads);
         if strays > 0 && self.outside == Outside::Error {
@@ -281,11 +312,11 @@ impl Evaluation<'_> {
             let point = |index| {
                 (0..dimension).map(|axis| points.coordinate(dimension, index, axis)).collect()
             };
-            let stray: Vec<f64> = (0..count)
-                .map(point)
-                .find(|point: &Vec<f64>| !domain.contains(point))
-                .unwrap_or_default();
-            let message = format!("{} is outside the domain {domain}", domain.describe(&stray));
+            let first = results.iter().step_by(self.width()).position(|result| result.is_nan());
+            let stray: Vec<f64> = first.map(point).unwrap_or_default();
+            let part = if domain.contains(&stray) { ", which is only a part of" } else { "" };
+            let message =
+                format!("{} is outside the domain{part} {domain}", domain.describe(&stray));
             return Err(Error::new(ErrorKind::Outside, message).at(&stray));
         }
         if strays > 0 && self.outside == Outside::Clamp && self.quantity != Quantity::Value {

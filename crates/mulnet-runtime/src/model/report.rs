@@ -12,7 +12,7 @@ use crate::{
         text::{excerpt, visible},
     },
     geometry::domain::Domain,
-    network::Network,
+    network::{Network, Regions},
 };
 
 named_choice! {
@@ -28,6 +28,41 @@ named_choice! {
         CrossValidated = "cross-validated",
         /// The error is a bound that holds at every point of the domain, rounding included.
         Proved = "proved",
+    }
+}
+
+named_choice! {
+    /// Why two regions part.
+    pub enum BorderKind("kind of border") {
+        /// The function is continuous there, but not smooth.
+        Kink = "kink",
+        /// The function jumps.
+        Jump = "jump",
+        /// The function fails beyond it.
+        Failure = "failure",
+        /// A dependent bound or a condition ends the domain there.
+        Bound = "bound",
+        /// A formula changes its branch.
+        Switch = "switch",
+    }
+}
+
+/// One stretch of a border between regions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BorderReport {
+    /// What happens there.
+    pub kind: BorderKind,
+    /// How far the model's border may be from the true one, as a share of an input's range.
+    pub error: f64,
+    /// A point on it.
+    pub point: Vec<f64>,
+}
+
+impl BorderReport {
+    #[doc(hidden)]
+    pub fn new(kind: BorderKind, error: f64, point: Vec<f64>) -> Self {
+        Self { kind, error, point }
     }
 }
 
@@ -81,6 +116,12 @@ pub struct Report {
     pub parameters: usize,
     /// The number of cells of a piecewise network.
     pub pieces: Option<usize>,
+    /// The number of regions, each with a network of its own, if the model has borders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub regions: Option<usize>,
+    /// Those borders. The straight cuts that only lead up to them are not listed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub borders: Vec<BorderReport>,
     /// The products of two values that one evaluation takes.
     pub products: Option<usize>,
     /// The layers of the plain form, without the map of the inputs.
@@ -140,7 +181,7 @@ pub struct OutputReport {
 impl Report {
     /// Fills in all that follows from the domain, the network and `per_output`.
     #[doc(hidden)]
-    pub fn complete(mut self, domain: &Domain, network: &Network) -> Self {
+    pub fn complete(mut self, domain: &Domain, regions: &Regions) -> Self {
         // JSON has no infinity.
         let finite = |number: &mut f64| *number = number.clamp(f64::MIN, f64::MAX).min(f64::MAX);
         for output in &mut self.per_output {
@@ -157,14 +198,20 @@ impl Report {
             .into_iter()
             .flatten()
             .for_each(finite);
-        let (counts, pure) = (network.counts(), network.is_pure());
+        let only = Some(&*regions.network).filter(|_| regions.sides.is_none());
+        let (counts, pure) = (only.and_then(Network::counts), only.is_some_and(Network::is_pure));
+        let cells = |leaf: &Network| leaf.pieces().map(|pieces| pieces.partition.cell_count());
         Self {
             error: self.per_output.iter().map(|output| output.error).fold(0.0, f64::max),
             inputs: domain.names().to_vec(),
             outputs: self.per_output.iter().map(|output| output.name.clone()).collect(),
             pure,
-            parameters: network.parameters(),
-            pieces: network.pieces().map(|pieces| pieces.partition.cell_count()),
+            parameters: regions.nodes().iter().map(|node| node.network.parameters()).sum(),
+            pieces: regions
+                .leaves()
+                .find_map(cells)
+                .map(|_| regions.leaves().map(|leaf| cells(leaf).unwrap_or(1)).sum()),
+            regions: only.is_none().then(|| regions.leaves().count()),
             products: counts.map(|counts| counts.products),
             depth: counts.map(|counts| counts.depth),
             neurons: counts.map(|counts| counts.neurons),
@@ -215,6 +262,10 @@ impl Report {
             atol: Option<()>,
             #[serde(skip_serializing_if = "Option::is_none")]
             complex: Option<bool>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            regions: Option<()>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            borders: Option<[(); 0]>,
             value_range: &'a Option<[f64; 2]>,
             output_ranges: &'a Option<Vec<[f64; 2]>>,
         }
@@ -225,6 +276,8 @@ impl Report {
             saved: &saved,
             atol: self.atol.is_none().then_some(()),
             complex: (!self.complex).then_some(false),
+            regions: self.regions.is_none().then_some(()),
+            borders: self.borders.is_empty().then_some([]),
             value_range: &self.value_range,
             output_ranges: &self.output_ranges,
         };
@@ -360,6 +413,18 @@ impl fmt::Display for Report {
         }
         if let Some([low, high]) = self.value_range {
             write!(f, "; values from {low:.1e} to {high:.1e}")?;
+        }
+        if let Some(regions) = self.regions {
+            write!(f, "\nregions    {regions}")?;
+        }
+        for (index, border) in self.borders.iter().enumerate() {
+            let alike = |other: &&BorderReport| other.kind == border.kind;
+            if self.borders[..index].iter().find(alike).is_none() {
+                let errors = self.borders.iter().filter(alike).map(|border| border.error);
+                let count = counted(errors.clone().count(), "border");
+                let worst = shown(errors.fold(0.0, f64::max));
+                write!(f, "; {count} ({}) known to {worst} of the range", border.kind)?;
+            }
         }
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning    {}", visible(warning)))
     }

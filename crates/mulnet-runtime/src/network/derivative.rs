@@ -78,7 +78,7 @@ impl Network {
         Some(builder.finish(outputs).without_unused_layers())
     }
 
-    fn without_unused_layers(self) -> Self {
+    pub(super) fn without_unused_layers(self) -> Self {
         let mut used = vec![false; self.value_count()];
         self.outputs.iter().for_each(|&value| used[value as usize] = true);
         let mut layers: Vec<_> = self.numbered_layers().collect();

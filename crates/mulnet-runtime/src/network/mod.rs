@@ -17,6 +17,7 @@ mod layer;
 mod pieces;
 mod plain;
 mod ranges;
+mod regions;
 mod slots;
 mod straight_line;
 mod tape;
@@ -35,6 +36,7 @@ pub use self::{
     derivative::series_derivative,
     layer::{Activation, Layer, Row, Wiring},
     pieces::{MAX_PIECE_INPUTS, Pieces, Powers},
+    regions::{MAX_FORKS_DEEP, Regions},
     slots::Placed,
     straight_line::{Operation, StraightLine},
     tape::Tape,
@@ -150,6 +152,19 @@ impl Builder {
             mapped.extend(self.push(layer));
         }
         network.outputs.iter().map(|&output| mapped[output as usize]).collect()
+    }
+
+    /// Like [`Self::embed`], with `inputs` that its frames are still to map.
+    pub fn append(&mut self, network: &Network, inputs: &[Value]) -> Vec<Value> {
+        let mapped = inputs.iter().zip(&network.frames).map(|(&x, &frame)| self.map(x, frame));
+        let mapped = mapped.collect();
+        self.embed(network, mapped)
+    }
+
+    /// Adds the map of `frame`, which rounds just as that of an input does.
+    pub fn map(&mut self, value: Value, frame: Frame) -> Value {
+        let centred = self.affine(&[(value, 1.0)], -frame.centre + 0.0);
+        self.affine(&[(centred, frame.scale)], 0.0)
     }
 
     pub fn finish(mut self, outputs: impl IntoIterator<Item = Value>) -> Network {

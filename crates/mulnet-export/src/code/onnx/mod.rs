@@ -8,7 +8,7 @@ mod messages;
 
 use std::collections::BTreeMap;
 
-use mulnet_runtime::network::{Arithmetic, Layer, Pieces, Value};
+use mulnet_runtime::network::{Arithmetic, Layer, Pieces, Regions, Value};
 use prost::Message;
 use serde_json::json;
 
@@ -30,18 +30,10 @@ const OPSET: i64 = 13;
 const OUTPUT: &str = "values";
 
 pub(super) fn file(job: &Job) -> Vec<u8> {
-    let network = uniform(job.network(), job.precision);
-    let (inputs, outputs) = (network.frames.len(), network.outputs.len());
+    let (inputs, outputs) = (job.spans.len(), job.regions.width());
     let mut graph = Nodes::new(job.precision);
-    let (mapped, fault) = enter(&mut graph, job);
-    let mut values =
-        Arrays { graph, blocks: vec![LayerArray { first: 0, rows: inputs, array: mapped }] };
-    for (layer, own) in network.numbered_layers() {
-        let array = values.layer(layer);
-        values.blocks.push(LayerArray { first: own.start, rows: own.len(), array });
-    }
-    let results = values.gather(&network.outputs, &[outputs]);
-    let Arrays { mut graph, .. } = values;
+    let (inside, fault) = enter(&mut graph, job);
+    let results = results(&mut graph, job.regions, inside);
     let results = graph.node("Add", &[results, fault]);
     graph.node("Transpose", &[results]);
     graph.nodes.last_mut().into_iter().for_each(|last| last.output = OUTPUT.into());
@@ -70,11 +62,36 @@ pub(super) fn file(job: &Job) -> Vec<u8> {
     model.encode_to_vec()
 }
 
-/// The mapped inputs, and for each point NaN if it is to have no result, and otherwise zero.
+/// The outputs of `regions` at `points`. Every point goes through both sides of a fork.
+fn results(graph: &mut Nodes, regions: &Regions, points: Array) -> Array {
+    let network = uniform(&regions.network, graph.precision);
+    let (rows, outputs) = (network.frames.len(), network.outputs.len());
+    let centre = graph.reals(&[rows, 1], network.frames.iter().map(|frame| frame.centre));
+    let scale = graph.reals(&[rows, 1], network.frames.iter().map(|frame| frame.scale));
+    let mapped = graph.map(&Some(points), &[Some(centre), Some(scale)]);
+    let blocks = vec![LayerArray { first: 0, rows, array: graph.array(mapped) }];
+    let mut values = Arrays { graph, blocks };
+    for (layer, own) in network.numbered_layers() {
+        let array = values.layer(layer);
+        values.blocks.push(LayerArray { first: own.start, rows: own.len(), array });
+    }
+    let Some(sides) = &regions.sides else { return values.gather(&network.outputs, &[outputs]) };
+    let switch = values.gather(&network.outputs[..1], &[1]);
+    let passed = values.gather(&network.outputs[1..], &[outputs - 1]);
+    let [low, high] = sides.each_ref().map(|side| match side {
+        Some(side) => results(graph, side, passed),
+        None => graph.real(f64::NAN),
+    });
+    let zero = graph.real(0.0);
+    let is_high = graph.node("Greater", &[switch, zero]);
+    graph.node("Where", &[is_high, high, low])
+}
+
+/// The inputs within their bounds, and for each point NaN if it is to have no result, and otherwise zero.
 fn enter(graph: &mut Nodes, job: &Job) -> (Array, Array) {
     let rows = job.domain();
-    let [low, high, centre, scale] =
-        [0, 1, 2, 3].map(|part| graph.reals(&[rows.len(), 1], rows.iter().map(|row| row[part])));
+    let [low, high] =
+        [0, 1].map(|part| graph.reals(&[rows.len(), 1], rows.iter().map(|row| row[part])));
     let given = graph.node("Transpose", &[Array::INPUT]);
     // Unlike Max and Min, comparisons treat NaN alike in all runtimes.
     let is_above = graph.node("Greater", &[given, low]);
@@ -89,8 +106,7 @@ fn enter(graph: &mut Nodes, job: &Job) -> (Array, Array) {
     let is_accepted = graph.node("Equal", &[given, if job.clamps() { given } else { inside }]);
     let (zero, nan) = (graph.real(0.0), graph.real(f64::NAN));
     let faults = graph.node("Where", &[is_accepted, zero, nan]);
-    let mapped = graph.map(&Some(inside), &[Some(centre), Some(scale)]);
-    (graph.array(mapped), graph.sum(faults))
+    (inside, graph.sum(faults))
 }
 
 struct LayerArray {
@@ -99,12 +115,12 @@ struct LayerArray {
     array: Array,
 }
 
-struct Arrays {
-    graph: Nodes,
+struct Arrays<'a> {
+    graph: &'a mut Nodes,
     blocks: Vec<LayerArray>,
 }
 
-impl Arrays {
+impl Arrays<'_> {
     /// The rows of `values`, arranged in `shape`. Only the blocks that hold some of them are read.
     fn gather(&mut self, values: &[Value], shape: &[usize]) -> Array {
         let mut wanted = values.to_vec();
@@ -205,7 +221,7 @@ impl Arrays {
             }
             Layer::Pieces(layer) => {
                 let x = self.gather(&layer.inputs, &[layer.inputs.len()]);
-                pieces(&mut self.graph, x, layer)
+                pieces(self.graph, x, layer)
             }
         }
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use mulnet_runtime::accuracy::precision::Precision;
 
-use super::super::{
+use crate::code::{
     job::Job,
     loops::{Language, Routine},
     text::Template,
@@ -23,7 +23,7 @@ pub(crate) struct Vectors<'a> {
 
 impl<'a> Vectors<'a> {
     /// `real` and `index` are the names in `c` for the types of numbers and of indices.
-    pub(in crate::code) fn new(
+    pub(crate) fn new(
         job: &'a Job,
         routine: &'a Routine,
         c: &'a dyn Language,

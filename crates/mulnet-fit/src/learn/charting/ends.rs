@@ -150,7 +150,7 @@ fn first_change(
     let sections = lines.at(lines.ladder(from, side), None, source)?;
     let distances = sections.iter().filter_map(|section| {
         let log = source.chart().log(section.output);
-        let Section { places, values, .. } = section.changed(log);
+        let Section { places, values, .. } = section.through(source.chart());
         let range = largest(values.iter().map(|value| value - values[0]));
         let notable = share * if log.is_some() { range.min(1.0) } else { range };
         let first = values.iter().position(|value| (value - values[0]).abs() > notable)?;
@@ -191,7 +191,7 @@ pub(super) fn logarithmic_warp(
         };
         let found = match () {
             () if is_tiny && is_hinted => Some(0.0),
-            () if !(is_tiny || is_relative || are_suspect) && !input.is_infinite() => None,
+            () if !(is_tiny || is_relative || are_suspect || input.is_infinite()) => None,
             () => scale(lines, end, side, threshold, source)?
                 .map(|scale| origin(lines, end, side, scale / WIDTH_OVER_DISTANCE)),
         };

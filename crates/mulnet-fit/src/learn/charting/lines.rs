@@ -6,7 +6,7 @@ use mulnet_runtime::{
 };
 
 use crate::{
-    chart::{Axis, Chart, Logarithm, Warp},
+    chart::{Axis, Chart, Warp},
     learn::chebyshev::FIRST_NODES,
     numerics::chebyshev,
     problem::Budgeted,
@@ -164,9 +164,15 @@ impl Lines {
 }
 
 impl Section {
-    pub fn changed(&self, log: Option<Logarithm>) -> Self {
-        let values = self.values.iter().map(|&value| log.map_or(value, |log| log.apply(value)));
-        Self { values: values.collect(), ..self.clone() }
+    pub fn changed(&self, change: impl Fn(f64) -> f64) -> Self {
+        Self { values: self.values.iter().copied().map(change).collect(), ..self.clone() }
+    }
+
+    /// As learners see it through `chart`.
+    pub fn through(&self, chart: &Chart) -> Self {
+        self.changed(|value| {
+            chart.outputs.get(self.output).map_or(value, |output| output.apply(value))
+        })
     }
 
     pub fn lowest(&self) -> f64 {
@@ -204,7 +210,7 @@ impl Section {
         if log.is_some_and(|log| self.values.iter().all(|value| value.abs() < log.least)) {
             return true;
         }
-        let changed = self.changed(log);
+        let changed = self.through(source.chart());
         let [last, before] = changed.last_pairs();
         // A longer series has had more terms to fall in, and must be near its end.
         let share = if self.places.len() > NODES { 0.0 } else { FAST_DECAY };

@@ -31,6 +31,9 @@ const NOTABLE: [f64; 2] = [1e4, 8.0];
 const WIDE_BESIDE_ATOL: f64 = 1e12;
 /// A logarithm of magnitude g costs a relative error of about this times g.
 const ROUNDING_OF_A_LOG: f64 = 30.0 * f64::EPSILON;
+/// A reciprocal is taken of values in this range, if it converges so many times faster.
+const RECIPROCALS: std::ops::Range<f64> = 1e-100..1e100;
+const CLEARLY: f64 = 3.0;
 /// Below this share of `atol`, the model need only stay below twice as much.
 const LEAST_OF_ATOL: f64 = 0.25;
 
@@ -144,10 +147,14 @@ impl Charting {
         let mut outputs = chart.outputs.clone();
         outputs.resize(source.outputs(), Output::default());
         for (index, output) in outputs.iter_mut().enumerate().filter(|_| !source.is_complex()) {
-            if output.log.is_none() && !self.signed.contains(&index) {
+            if output.log.is_none() && !output.is_reciprocal && !self.signed.contains(&index) {
                 let own: Vec<&Section> =
                     sections.iter().filter(|section| section.output == index).collect();
                 output.log = self.logarithm(problem, output, &own, source);
+                // A mixture of two regimes is often linear in a reciprocal, as a volume is.
+                output.is_reciprocal =
+                    !source.region.is_plain() && self.prefers_reciprocal(problem, output, &own);
+                output.log.take_if(|_| output.is_reciprocal);
             }
         }
         Ok(outputs)
@@ -184,7 +191,7 @@ impl Charting {
             largest(sections.iter().map(|section| change(section)))
         };
         let converges_faster = || {
-            roughness(&|section| section.changed(Some(log)).tail())
+            roughness(&|section| section.changed(|value| log.apply(value)).tail())
                 < roughness(&|section| section.tail() / section.lowest())
         };
         let is_worthwhile = most / lowest >= WIDE
@@ -195,6 +202,30 @@ impl Charting {
             && rounding <= source.tolerance.tol * size.weight
             && self.extent != Extent::Least)
             .then_some(log)
+    }
+
+    fn prefers_reciprocal(
+        &self,
+        problem: &Problem,
+        output: &Output,
+        sections: &[&Section],
+    ) -> bool {
+        let roughness = |change: &dyn Fn(f64) -> f64, is_relative: bool| {
+            let changed = sections.iter().map(|section| section.changed(change));
+            let tails =
+                changed.map(|own| own.tail() / if is_relative { own.lowest() } else { 1.0 });
+            (tails.map(|tail| tail.max(problem.tolerance.tol).ln()).sum::<f64>()
+                / sections.len() as f64)
+                .exp()
+        };
+        let values = || sections.iter().flat_map(|section| &section.values);
+        problem.allowances.atol.is_none()
+            && output.roots.is_empty()
+            && !output.underflows
+            && self.extent != Extent::Least
+            && values().all(|value| RECIPROCALS.contains(&value.abs()))
+            && CLEARLY * roughness(&f64::recip, true)
+                < roughness(&|value| output.apply(value), output.log.is_none())
     }
 
     /// Takes in a value that the last chart could not take. Returns whether the next one may.

@@ -297,12 +297,41 @@ impl Cell {
 
     /// Whether coefficients that matter beside `allowed` fall as slowly as those of a kink do.
     pub fn falls_slowly(&self, allowed: &[f64]) -> bool {
+        self.slow_axes(allowed) > 0
+    }
+
+    /// The number of axes along which they do.
+    pub fn slow_axes(&self, allowed: &[f64]) -> usize {
         let is_slow = |(decay, allowed): (&Decay, &f64)| {
             let over_second_half = decay.rate.powi(decay.nodes as i32 / 2);
             decay.error > HARMLESS * allowed
                 && (decay.ratio > SLOW_RATIO || over_second_half > SLOW_FALL)
         };
-        self.decays.iter().any(|decays| decays.iter().zip(allowed).any(is_slow))
+        self.decays.iter().filter(|decays| decays.iter().zip(allowed).any(is_slow)).count()
+    }
+
+    /// Where the upper half of its degrees add most, beside what is `allowed`.
+    pub fn roughest_point(&self, allowed: &[f64]) -> Vec<f64> {
+        const PLACES: usize = 24;
+        // They avoid round numbers, where a symmetric function has its special lines.
+        let places = |span: &Span| {
+            (0..PLACES)
+                .map(|step| span.point((2.0 * step as f64 + 0.87) / PLACES as f64 - 1.0))
+                .collect()
+        };
+        let axes: Vec<Vec<f64>> = self.draft.region.iter().map(places).collect();
+        let mut lower = self.polynomial.clone();
+        self.polynomial
+            .lengths()
+            .iter()
+            .enumerate()
+            .for_each(|(axis, length)| lower.coefficients.truncate(axis, length.div_ceil(2)));
+        let [whole, lower] =
+            [&self.polynomial, &lower].map(|polynomial| polynomial.on_grid(&axes).data);
+        let excess =
+            |&index: &usize| in_units(whole[index] - lower[index], allowed[index % allowed.len()]);
+        let worst = (0..whole.len()).max_by(|a, b| excess(a).total_cmp(&excess(b))).unwrap_or(0);
+        region::grid_points(&axes)[worst / allowed.len() * axes.len()..][..axes.len()].to_vec()
     }
 
     pub fn noise(&self, output: usize) -> f64 {

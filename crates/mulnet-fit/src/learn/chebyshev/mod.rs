@@ -47,6 +47,12 @@ const THIN_LAYER: f64 = 0.05;
 const PART_NODES: usize = 9;
 /// The same where a kink is likely, whose error falls faster by halving than by degree.
 const ROUGH_PART_NODES: usize = 7;
+/// So many cells that are rough along several axes hint at a curved border. Each false alarm makes it four
+/// times as many, which keeps the search a small share of the calls.
+const ROUGH_CELLS: usize = 3;
+/// A cell whose grid is still growing counts once for so many nodes.
+const NODES_PER_ROUGH_CELL: f64 = 1400.0;
+const CALLS_PER_ROUGH_CELL: f64 = 200.0;
 /// The work allowed for each call of the budget, in multiply-adds. Ordinary fits need a tenth of it.
 const WORK_PER_CALL: f64 = 3000.0;
 /// The work of looking at a cell again in a later round.
@@ -186,6 +192,38 @@ impl Grids {
         self.cells().filter_map(open).collect()
     }
 
+    /// A point in each of the worst `open` cells, if they look like those along a curved border and
+    /// following it by cells would be dear.
+    fn along_a_border(
+        &self,
+        open: &[(usize, Refinement, f64)],
+        source: &Source,
+    ) -> Option<Vec<f64>> {
+        let (sizes, false_alarms) = (self.sizes(source), source.lookout.false_alarms?);
+        let (mut crossed, mut evidence, mut calls) = (Vec::new(), 0.0, 0.0);
+        for (index, step, excess) in open {
+            let Branch::Cell(cell) = &self.nodes[*index] else { continue };
+            let (allowed, nodes) =
+                (self.allowed(cell, source, &sizes), cell.draft.grid_size() as f64);
+            // A small grid that is to grow may just be too coarse.
+            let is_at_its_limit = !matches!(step, Refinement::Grow(_)) && cell.draft.depth > 0;
+            if cell.slow_axes(&allowed) > 1
+                && (is_at_its_limit || nodes >= NODES_PER_ROUGH_CELL / 2.0)
+            {
+                evidence += (nodes / NODES_PER_ROUGH_CELL).max(f64::from(is_at_its_limit));
+                // The error of a kink falls with the size of its cells, whose number grows as fast.
+                calls += CALLS_PER_ROUGH_CELL * excess;
+                crossed.push((cell, allowed));
+            }
+        }
+        let is_sure = evidence >= ROUGH_CELLS as f64 * 4f64.powi(false_alarms as i32);
+        let suspects = crossed
+            .iter()
+            .take(ROUGH_CELLS)
+            .flat_map(|(cell, allowed)| cell.roughest_point(allowed));
+        (is_sure && calls >= source.lookout.patience as f64).then(|| suspects.collect())
+    }
+
     fn cell(&mut self, index: usize) -> &mut Cell {
         match &mut self.nodes[index] {
             Branch::Cell(cell) => cell,
@@ -311,8 +349,8 @@ impl Grids {
         let chart = source.chart().clone();
         let points = grid_points(&cell.draft.nodes(&chart.axes));
         if axes.iter().any(|&axis| chart.axes[axis].blurs(cell.draft.region[axis])) {
-            let place = chart.invert(&points[..chart.axes.len()]);
-            return Err(Stop::Jump(chart.domain.describe(&place)).into());
+            let place = source.to_domain(&points[..chart.axes.len()]);
+            return Err(Stop::Jump(source.given().describe(&place)).into());
         }
         // No double maps such a span to [-1, 1], so halving would go on to single doubles. That is
         // only affordable at 0 itself, as for a jump there.
@@ -424,6 +462,9 @@ impl Learner for Grids {
             }
             open.sort_by(|a, b| b.2.total_cmp(&a.2));
             source.report_learning(open[0].2);
+            if let Some(suspects) = self.along_a_border(&open, source) {
+                return Err(source.suspect(&suspects));
+            }
             self.stop = stop_of(self.take_steps(source, open))?;
         }
         Ok(())

@@ -66,6 +66,8 @@ const GRACE_STAGES: usize = 6;
 const POOR_GAIN: f64 = 3.0;
 /// An error of this many tolerances is more than the spread between one set of validation points and the next.
 const NEW_FEATURE: f64 = 30.0;
+/// A search for a border takes a few hundred calls, which must be a small share of a smooth function's.
+const CALLS_BEFORE_A_BORDER: usize = 8000;
 /// The four of a survey, and three fresh starts.
 const MAX_TRIALS: usize = 7;
 
@@ -160,6 +162,14 @@ impl<'a> Portfolio<'a> {
             }
             if self.scope.is_impatient && (stop.is_some() || gain < POOR_GAIN) {
                 return Err(Stop::Slow.into());
+            }
+            if source.lookout.false_alarms == Some(0)
+                && (stop.is_some() || gain < POOR_GAIN)
+                && self.error() > NEW_FEATURE
+                && (calls >= CALLS_BEFORE_A_BORDER || source.formula().is_some())
+                && let Some(worst) = self.trials[leader].worst_point(source, &self.context)
+            {
+                return Err(source.suspect(&worst).into());
             }
             if self.context.noise.is_empty() && (stop.is_some() || gain < POOR_GAIN) {
                 let spans = source.domain().spans().to_vec();
