@@ -57,7 +57,8 @@ def step(x, y):
 @pytest.mark.parametrize("name", [name for name in WORKLOADS if name not in OUT_OF_REACH])
 def test_a_border_is_found_from_values_alone(name):
     workload = WORKLOADS[name]
-    options = {"tol": workload.tol, "checks": 256, **workload.options}
+    # The network of a border decides where its regions are sampled.
+    options = {"tol": workload.tol, "checks": 256, "processor": "avx2", **workload.options}
     model = mulnet.fit(workload.function, workload.domain, **options)
     assert workload.error(model, 6000) <= workload.tol
     assert model.report.calls <= workload.calls and model.nbytes <= 300_000
@@ -228,6 +229,24 @@ def test_bounds_in_more_inputs_and_a_condition_in_three():
     model = mulnet.fit("exp(x-y*z)", {**UNIT, "z": (0, 1)}, where="x+y+z<=1.2", tol=1e-7)
     x, y, z = points(model.domain)
     assert_close(model(x, y, z), np.where(x + y + z <= 1.2, np.exp(x - y * z), np.nan), 1e-7)
+
+
+@pytest.mark.parametrize(("inputs", "power"), [(3, 2), (6, 1)])
+def test_a_formula_on_a_ball_or_a_simplex(inputs, power):
+    domain = {f"x{index}": (1 - power, 1) for index in range(inputs)}
+    where = "+".join(f"{name}^{power}" for name in domain) + " <= 1"
+    model, x = mulnet.fit("exp(x0-x1*x2)", domain, where=where, tol=1e-8), points(domain, 200_000)
+    truths = np.where(np.sum(x**power, axis=0) <= 1, np.exp(x[0] - x[1] * x[2]), np.nan)
+    assert_close(model(*x), truths, 1e-8)
+    assert model.contains(*np.eye(inputs)).all()
+
+
+def test_two_kinks_that_cross():
+    def crossed(x, y):
+        return np.abs(x - y * y - 0.1) + np.abs(x + y - 0.9) + np.sin(x)
+
+    model, (x, y) = mulnet.fit(crossed, UNIT, tol=1e-8, checks=256), points(UNIT)
+    assert_close(model(x, y), crossed(x, y), 1e-8)
 
 
 def test_a_kink_within_bounds_and_a_root_at_one():

@@ -273,7 +273,7 @@ impl Source<'_> {
             timed(formula, &self.region.to_domain(&points), self.threads, &mut self.cache.timing);
         self.change(&points, &mut values);
         self.progress().calls += count;
-        self.cache.tick().map_err(|error| self.halt(error))?;
+        self.tick()?;
         Ok(Some(values))
     }
 }

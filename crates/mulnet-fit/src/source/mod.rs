@@ -232,6 +232,11 @@ impl<'a> Source<'a> {
         &mut self.cache.watch
     }
 
+    /// Heeds an interruption and the time limit, during work that makes no calls.
+    pub(crate) fn tick(&mut self) -> Budgeted<()> {
+        self.cache.tick().map_err(|error| self.halt(error))
+    }
+
     pub fn out_of_calls(&self) -> Halt {
         Stop::Calls(self.max_calls).into()
     }
@@ -292,7 +297,7 @@ impl<'a> Source<'a> {
         Ok(())
     }
 
-    /// Does `work` with `formula` for the function. Its calls are counted with the others.
+    /// Does `work` with `formula` for the function, on the whole box. Its calls are counted with the others.
     pub(crate) fn with_formula<T>(
         &mut self,
         formula: Formula,
@@ -303,7 +308,9 @@ impl<'a> Source<'a> {
         let cache = std::mem::replace(&mut self.cache, cache);
         let function = std::mem::replace(&mut self.function, Function::Formula(formula));
         let (peaks, bridged) = (std::mem::take(&mut self.peaks), self.bridged.take());
+        let constraints = std::mem::take(&mut self.constraints);
         let result = work(self);
+        self.constraints = constraints;
         let watch = std::mem::replace(&mut self.cache, cache).watch;
         (self.cache.watch, self.function, self.peaks, self.bridged) =
             (watch, function, peaks, bridged);

@@ -72,7 +72,7 @@ fn in_regions(
     most: usize,
 ) -> Budgeted<Outcome> {
     let (mut misses, mut last): (Vec<Vec<f64>>, Option<Outcome>) = Default::default();
-    let mut may_branch = source.constraints.is_empty();
+    let mut may_branch = true;
     for round in 0..ROUNDS {
         source.ceiling = problem.budget.calls;
         source.restrict(0, problem.budget.deadlines[1]);

@@ -1,6 +1,6 @@
-//! Where three borders of a plane meet. None is smooth through that point, so the box is cut there.
+//! Where borders of a plane meet or cross. None is smooth through that point, so the box is cut there.
 //!
-//! The rim of a box around a junction is crossed an odd number of times, which guides a bisection. Close to
+//! The rim of a box around a junction of three is crossed an odd number of times, which guides a bisection. Close to
 //! the junction the borders cannot be told apart, so they are extrapolated from three rings around it.
 
 use mulnet_runtime::geometry::region::Span;
@@ -64,6 +64,72 @@ impl Plane<'_> {
         });
         Ok(found.collect())
     }
+
+    /// The crossings of the rim of a square, as far as that lies in the box.
+    fn ring(&self, centre: Point, radius: f64, probe: &mut Probe) -> Budgeted<Vec<Point>> {
+        let sides =
+            centre.map(|x| Span { low: (x - radius).max(0.0), high: (x + radius).min(1.0) });
+        let segments = [0, 1].map(|axis| {
+            [sides[1 - axis].low, sides[1 - axis].high].map(|at| (axis, sides[axis], at))
+        });
+        self.crossings(segments.as_flattened(), probe)
+    }
+
+    /// A point within `size` of where an odd number of borders meet, from their `crossings` of the rim.
+    fn by_parity(
+        &self,
+        mut crossings: Vec<Point>,
+        size: f64,
+        probe: &mut Probe,
+    ) -> Budgeted<Option<Point>> {
+        let mut around = [Span { low: 0.0, high: 1.0 }; 2];
+        for axis in (0..2).cycle() {
+            let touches_a_face = around.iter().any(|span| span.low == 0.0 || span.high == 1.0);
+            match around[1 - axis].width().max(around[axis].width()) {
+                width if touches_a_face && width < AT_A_FACE.max(size) => return Ok(None),
+                width if width <= size => break,
+                _ => {}
+            }
+            // Off the middle, where a symmetric function has its special lines.
+            let at = around[axis].point(0.04);
+            let is_above = crossings.iter().filter(|point| point[axis] > at).count();
+            let new = self.crossings(&[(1 - axis, around[1 - axis], at)], probe)?;
+            let is_above = (is_above + new.len()) % 2 == 1;
+            around[axis] = around[axis].split(at)[usize::from(is_above)];
+            crossings.retain(|point| (point[axis] > at) == is_above);
+            crossings.extend(new);
+        }
+
+        Ok(Some(around.map(|span| span.point(0.0))))
+    }
+
+    /// The same for two borders that cross, near where the chords of their four `crossings` do.
+    fn by_chords(
+        &self,
+        mut crossings: Vec<Point>,
+        size: f64,
+        probe: &mut Probe,
+    ) -> Budgeted<Option<Point>> {
+        let mut radius = 0.25;
+        while crossings.len() == 4 {
+            let middle =
+                [0, 1].map(|axis| crossings.iter().map(|point| point[axis]).sum::<f64>() / 4.0);
+            let angle = |point: &Point| (point[1] - middle[1]).atan2(point[0] - middle[0]);
+            crossings.sort_by(|a, b| angle(a).total_cmp(&angle(b)));
+            let [a, b, c, d] = [0, 1, 2, 3].map(|index| crossings[index]);
+            let side = |point: Point| {
+                (d[0] - b[0]) * (point[1] - b[1]) - (d[1] - b[1]) * (point[0] - b[0])
+            };
+            let centre =
+                [0, 1].map(|axis| a[axis] + (c[axis] - a[axis]) * side(a) / (side(a) - side(c)));
+            match centre.iter().all(|&x| 0.0 < x && x < 1.0) {
+                true if radius > size => crossings = self.ring(centre, radius, probe)?,
+                is_inside => return Ok(is_inside.then_some(centre)),
+            }
+            radius /= 6.0;
+        }
+        Ok(None)
+    }
 }
 
 /// The axis to cut and the place, from the `marks` on the rim of the box, whose two `axes` have a width.
@@ -73,7 +139,7 @@ pub(super) fn find(
     spans: &[Span],
     probe: &mut Probe,
 ) -> Budgeted<Option<(usize, Break)>> {
-    if marks.len() < 3 || marks.len().is_multiple_of(2) {
+    if ![3, 4, 5].contains(&marks.len()) {
         return Ok(None);
     }
     let plane = Plane { axes, spans, through: &marks[0].point };
@@ -86,36 +152,20 @@ pub(super) fn find(
     let precision = middle(&|mark| mark.share).max(f64::EPSILON);
     let size = (VISIBLE * marks.iter().map(|mark| mark.share).fold(0.0, f64::max))
         .max((precision / RINGS.iter().product::<f64>()).cbrt());
-    let mut crossings: Vec<Point> = marks
+    let crossings: Vec<Point> = marks
         .iter()
         .map(|mark| [0, 1].map(|axis| plane.share(axis, mark.point[axes[axis]])))
         .collect();
-    let mut around = [Span { low: 0.0, high: 1.0 }; 2];
-    for axis in (0..2).cycle() {
-        let touches_a_face = around.iter().any(|span| span.low == 0.0 || span.high == 1.0);
-        match around[1 - axis].width().max(around[axis].width()) {
-            width if touches_a_face && width < AT_A_FACE.max(size) => return Ok(None),
-            width if width <= size => break,
-            _ => {}
-        }
-        // Off the middle, where a symmetric function has its special lines.
-        let at = around[axis].point(0.04);
-        let is_above = crossings.iter().filter(|point| point[axis] > at).count();
-        let new = plane.crossings(&[(1 - axis, around[1 - axis], at)], probe)?;
-        let is_above = (is_above + new.len()) % 2 == 1;
-        around[axis] = around[axis].split(at)[usize::from(is_above)];
-        crossings.retain(|point| (point[axis] > at) == is_above);
-        crossings.extend(new);
-    }
+    let centre = match marks.len() {
+        4 => plane.by_chords(crossings, size, probe)?,
+        _ => plane.by_parity(crossings, size, probe)?,
+    };
+    let Some(centre) = centre else { return Ok(None) };
 
-    let (centre, mut rings) = (around.map(|span| span.point(0.0)), Vec::new());
+    let mut rings = Vec::new();
     let room = centre.iter().map(|&x| x.min(1.0 - x)).fold(1.0, f64::min);
     for radius in RINGS.map(|radius| (radius * size).min(room * (radius / RINGS[2]).sqrt())) {
-        let sides = centre.map(|x| Span { low: x - radius, high: x + radius });
-        let segments = [0, 1].map(|axis| {
-            [sides[1 - axis].low, sides[1 - axis].high].map(|at| (axis, sides[axis], at))
-        });
-        rings.push(plane.crossings(segments.as_flattened(), probe)?);
+        rings.push(plane.ring(centre, radius, probe)?);
     }
     let Some((point, directions)) =
         meeting(centre, &rings).filter(|found| distance(found.0, centre) < RINGS[0] * size)

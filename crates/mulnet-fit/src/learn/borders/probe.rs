@@ -111,7 +111,7 @@ impl<'a, 'source> Probe<'a, 'source> {
             return self.source.attempt(&points, false);
         };
         let points = self.region.to_domain(points);
-        self.source.watch().tick()?;
+        self.source.tick()?;
         Ok(switch
             .evaluate(&points, 1)
             .into_iter()
