@@ -1,6 +1,7 @@
 """Borders along curves, and fluids beside CoolProp's own tables, for docs/regions.md.
 
-With the names of workloads as arguments, it runs only those and publishes nothing.
+With the names of workloads as arguments, it runs only those and publishes nothing. `--svdsbtl`
+adds those tables of CoolProp, whose first build takes many minutes for each fluid.
 """
 
 import sys
@@ -26,7 +27,7 @@ CHECKS, BATCH = 256, 10_000
 # A fit that has not met its tolerance by then is far beyond every target.
 MAX_CALLS = 300_000
 MAX_BYTES_OF_A_FLUID = 300_000
-TABLES = {"bicubic": "BICUBIC&HEOS", "SVDSBTL": "SVDSBTL&HEOS"}
+TABLES = {"bicubic": "BICUBIC&HEOS"}
 
 
 @dataclass
@@ -96,7 +97,7 @@ def summary(results: dict[str, Result]) -> dict[str, str]:
         "Met": share([result.meets for result in every]),
         "Falsely met": str(sum(bool(own.model.report.met) and not own.meets for own in every)),
         "Within the calls and the size that are aimed at": share([own.is_small for own in every]),
-        "The time of CoolProp's faster table over the model's": f"{geometric_mean(ratios):.1f}",
+        "The time of CoolProp's fastest table here over the model's": f"{geometric_mean(ratios):.1f}",
     }
 
 
@@ -124,6 +125,9 @@ def details(results: dict[str, Result]) -> str:
 
 def main(names: list[str]) -> None:
     warnings.simplefilter("ignore")
+    if "--svdsbtl" in names:
+        names.remove("--svdsbtl")
+        TABLES["SVDSBTL"] = "SVDSBTL&HEOS"
     picked = chosen(names, WORKLOADS, HELD_OUT)
     sets = {title: {name: measure(name) for name in own} for title, own in picked.items()}
     text = both_sets(sets, summary, details)

@@ -10,7 +10,7 @@ use std::{
 };
 
 use common::{Dice, true_error};
-use mulnet::{Domain, ErrorKind, Fit, FitError, Goal, Model, Outside};
+use mulnet::{Domain, ErrorKind, Fit, FitError, Goal, Model, Outside, Processor};
 
 fn line() -> Fit<'static> {
     Fit::new(Domain::new([("x", 0.0, 2.0)]).unwrap())
@@ -63,8 +63,10 @@ fn each_output_meets_the_tolerance_on_its_own_scale() {
 
 #[test]
 fn the_size_goal_is_smaller_and_smooth_has_no_pieces() {
-    let [fast, small, smooth] = [plane(), plane().goal(Goal::Size), plane().smooth(true)]
-        .map(|fit| fit.tol(1e-9).run(wave).unwrap());
+    // With wider vectors, the smallest network is also the fastest.
+    let [fast, small, smooth] =
+        [plane().processor(Processor::Avx2), plane().goal(Goal::Size), plane().smooth(true)]
+            .map(|fit| fit.tol(1e-9).run(wave).unwrap());
     assert!(small.report().parameters < fast.report().parameters);
     assert!(
         smooth.report().pure && smooth.report().pieces.is_none() && smooth.report().depth.is_some()
@@ -120,7 +122,7 @@ fn a_budget_of_calls_is_kept() {
         let mut calls = 0;
         let model = best(plane().tol(1e-10).max_calls(max_calls).run(|p| {
             calls += 1;
-            (p[0] - p[1] / 4e4).abs()
+            (p[0] - p[1] / 4e4).abs() * (p[0] / 2.0).sin() * (p[1] / 3e5).sin()
         }));
         assert!(calls <= max_calls && model.report().calls == Some(calls));
         assert!(model.report().limit.as_ref().unwrap().contains("max-calls"));

@@ -201,8 +201,11 @@ fn a_kink_that_halving_never_meets() {
 }
 
 #[test]
-fn a_diagonal_kink_ends_at_the_budget_with_an_honest_error() {
-    let model = missed(on(&[UNIT; 2]).run_formula("max(x,y)"), "budget");
+fn a_diagonal_kink_takes_regions_or_ends_with_an_honest_error() {
+    meets(on(&[UNIT; 2]), "max(x,y)", |p| p[0].max(p[1]));
+    // Floats allow no regions.
+    let model =
+        missed(on(&[UNIT; 2]).precision(mulnet::Precision::F32).run_formula("max(x,y)"), "budget");
     let error = true_error(&model, |p| p[0].max(p[1]));
     assert!(error <= model.report().error && model.report().error < 1e-2);
 }

@@ -329,7 +329,9 @@ fn poles_and_kinks_are_named() {
         Err(FitError::Failed(error)) => assert_eq!(error.kind(), ErrorKind::Singular),
         other => panic!("{other:?}"),
     }
-    let model = missed(fit().run_formula("abs(x1 - 0.3) + x2*x3*x4"));
+    let kinked = "abs(x1 - 0.3) + x2*x3*x4";
+    assert_met(fit().run_formula(kinked), |x| (x[0] - 0.3).abs() + x[1] * x[2] * x[3]);
+    let model = missed(fit().smooth(true).run_formula(kinked));
     assert!(model.report().limit.as_ref().unwrap().contains("kink"), "{model}");
 }
 

@@ -54,7 +54,7 @@ fn a_file_cut_anywhere_is_an_error() {
 #[test]
 fn other_files_and_later_versions_are_named() {
     let cases = [
-        (r#"{"format": "mulnet", "version": 2, "network": "anything"}"#.into(), "upgrade"),
+        (r#"{"format": "mulnet", "version": 3, "network": "anything"}"#.into(), "upgrade"),
         (r#"{"weights": []}"#.into(), "not a mulnet model"),
         ("x,y\n1,2".into(), "not a mulnet model"),
         ("[".repeat(100_000), "not a mulnet model"),

@@ -13,7 +13,7 @@ use crate::{
     problem::{Budgeted, Halt, Method, Problem, Stop},
     shape,
     source::Source,
-    verify::{Composed, Judge},
+    verify::{Composed, Judge, is_useless},
 };
 
 /// Where shaping stands on the bar of progress.
@@ -37,11 +37,17 @@ pub(super) fn fit_box(
         let is_rounding =
             best.stops.iter().all(Stop::is_floor) && best.error() > problem.tolerance.tol;
         let is_fine = best.error() < ROUNDING_OF_A_CHART || problem.allowances.atol.is_some();
-        if !last.has_layers() || !(is_jump || is_rounding && is_fine) {
+        // Waves that a logarithm has squeezed look like noise.
+        let is_swamped = is_rounding
+            && extent == Extent::Outputs
+            && last.is_warped()
+            && is_useless(best.error(), problem.tolerance.measure);
+        if !last.has_layers() || !(is_jump || is_swamped || is_rounding && is_fine) {
             break;
         }
         charting.extent = extent;
         match through_a_chart(problem, &mut charting, source, suspects) {
+            Ok(next) if is_swamped => best = next,
             Ok(next) if next.unfinished().is_none() && (is_jump || next.error() < best.error()) => {
                 best = next
             }
