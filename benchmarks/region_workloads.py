@@ -64,7 +64,8 @@ class Workload:
         found = model.eval(points).reshape(truths.shape)
         unit = {"relative": np.abs(truths), "absolute": 1}.get(self.options.get("measure", ""))
         errors = np.abs(found - truths) / (np.nanmax(np.abs(truths), 0) if unit is None else unit)
-        errors = np.where(np.isnan(found) & np.isnan(truths), 0, np.nan_to_num(errors, nan=np.inf))
+        is_excused = np.isnan(truths) & (np.isnan(found) | (self.options.get("failures") == "skip"))
+        errors = np.where(is_excused, 0, np.nan_to_num(errors, nan=np.inf))
         errors = errors.max(axis=1)
         suspects = np.flatnonzero((errors > self.tol) & self.jumps)
         for step in np.concatenate([np.diag(high - low), np.diag(low - high)]) * self.tol:
@@ -129,8 +130,11 @@ def fluid(
 
         state, rows = _state(name), []
         for pressure, enthalpy in zip(pressures, enthalpies, strict=True):
-            state.update(HmassP_INPUTS, enthalpy, pressure)
-            rows.append((state.T(), state.rhomass(), 0 <= state.Q() <= 1))
+            try:
+                state.update(HmassP_INPUTS, enthalpy, pressure)
+                rows.append((state.T(), state.rhomass(), 0 <= state.Q() <= 1))
+            except ValueError:
+                rows.append((np.nan, np.nan, False))
         return np.reshape(rows, (-1, 3)).T
 
     options |= {"measure": "relative", "outputs": ["T", "rho"]}

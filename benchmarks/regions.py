@@ -61,7 +61,7 @@ def coolprop(backend: str, workload: Workload, points: np.ndarray) -> tuple[floa
         arguments = (CoolProp.HmolarP_INPUTS, h * mass, *arguments[2:])
     seconds = least_seconds(lambda: state.fast_evaluate(*arguments))
     values[:, 1] *= state.molar_mass() if keys[1] == CoolProp.iDmolar else 1
-    return seconds, float(np.abs(values / workload.values(points) - 1)[status == 0].max())
+    return seconds, float(np.nanmax(np.abs(values / workload.values(points) - 1)[status == 0]))
 
 
 def measure(name: str) -> Result:
@@ -97,7 +97,7 @@ def summary(results: dict[str, Result]) -> dict[str, str]:
         "Met": share([result.meets for result in every]),
         "Falsely met": str(sum(bool(own.model.report.met) and not own.meets for own in every)),
         "Within the calls and the size that are aimed at": share([own.is_small for own in every]),
-        "The time of CoolProp's fastest table here over the model's": f"{geometric_mean(ratios):.1f}",
+        "CoolProp's least time over the model's": f"{geometric_mean(ratios):.1f}",
     }
 
 
