@@ -26,6 +26,7 @@ class Factor(NamedTuple):
     # Ends, roots and features.
     places: list[float]
     is_smooth: bool = True
+    jump: float | None = None
 
 
 def power_of_ten(dice: np.random.Generator, low: float, high: float) -> float:
@@ -56,7 +57,8 @@ def decades(dice: np.random.Generator) -> Factor:
         )
 
     hint = ("log",) * (dice.random() < 0.2)
-    return Factor((low, high, *hint), function, [0, at], kind in ("none", "bump"))
+    jump = at if kind == "jump" else None
+    return Factor((low, high, *hint), function, [0, at], kind in ("none", "bump"), jump)
 
 
 def near_an_end(dice: np.random.Generator) -> Factor:
@@ -159,6 +161,11 @@ class RangeCase:
         columns = [coordinates(factor, dice) for factor in self.factors]
         truths = self.function(*columns)
         errors = np.nan_to_num(np.abs(model(*columns, threads=1) - truths), nan=inf)
+        # Within the slack of a jump between regions, either side's answer is allowed.
+        for factor, x in zip(self.factors, columns, strict=True):
+            if model.report.regions and factor.jump is not None:
+                slack = self.options["tol"] * (factor.bounds[1] - factor.bounds[0])
+                errors[np.abs(x - factor.jump) <= slack] = 0
         if self.options["measure"] == "scaled":
             return float(errors.max() / np.abs(truths).max())
         errors[np.maximum(np.abs(truths), errors) <= LEAST] = 0
