@@ -16,6 +16,7 @@ import mulnet
 TABLE = 0
 KINDS = [1, 2, 3, 5, 20, TABLE]
 FUNCTIONS = KINDS[:-1]
+PROCESSORS = ["avx512", "avx2", "neon", "scalar"]
 PROGRAM = """\
 import math, sys
 for line in sys.stdin:
@@ -49,23 +50,29 @@ CASES = [
     *(Case(f"--failures {name}", has(met=True)) for name in ["stop", "outside", "skip"]),
     Case("--border 0.01", has(met=True)),
     Case("--border 0.01 --smooth", has(), []),
-    Case("--goal speed", has(met=True)),
-    Case("--goal size", lambda report: report["parameters"] < 15 * len(report["inputs"]) + 10),
-    Case("--goal depth", lambda report: report["pure"] and report["levels"] <= 8),
-    Case("--smooth", has(pure=True, pieces=None)),
-    Case("--smooth --goal size", has(pure=True)),
-    Case("--smooth --method grown", has(pure=True, method="grown")),
-    Case("--smooth --method ridge", has(), []),
+    Case("--goal speed", has(met=True), KINDS),
+    Case("--goal size", lambda r: r["parameters"] < 15 * len(r["inputs"]) + 10, KINDS),
+    Case("--goal depth", lambda report: report["pure"] and report["levels"] <= 8, KINDS),
+    Case("--smooth", has(pure=True, pieces=None), KINDS),
+    Case("--smooth --goal size", has(pure=True), KINDS),
+    Case("--smooth --method grown", has(pure=True, method="grown"), KINDS),
+    Case("--smooth --method ridge", has(pure=True), [TABLE]),
     Case("--prove", has(evidence="proved"), [1, 2, 3]),
-    Case("--precision f32", has(precision="f32")),
-    Case("--max-levels 2 --tol 1e-9", lambda report: report["levels"] <= 2, status=3),
-    Case("--max-bytes 20000", lambda _: mulnet.load("m.json").nbytes <= 20000),
-    Case("--max-bytes 8", lambda report: "max-bytes allows 8" in report["limit"], status=3),
-    *(Case(f"--processor {name}", has(met=True)) for name in ["avx512", "avx2", "neon", "scalar"]),
+    Case("--precision f32", has(precision="f32"), KINDS),
+    Case("--max-levels 2 --tol 1e-9", lambda report: report["levels"] <= 2, KINDS, status=3),
+    Case("--max-bytes 20000", lambda _: mulnet.load("m.json").nbytes <= 20000, KINDS),
+    Case("--max-bytes 8", lambda report: "max-bytes allows 8" in report["limit"], KINDS, status=3),
+    *(Case(f"--processor {name}", has(met=True), KINDS) for name in PROCESSORS),
     Case("--processor avx2 --goal size", has(), []),
     Case("--method chebyshev", has(method="chebyshev"), [1, 2, 3]),
     Case("--method tensor-train", has(method="tensor-train")),
     *(Case(f"--method {name}", has(method=name), KINDS) for name in ["sparse", "ridge", "grown"]),
+    Case("--method kernel", has(method="kernel"), [TABLE]),
+    Case("--budget 80", has(calls=80, evidence="cross-validated")),
+    Case("--start none.csv", has(), []),
+    Case("--noisy", lambda report: report["per_output"][0]["noise"] < 1e-6),
+    Case("--field", has(field=True, met=True), KINDS),
+    Case("--weights w", has(calls=59), [TABLE]),
     Case("--outputs lift", has(outputs=["lift"])),
     Case("--checks 300", lambda report: 300 <= report["checks"] < 10_000),
     Case("--max-calls 4000", lambda report: report["calls"] <= 4000),
@@ -98,8 +105,8 @@ def start_of(kind, option):
     words += "" if "--tol" in option else " --tol 1e-3"
     if kind == TABLE:
         points = np.vstack([[0, 0], np.random.default_rng(0).uniform(size=(59, 2))])
-        rows = np.column_stack([points, truth(points.T)])
-        np.savetxt("runs.csv", rows, delimiter=",", header="x0,x1,f", comments="")
+        rows = np.column_stack([points, truth(points.T), points[:, 0]])
+        np.savetxt("runs.csv", rows, delimiter=",", header="x0,x1,f,w", comments="")
         words = words.replace("--on x0=0:1 x1=0:1", "") if "--inputs" in option else words
         return f"{words} --table runs.csv --target f"
     if "--command" in option or "--ask" in option:

@@ -60,6 +60,8 @@ class Function:
     vectorized: bool
     # Whether the fit goes on after an exception.
     may_fail: bool = False
+    # Whether every call counts, so that none may be repeated to find out what happened.
+    is_frugal: bool = False
     # Dask takes tasks of equal content for one. Without this label it would answer a batch with
     # the stale values, the exception or the cancellation of an earlier one.
     batch: str = ""
@@ -170,6 +172,9 @@ class Function:
                 return True
             return False
 
+        if self.is_frugal and len(points) > 1:
+            add_note(error, f"mulnet called the function with {len(points)} points at once")
+            return
         suspects, is_certain = points, True
         while len(suspects) > 1:
             first, second = np.array_split(suspects, 2)
@@ -244,6 +249,13 @@ def _lost_its_result(future: Future[list[Outcome]]) -> bool:
     return isinstance(future.exception(), TypeError)
 
 
+def workers(executor: Executor | None) -> int:
+    """The calls that it runs at once. Neither the standard pools nor Dask's have a public count."""
+    if (client := getattr(executor, "_client", None)) is not None:
+        return max(1, sum(client.nthreads().values()))
+    return int(getattr(executor, "_max_workers", 1))
+
+
 class Stopped(Exception):
     """Carries the function's `StopIteration` out of generators, which would replace it."""
 
@@ -255,11 +267,14 @@ class Caller:
         self.function = function
         self.executor = executor
         self.seconds_per_point = float("inf")
+        self.outputs = 0
 
     def __call__(self, flat: Array) -> Iterator[Arrival]:
         points = flat.reshape(-1, len(self.function.inputs))
         if self.executor is not None:
             yield from self._in_parallel(self.executor, points)
+        elif self.function.vectorized and self.function.is_frugal:
+            yield from self._frugally(points)
         elif self.function.vectorized:
             size = max(LEAST_POINTS_PER_CALL, int(CALL_SECONDS / self.seconds_per_point))
             # The first call is whole, since nothing is known yet.
@@ -273,6 +288,17 @@ class Caller:
                 except Exception as error:
                     values = self._failure(error)
                 yield index, index + 1, values, None
+
+    def _frugally(self, points: Array) -> Iterator[Arrival]:
+        """In batches that need no second call: none can fail in part, or give a square array."""
+        start = 0
+        while start < len(points):
+            size = len(points) - start if self.outputs and not self.function.may_fail else 1
+            size -= 1 < size == self.outputs
+            outcomes = self.function(points[start : start + size])
+            self.outputs = outcomes[0].values.shape[1]
+            yield from self._deliver(start, outcomes)
+            start += size
 
     def _failure(self, error: BaseException) -> str:
         """What to tell of it, if the fit goes on."""
@@ -294,6 +320,7 @@ class Caller:
 
     def _in_parallel(self, executor: Executor, points: Array) -> Iterator[Arrival]:
         size = max(1, int(min(TASK_SECONDS / self.seconds_per_point, len(points) / LEAST_TASKS)))
+        size = 1 if self.function.is_frugal else size
         function = replace(self.function, batch=uuid.uuid4().hex)
         finished: queue.SimpleQueue[Future[list[Outcome]]] = queue.SimpleQueue()
         starts: dict[Future[list[Outcome]], int] = {}

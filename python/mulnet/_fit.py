@@ -12,14 +12,27 @@ from typing import Any, Literal
 
 from . import _core
 from ._arguments import Path, Tol, as_count, as_names, as_tol
-from ._calls import Caller, Function, Stopped
+from ._calls import Caller, Function, Stopped, workers
 from ._errors import ArgumentError
 from ._inputs import Domain, as_dependent_domain
 from ._model import Model, checked
+from ._start import as_start
 
 
 class SpeedWarning(UserWarning):
     """The function that was fitted is clearly cheaper to call than its model."""
+
+
+class _DefaultTol(float):
+    """It holds unless there is a budget or noise, so it must be told from one that was given."""
+
+
+class _DefaultMeasure(str):
+    """Likewise."""
+
+
+_TOL = _DefaultTol(1e-6)
+_MEASURE: Any = _DefaultMeasure("scaled")
 
 
 def fit(
@@ -29,9 +42,9 @@ def fit(
     where: str | None = None,
     failures: Literal["stop", "outside", "skip"] = "stop",
     border: float | None = None,
-    tol: Tol = 1e-6,
+    tol: Tol | None = _TOL,
     atol: float | None = None,
-    measure: Literal["scaled", "absolute", "relative", "rms", "l2"] = "scaled",
+    measure: Literal["scaled", "absolute", "relative", "rms", "l2"] = _MEASURE,
     goal: Literal["speed", "size", "depth"] = "speed",
     smooth: bool = False,
     prove: bool = False,
@@ -39,8 +52,12 @@ def fit(
     max_levels: int | None = None,
     max_bytes: float | None = None,
     processor: Literal["avx512", "avx2", "neon", "scalar"] | None = None,
-    method: Literal["chebyshev", "sparse", "tensor-train", "ridge", "grown"] | None = None,
+    method: Literal["chebyshev", "sparse", "tensor-train", "ridge", "grown", "kernel"] | None = None,
     outputs: str | Sequence[str] | None = None,
+    field: bool = False,
+    noisy: bool = False,
+    budget: float | None = None,
+    start: Path | tuple[Any, Any] | None = None,
     vectorized: bool = True,
     executor: Executor | None = None,
     checks: float | None = None,
@@ -72,7 +89,8 @@ def fit(
             place outside the domain, and "skip" for an accident.
         border: Within this share of a range from a jump or an edge of failure, either side's answer
             is allowed. By default it is the tolerance.
-        tol: The error allowed, or a list or dict with one for each output.
+        tol: The error allowed, or a list or dict with one for each output. With a budget or
+            noise there is none by default, and the measure is "rms".
         atol: With "relative", the error may be this plus `tol` times |f|, as in `numpy.allclose`.
         measure: "scaled" is the largest error over max|f|, "absolute" the largest error, "relative"
             the largest over |f| at each point, "rms" the RMS error over the RMS of f, and "l2" the
@@ -89,6 +107,12 @@ def fit(
             point a call. Any model runs on any processor.
         method: Overrides the automatic choice.
         outputs: Their names; by default `f`, or `f1`, `f2`, ...
+        field: The outputs are samples of one curve or field, with one scale and a reduced basis.
+        noisy: The function is random, and the tolerance is on its mean.
+        budget: Asks for the best model that so many calls allow, failed ones included. Its error is
+            cross-validated, and `Model.interval` gives its error bars.
+        start: Earlier runs, which are not charged to the budget: a file, or a pair `(X, y)` as
+            `fit_table` takes it.
         vectorized: False if the callable takes one float for each input.
         executor: Runs the calls in parallel: a thread or process pool, or a Dask client's.
         checks: Fresh random points for the final check; 1,000 by default, far more for a formula.
@@ -100,7 +124,8 @@ def fit(
         trust_journal: Skip repeating one call to see that the function has not changed.
         ask: In place of a function, add the points needed to the journal and raise `Waiting`.
         command: In place of a function, a program, as for `mulnet fit --command`.
-        jobs: The runs of the program at once.
+        jobs: The runs of the program at once. With a budget, each round has a multiple of that many
+            points, or of the executor's workers.
         timeout: The seconds that one run of the program may take.
 
     Raises:
@@ -116,7 +141,7 @@ def fit(
         )
     if executor is not None and not callable(function):
         raise ArgumentError("`executor` needs a callable; a command has `jobs`")
-    if command is None and (jobs != 1 or timeout is not None):
+    if command is None and (jobs != 1 and budget is None or timeout is not None):
         raise ArgumentError("`jobs` and `timeout` need a command; a callable has `executor`")
     if not (where is None or isinstance(where, str)):
         raise TypeError('`where` must be a formula such as "x+y<=1"; a bound may be a callable')
@@ -124,6 +149,9 @@ def fit(
     caller = None
     if callable(function):
         caller = Caller(Function(function, inputs, vectorized, failures != "stop"), executor)
+        caller.function.is_frugal = budget is not None
+    if budget is not None and jobs == 1:
+        jobs = workers(executor)
     if not (command is None or isinstance(command, str)):
         join = subprocess.list2cmdline if os.name == "nt" else shlex.join
         command = join([str(word) for word in command])
@@ -133,9 +161,9 @@ def fit(
         "condition": where,
         "failures": str(failures),
         "border": None if border is None else float(border),
-        "tol": as_tol(tol),
+        "tol": None if tol is None or tol is _TOL else as_tol(tol),
         "atol": None if atol is None else float(atol),
-        "measure": str(measure),
+        "measure": None if measure is _MEASURE else str(measure),
         "goal": str(goal),
         "smooth": bool(smooth),
         "prove": bool(prove),
@@ -145,6 +173,10 @@ def fit(
         "processor": processor,
         "method": method,
         "outputs": as_names(outputs),
+        "field": bool(field),
+        "noisy": bool(noisy),
+        "budget": as_count(budget, "budget"),
+        "start": as_start(start, inputs, as_names(outputs)),
         "checks": as_count(checks, "checks"),
         "max_calls": as_count(max_calls, "max_calls"),
         "max_seconds": max_seconds,
@@ -155,7 +187,7 @@ def fit(
         "formula": function if isinstance(function, str) else None,
         "caller": caller,
         "command": command,
-        "jobs": as_count(jobs, "jobs"),
+        "jobs": None if jobs == 1 else as_count(jobs, "jobs"),
         "timeout": timeout,
     }
     try:

@@ -83,6 +83,22 @@ class Model(_core.Model):
         values = np.asarray(self(*inputs, **named))
         return ~np.isnan(values[..., 0] if len(self.outputs) > 1 + self.report.complex else values)
 
+    def interval(self, /, *inputs: Any, **named: Any) -> tuple[Any, Any]:
+        """The lower and the upper ends of intervals that cover the true function.
+
+        It takes its inputs and `outside` as a call does. For a budget or a table the intervals are
+        the posterior's, and hold the function with the probability `level`, 0.95 by default.
+        Otherwise they reach the checked error to either side.
+        """
+        if self.report.complex:
+            raise ArgumentError("`interval` needs real values, and this model's are complex")
+        options = self._options(inputs, named, "level", "outside")
+        columns = _broadcast(self._indexed(self._in_order(inputs, named)))
+        level, outside = float(options.get("level", 0.95)), options.get("outside", "nan")
+        low, high = self._interval(np.stack(columns, axis=-1).ravel(), level, outside)
+        shape = columns[0].shape + ((len(self.outputs),) if len(self.outputs) > 1 else ())
+        return low.reshape(shape)[()], high.reshape(shape)[()]
+
     def prove(self, *, max_seconds: float | None = None, threads: int | None = None) -> Model:
         """The same model, with an error that is proved to hold at every point of the domain.
 
@@ -154,6 +170,16 @@ class Model(_core.Model):
             )
         return [*inputs, *(named[name] for name in rest)]
 
+    def _options(self, inputs: Sequence[Any], named: dict[str, Any], *known: str) -> dict[str, Any]:
+        """Takes those out of `named` that are not the names of inputs."""
+        is_option = set(known).difference(self.inputs[len(inputs) :])
+        return {name: named.pop(name) for name in is_option.intersection(named)}
+
+    def _indexed(self, columns: Sequence[Any]) -> list[Any]:
+        """With indices in place of labels."""
+        pairs = zip(self._inputs, columns, strict=True)
+        return [input.indices(cells) if input.labels else cells for input, cells in pairs]
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Model._unpickle, (self._to_json(),)
 
@@ -165,8 +191,9 @@ class Model(_core.Model):
     def __repr__(self) -> str:
         report = self.report
         verdict = ", tolerance NOT MET" if report.met is False else ""
+        outputs = f"{len(self.outputs)} values" if report.field else ", ".join(self.outputs)
         return visible(
-            f"<mulnet.Model ({', '.join(self.inputs)}) -> {', '.join(self.outputs)}: "
+            f"<mulnet.Model ({', '.join(self.inputs)}) -> {outputs}: "
             f"{report.measure} error {report.error:.2g}{verdict}>"
         )
 
@@ -204,10 +231,8 @@ class ConvertingModel(Model):
         self, method: Any, orders: list[int], inputs: Sequence[Any], named: dict[str, Any]
     ) -> Any:
         """`orders` are those of the derivatives that `method` returns."""
-        is_option = {"outside", "threads", "out"}.difference(self.inputs[len(inputs) :])
-        options = {name: named.pop(name) for name in is_option.intersection(named)}
-        pairs = zip(self._inputs, self._in_order(inputs, named), strict=True)
-        columns = [input.indices(cells) if input.labels else cells for input, cells in pairs]
+        options = self._options(inputs, named, "outside", "threads", "out")
+        columns = self._indexed(self._in_order(inputs, named))
         if not self.report.complex:
             return method(*columns, **options)
         if options.get("out") is not None:

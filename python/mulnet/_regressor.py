@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,7 +23,9 @@ except ImportError as error:
 
 # The fewest rows that `fit_table` takes. scikit-learn words that refusal in its own way.
 _MIN_ROWS = 5
-_OPTIONS = ("tol", "method", "missing", "seed", "threads")
+_OPTIONS = ("tol", "method", "missing", "field", "seed", "threads")
+# The share of a normal distribution that lies within one standard deviation.
+_ONE_SIGMA = math.erf(math.sqrt(0.5))
 
 
 def _in_seconds(X: Any) -> Any:
@@ -36,6 +39,20 @@ def _in_seconds(X: Any) -> Any:
         return X
     pairs = zip(X.columns, seconds, strict=True)
     return type(X)({name: np.asarray(X[name]) if cells is None else cells for name, cells in pairs})
+
+
+def _merged(X: Array, y: Array, weights: Any) -> tuple[Array, Array, Array | None]:
+    """Equal rows as one with the sum of their weights, as scikit-learn's checks expect."""
+    given = np.ones(len(X)) if weights is None else as_cells(weights, "`sample_weight`")
+    if given.shape != (len(X),):
+        raise ArgumentError(f"`sample_weight` must have the shape ({len(X)},), not {given.shape}")
+    if not given.any():
+        raise ArgumentError("`sample_weight` must have a weight that is not zero")
+    rows = np.column_stack([X, y]).astype(float)
+    _, first, groups = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    if len(first) == len(X):
+        return X, y, None if weights is None else given
+    return X[first], y[first], np.bincount(groups.ravel(), given).astype(float)
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -56,17 +73,22 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         tol: float | None = None,
         method: Method | None = None,
         missing: float | Sequence[float] = (),
+        field: bool = False,
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
         self.tol = tol
         self.method = method
         self.missing = missing
+        self.field = field
         self.seed = seed
         self.threads = threads
 
-    def fit(self, X: Any, y: Any) -> Regressor:
-        """Fits the rows of `X` to `y`, which has one target or a column for each."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Regressor:
+        """Fits the rows of `X` to `y`, which has one target or a column for each.
+
+        A weight of 2 counts as the same row given twice.
+        """
         X, y = validate_data(
             self, _in_seconds(X), y, multi_output=True, y_numeric=True, ensure_min_samples=_MIN_ROWS
         )
@@ -78,12 +100,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             outputs = [f"{name}_" for name in outputs]
         # A subclass may have other parameters, which `get_params` would list.
         options = {name: getattr(self, name) for name in _OPTIONS}
-        self.model_ = fit_table(X, y, inputs=inputs or None, outputs=outputs, **options)
         self._target_shape = y.shape[1:]
+        X, y, options["weights"] = _merged(X, y, sample_weight)
+        self.model_ = fit_table(X, y, inputs=inputs or None, outputs=outputs, **options)
         return self
 
-    def predict(self, X: Any) -> Array:
-        """The model's values at the rows of `X`, in the shape that `y` had. Labels count."""
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The model's values at the rows of `X`, in the shape that `y` had. Labels count.
+
+        With `return_std`, it also gives the standard deviation of the true function around them.
+        """
         check_is_fitted(self)
         names = list(getattr(self, "feature_names_in_", ()))
         if hasattr(X, "columns"):
@@ -91,9 +117,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         elif names and (columns := by_label(X, names)):
             cells = np.broadcast_arrays(*(as_cells(column, "`X`") for column in columns))
             rows = check_array(np.column_stack([column.ravel() for column in cells]))
-            return self._predict(rows)
-        return self._predict(validate_data(self, _in_seconds(X), reset=False))
+            return self._predict(rows, return_std)
+        return self._predict(validate_data(self, _in_seconds(X), reset=False), return_std)
 
-    def _predict(self, X: Array) -> Array:
-        values = self.model_.eval(X, outside="clamp", threads=self.threads)
-        return np.reshape(values, (len(X), *self._target_shape))
+    def _predict(self, X: Array, return_std: bool) -> Any:
+        shape = (len(X), *self._target_shape)
+        values = np.reshape(self.model_.eval(X, outside="clamp", threads=self.threads), shape)
+        if not return_std:
+            return values
+        low, high = self.model_.interval(*X.T, level=_ONE_SIGMA, outside="clamp")
+        return values, np.reshape(high - low, shape) / 2

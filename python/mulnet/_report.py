@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -59,6 +60,7 @@ class Report:
     inputs: list[str]
     outputs: list[str]
     complex: bool = False
+    field: bool = False
     bound: float | None
     train_mse: float | None
     test_mse: float | None
@@ -66,7 +68,7 @@ class Report:
     parameters: int
     pieces: int | None
     regions: int | None = None
-    borders: list[BorderReport] = field(default_factory=list)
+    borders: list[BorderReport] = dataclasses.field(default_factory=list)
     products: int | None
     depth: int | None
     neurons: int | None
@@ -75,8 +77,8 @@ class Report:
     value_range: list[float] | None
     output_ranges: list[list[float]] | None
     warnings: list[str]
-    _json: str = field(repr=False)
-    _summary: str = field(repr=False)
+    _json: str = dataclasses.field(repr=False)
+    _summary: str = dataclasses.field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data."""

@@ -16,7 +16,7 @@ from ._frames import as_cells, as_seconds, folded, labelled
 from ._inputs import Domain, Input, as_domain, is_missing
 from ._model import Model, checked
 
-Method = Literal["sparse", "ridge", "grown"]
+Method = Literal["kernel", "sparse", "ridge", "grown"]
 Columns = list[tuple[str, Array]]
 
 # A column with a smaller share of numbers than this holds labels, as in a file.
@@ -41,6 +41,14 @@ def fit_table(
     tol: Tol | None = None,
     measure: Literal["rms", "l2"] = "rms",
     method: Method | None = None,
+    weights: Any = None,
+    field: bool = False,
+    goal: Literal["speed", "size", "depth"] = "speed",
+    smooth: bool = False,
+    precision: Literal["f64", "f32"] = "f64",
+    max_levels: int | None = None,
+    max_bytes: float | None = None,
+    processor: Literal["avx512", "avx2", "neon", "scalar"] | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Model:
@@ -66,6 +74,9 @@ def fit_table(
             is the most accurate that was found.
         measure: "rms" is the RMS error over the RMS of the target, and "l2" the RMS error itself.
         method: The only kind of model to try.
+        weights: What each row's squared error is multiplied by: numbers, or the name of a column.
+        field: The targets are samples of one curve or field, with one scale and a reduced basis.
+        goal, smooth, precision, max_levels, max_bytes, processor: As for `fit`.
         seed: Of the folds, and of the search for units.
         threads: The most to use; by default one for each core. The model is the same.
 
@@ -88,6 +99,8 @@ def fit_table(
     found: list[Input] = []
     if named and labelled(X) is not None:
         X = _with_indices(X, named, domain, found)
+    if isinstance(weights, str) and y is not None:
+        raise ArgumentError("with `y`, `weights` must be numbers, not the name of a column")
     if y is not None:
         if is_file:
             raise ArgumentError("a file needs `target`, the names of the columns to learn")
@@ -99,11 +112,19 @@ def fit_table(
         targets = [name for name, _ in results]
         columns += results
     elif labelled(X) is not None:
-        columns = numeric_columns(X, named and named + targets, notes, targets)
+        needed = targets + [weights] * isinstance(weights, str)
+        columns = numeric_columns(X, named and named + needed, notes, needed)
     elif not is_file:
         raise ArgumentError(
             "`target` needs a path, a data frame or a dict; with an array, give `y`"
         )
+    if not (weights is None or isinstance(weights, str)):
+        if is_file:
+            raise ArgumentError("for a file, `weights` must be the name of a column")
+        name = "weights"
+        while folded(name) in {folded(column[0]) for column in columns}:
+            name += "_"
+        columns, weights = columns + _unlabelled(weights, "weights", [name], name), name
     options = {
         "path": X if is_file else None,
         "target": targets,
@@ -115,6 +136,14 @@ def fit_table(
         "choices": [(choice.name, choice.labels) for choice in found],
         "measure": str(measure),
         "method": method,
+        "weights": weights,
+        "field": bool(field),
+        "goal": str(goal),
+        "smooth": bool(smooth),
+        "precision": str(precision),
+        "max_levels": as_count(max_levels, "max_levels"),
+        "max_bytes": as_count(max_bytes, "max_bytes"),
+        "processor": processor,
         "seed": as_count(seed, "seed") or 0,
         "threads": as_count(threads, "threads") or 0,
     }

@@ -33,6 +33,9 @@ pub(crate) struct Arguments {
     /// Add the second derivatives
     #[arg(long)]
     hessian: bool,
+    /// Add the ends of an interval that covers the true function, at a level such as 0.95
+    #[arg(long, value_name = "LEVEL")]
+    interval: Option<f64>,
     /// For points outside the domain: nan, clamp (use the nearest point inside) or error
     #[arg(long, default_value_t)]
     outside: Outside,
@@ -57,6 +60,7 @@ pub(crate) fn run(arguments: Arguments) -> Result {
     let parts = [Some(first), arguments.hessian.then(|| values.hessian())];
     let mut printer = Printer {
         parts: parts.into_iter().flatten().map(|part| (part, Vec::new())).collect(),
+        interval: arguments.interval.map(|level| (values, level, Vec::new())),
         output: BufWriter::with_capacity(1 << 16, io::stdout().lock()),
         inputs: model.domain().names().len(),
         rows: 0,
@@ -64,12 +68,12 @@ pub(crate) fn run(arguments: Arguments) -> Result {
     };
     // Derivatives that are refused may have more names than memory can hold.
     printer.parts.iter().try_for_each(|(part, _)| part.rows(&[]).map(drop))?;
-    let header = header(&model, arguments.gradient, arguments.hessian);
+    let header = header(&model, &arguments);
     match &arguments.points {
         None => {
             let point = point(&model, &arguments.at)?;
             printer.evaluate(&point)?;
-            if arguments.gradient || arguments.hessian {
+            if header.len() > model.outputs().len() {
                 printer.print_header(&header)?;
             }
             printer.print_rows()?;
@@ -157,7 +161,8 @@ fn coordinate(text: &str, (low, high): (f64, f64)) -> Result<f64> {
     Ok(date.map_or(formula, |seconds| Ok(seconds[0]))?)
 }
 
-fn header(model: &Model, gradient: bool, hessian: bool) -> Vec<String> {
+fn header(model: &Model, arguments: &Arguments) -> Vec<String> {
+    let Arguments { gradient, hessian, interval, .. } = *arguments;
     let (inputs, outputs) = (model.domain().names(), model.outputs());
     let mut names = outputs.to_vec();
     for f in outputs.iter().filter(|_| gradient) {
@@ -168,12 +173,17 @@ fn header(model: &Model, gradient: bool, hessian: bool) -> Vec<String> {
     {
         names.extend(inputs.iter().map(|y| format!("d2({f})/d({x})d({y})")));
     }
+    for f in outputs.iter().filter(|_| interval.is_some()) {
+        names.extend([format!("{f}_low"), format!("{f}_high")]);
+    }
     names
 }
 
 struct Printer<'a> {
     /// Values with any gradient, and any Hessian, each with its latest results.
     parts: Vec<(Evaluation<'a>, Vec<f64>)>,
+    /// With its level, and the two ends for each of the latest values.
+    interval: Option<(Evaluation<'a>, f64, Vec<f64>)>,
     output: BufWriter<io::StdoutLock<'static>>,
     inputs: usize,
     rows: usize,
@@ -186,6 +196,10 @@ impl Printer<'_> {
         for (part, results) in &mut self.parts {
             results.resize(rows * part.width(), 0.0);
             strays = part.rows_into(points, results)?;
+        }
+        if let Some((values, level, ends)) = &mut self.interval {
+            let (low, high) = values.interval(points, *level)?;
+            *ends = low.into_iter().zip(high).flat_map(<[f64; 2]>::from).collect();
         }
         self.rows += rows;
         self.strays += strays;
@@ -203,10 +217,12 @@ impl Printer<'_> {
 
     fn print_rows(&mut self) -> Result {
         let mut digits = ryu::Buffer::new();
-        for row in 0..self.parts[0].1.len() / self.parts[0].0.width() {
+        let ends = self.interval.iter().map(|(values, _, ends)| (2 * values.width(), ends));
+        let parts: Vec<_> = self.parts.iter().map(|(part, results)| (part.width(), results)).chain(ends).collect();
+        for row in 0..parts[0].1.len() / parts[0].0 {
             let mut separator: &[u8] = b"";
-            for (part, results) in &self.parts {
-                for &number in &results[row * part.width()..][..part.width()] {
+            for &(width, results) in &parts {
+                for &number in &results[row * width..][..width] {
                     self.output.write_all(std::mem::replace(&mut separator, b","))?;
                     self.output.write_all(digits.format(number).as_bytes())?;
                 }

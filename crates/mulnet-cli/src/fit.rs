@@ -29,13 +29,13 @@ pub(crate) struct Arguments {
     /// Within this share of a range from a jump or an edge of failure, either side's answer is allowed [default: the tolerance]
     #[arg(long, value_name = "B")]
     border: Option<f64>,
-    /// The error allowed, or one for each output, such as rho=1e-9 h=1e-4 [default: 1e-6]
+    /// The error allowed, or one for each output, such as rho=1e-9 h=1e-4 [default: 1e-6; none for a table or a budget]
     #[arg(long)]
     tol: Vec<String>,
     /// With --measure relative: the error may be this plus the tolerance times |f|
     #[arg(long, value_name = "A")]
     atol: Option<f64>,
-    /// scaled: largest error over max|f|; absolute; relative: over |f| at each point; rms: RMS error over RMS f [default: scaled; rms for a table]
+    /// scaled: largest error over max|f|; absolute; relative: over |f| at each point; rms: RMS error over RMS f [default: scaled; rms for a table, a budget or noise]
     #[arg(long)]
     measure: Option<Measure>,
     /// speed: fastest to evaluate; size: fewest parameters; depth: only sums and products, in the fewest levels
@@ -59,12 +59,18 @@ pub(crate) struct Arguments {
     /// Shape for avx512, avx2, neon, or scalar (one point a call). Any model runs anywhere [default: this processor]
     #[arg(long)]
     processor: Option<Processor>,
-    /// Override the automatic choice of method: chebyshev, sparse, tensor-train, ridge or grown
+    /// Override the automatic choice of method: chebyshev, sparse, tensor-train, ridge, grown or kernel
     #[arg(long)]
     method: Option<Method>,
     /// The names of the outputs [default: f, or f1 f2 ...]
     #[arg(long, num_args = 1.., value_name = "NAME", value_delimiter = ',')]
     outputs: Option<Vec<String>>,
+    /// The outputs are samples of one curve or field, with one scale and a reduced basis
+    #[arg(long)]
+    field: bool,
+    /// The function is random. The tolerance is on its mean, in rms or l2
+    #[arg(long)]
+    noisy: bool,
     #[command(flatten)]
     delivery: Delivery,
 
@@ -88,8 +94,14 @@ pub(crate) struct Arguments {
     /// without, it reads a point a line and prints a line of outputs for each
     #[arg(long, value_name = "CMD", help_heading = "Expensive functions")]
     command: Option<String>,
-    /// Runs of the program at once [default: 1]
-    #[arg(long, value_name = "N", requires = "command", conflicts_with_all = ["formula", "ask"], help_heading = "Expensive functions")]
+    /// The best model that this many calls allow, with error bars. It needs no tolerance
+    #[arg(long, value_name = "N", value_parser = count, help_heading = "Expensive functions")]
+    budget: Option<usize>,
+    /// A table of runs that you already have. They are not charged to the budget
+    #[arg(long, value_name = "FILE", help_heading = "Expensive functions")]
+    start: Option<PathBuf>,
+    /// Runs of the program at once. With --budget, also with --ask, each round has a multiple of that [default: 1]
+    #[arg(long, value_name = "N", conflicts_with_all = ["formula", "table"], help_heading = "Expensive functions")]
     jobs: Option<usize>,
     /// The seconds that one run may take
     #[arg(long, value_name = "S", requires = "command", conflicts_with_all = ["formula", "ask"], help_heading = "Expensive functions")]
@@ -112,11 +124,21 @@ const EXAMPLES: &str = "\
 Examples:
   mulnet fit 'j0(x)' --on x=0:100 --tol 1e-10 -o j0.json
   mulnet fit --command './solver {T} {P}' --on T=300:450 P=1e6:2e7 --journal calls.csv --jobs 8 -o water.json
+  mulnet fit --command './solver {a} {b} {c}' --on a=0:1 b=0:1 c=1:5 --budget 60 --failures skip -o runs.json
   mulnet fit --table runs.csv --target lift drag -o wing.json";
 
 pub(crate) fn run(mut arguments: Arguments) -> Result {
     if arguments.table.table.is_some() {
-        let mut fit = TableFit::new().seed(arguments.seed).threads(arguments.threads.unwrap_or(0));
+        let mut fit = TableFit::new()
+            .field(arguments.field)
+            .goal(arguments.goal)
+            .smooth(arguments.smooth)
+            .precision(arguments.precision)
+            .seed(arguments.seed)
+            .threads(arguments.threads.unwrap_or(0));
+        fit = arguments.max_levels.into_iter().fold(fit, TableFit::max_levels);
+        fit = arguments.max_bytes.into_iter().fold(fit, TableFit::max_bytes);
+        fit = arguments.processor.into_iter().fold(fit, TableFit::processor);
         fit =
             arguments::with_tolerances(fit, &arguments.tol, TableFit::tol, TableFit::tols_by_name)?;
         fit = arguments.measure.into_iter().fold(fit, TableFit::measure);
@@ -134,12 +156,10 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
         );
     }
     arguments.delivery.check()?;
-    if let (Some(journal), Some(output)) = (&arguments.journal, &arguments.delivery.output)
-        && is_same_file(journal, output)
-    {
-        return Err(Failure::usage(
-            "the model would overwrite the journal; give them different names",
-        ));
+    for (noun, path) in [("journal", &arguments.journal), ("starting runs", &arguments.start)] {
+        if path.as_ref().zip(arguments.delivery.output.as_ref()).is_some_and(|(path, output)| is_same_file(path, output)) {
+            return Err(Failure::usage(format!("the model would overwrite the {noun}; give them different names")));
+        }
     }
     let mut display = if arguments.command.is_some() {
         Display::new().catching_signals()
@@ -152,6 +172,8 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
         .goal(arguments.goal)
         .smooth(arguments.smooth)
         .prove(arguments.prove)
+        .noisy(arguments.noisy)
+        .field(arguments.field)
         .precision(arguments.precision)
         .seed(arguments.seed)
         .threads(arguments.threads.unwrap_or(0))
@@ -171,6 +193,9 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     fit = arguments.max_bytes.into_iter().fold(fit, Fit::max_bytes);
     fit = arguments.processor.into_iter().fold(fit, Fit::processor);
     fit = arguments.max_seconds.into_iter().fold(fit, Fit::max_seconds);
+    fit = arguments.budget.into_iter().fold(fit, Fit::budget);
+    fit = arguments.start.into_iter().fold(fit, Fit::start);
+    fit = arguments.jobs.filter(|_| arguments.command.is_none()).into_iter().fold(fit, Fit::jobs);
     fit = arguments.journal.into_iter().fold(fit, Fit::journal);
     let outcome = match (arguments.formula, arguments.command) {
         (Some(formula), _) => fit.run_formula(formula.trim()),

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The options of `fit` that have no meaning for a table.
-const FOR_FUNCTIONS: [&str; 19] = [
+const FOR_FUNCTIONS: [&str; 16] = [
     "condition",
     "failures",
     "border",
@@ -20,13 +20,10 @@ const FOR_FUNCTIONS: [&str; 19] = [
     "formula",
     "command",
     "ask",
-    "goal",
-    "smooth",
+    "noisy",
+    "budget",
+    "start",
     "prove",
-    "precision",
-    "max_levels",
-    "max_bytes",
-    "processor",
     "outputs",
     "checks",
     "max_calls",
@@ -50,6 +47,9 @@ pub(crate) struct Arguments {
     /// Values of a target that mark a failed run, such as -999
     #[arg(long, num_args = 1.., value_name = "VALUE", value_parser = mulnet::constant, requires = "table", conflicts_with_all = FOR_FUNCTIONS, help_heading = "Tables")]
     missing: Vec<f64>,
+    /// The column of the rows' weights, which multiply their squared errors
+    #[arg(long, value_name = "COLUMN", requires = "table", conflicts_with_all = FOR_FUNCTIONS, help_heading = "Tables")]
+    weights: Option<String>,
     #[command(flatten)]
     reading: Reading,
 }
@@ -69,6 +69,7 @@ pub(crate) fn run(
     let mut display = Display::new();
     let mut fit = fit.missing(arguments.missing).progress(move |progress| display.update(progress));
     fit = arguments.inputs.into_iter().fold(fit, TableFit::inputs);
+    fit = arguments.weights.into_iter().fold(fit, TableFit::weights);
     fit = arguments.reading.apply(fit, TableFit::sheet, TableFit::encoding);
     if !on.is_empty() {
         fit = fit.on(arguments::domain(on)?);

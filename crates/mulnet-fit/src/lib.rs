@@ -1,7 +1,7 @@
 //! From a function or a table to a checked model.
 //!
 //! From the bottom up, its folders are `numerics`, `formula`, `table`, `chart`, `reference`,
-//! `regress`, `problem`, `source`, `verify`, `learn`, `shape`, `prove`, `fit` and `table_fit`.
+//! `regress`, `problem`, `source`, `verify`, `learn`, `shape`, `prove`, `fit`, `table_fit` and `job`.
 //!
 //! This is a part of the crate `mulnet`, and has no stable interface of its own.
 
@@ -11,6 +11,7 @@
 mod chart;
 pub mod fit;
 pub mod formula;
+pub mod job;
 mod learn;
 pub mod numerics;
 pub mod problem;

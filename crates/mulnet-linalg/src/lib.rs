@@ -7,7 +7,7 @@
 mod householder;
 
 pub use faer::{Mat, MatMut, MatRef};
-use faer::{Side, linalg::solvers::Solve};
+use faer::{Side, linalg::solvers::{DenseSolveCore, Solve}};
 
 use self::householder::Qr;
 
@@ -51,6 +51,22 @@ impl Cholesky {
     /// The x with a·x = b.
     pub fn solve(&self, b: MatRef<f64>) -> Mat<f64> {
         self.0.solve(b)
+    }
+
+    /// The x with L·x = b, where a = L·Lᵀ.
+    pub fn solve_lower(&self, mut b: Mat<f64>) -> Mat<f64> {
+        self.0.L().solve_lower_triangular_in_place(b.as_mut());
+        b
+    }
+
+    /// The inverse of a.
+    pub fn inverse(&self) -> Mat<f64> {
+        self.0.inverse()
+    }
+
+    /// The logarithm of the determinant of a.
+    pub fn log_determinant(&self) -> f64 {
+        2.0 * self.0.L().diagonal().column_vector().iter().map(|pivot| pivot.ln()).sum::<f64>()
     }
 }
 

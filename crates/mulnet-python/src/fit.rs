@@ -20,9 +20,9 @@ pub(crate) struct Options {
     condition: Option<String>,
     failures: String,
     border: Option<f64>,
-    tol: Tol,
+    tol: Option<Tol>,
     atol: Option<f64>,
-    measure: String,
+    measure: Option<String>,
     goal: String,
     smooth: bool,
     prove: bool,
@@ -35,6 +35,10 @@ pub(crate) struct Options {
     checks: Option<usize>,
     max_calls: Option<usize>,
     max_seconds: Option<f64>,
+    budget: Option<usize>,
+    start: Option<Start>,
+    noisy: bool,
+    field: bool,
     seed: u64,
     threads: usize,
     journal: Option<PathBuf>,
@@ -43,8 +47,14 @@ pub(crate) struct Options {
     formula: Option<String>,
     caller: Option<Py<PyAny>>,
     command: Option<String>,
-    jobs: usize,
+    jobs: Option<usize>,
     timeout: Option<f64>,
+}
+
+#[derive(FromPyObject)]
+enum Start {
+    Runs(Vec<f64>, Vec<f64>),
+    File(PathBuf),
 }
 
 /// One of the bounds of an input that depends on others. A callable takes a list of the earlier inputs.
@@ -77,7 +87,8 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
     py.detach(|| {
         let signals = Signals::default();
         let mut fit = Fit::new(domain(options.on)?)
-            .measure(choice(&options.measure)?)
+            .noisy(options.noisy)
+            .field(options.field)
             .failures(choice(&options.failures)?)
             .goal(choice(&options.goal)?)
             .smooth(options.smooth)
@@ -89,10 +100,19 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
             .progress(signals.watch());
         fit = options.method.as_deref().map(choice).transpose()?.into_iter().fold(fit, Fit::method);
         fit = match options.tol {
-            Tol::One(tol) => fit.tol(tol),
-            Tol::InOrder(tols) => fit.tols(tols),
-            Tol::ByName(tols) => fit.tols_by_name(tols),
+            None => fit,
+            Some(Tol::One(tol)) => fit.tol(tol),
+            Some(Tol::InOrder(tols)) => fit.tols(tols),
+            Some(Tol::ByName(tols)) => fit.tols_by_name(tols),
         };
+        fit = match options.start {
+            None => fit,
+            Some(Start::Runs(points, values)) => fit.start_runs(points, values),
+            Some(Start::File(path)) => fit.start(path),
+        };
+        fit = options.measure.as_deref().map(choice).transpose()?.into_iter().fold(fit, Fit::measure);
+        fit = options.budget.into_iter().fold(fit, Fit::budget);
+        fit = options.jobs.filter(|_| options.command.is_none()).into_iter().fold(fit, Fit::jobs);
         fit = options
             .bounds
             .into_iter()
@@ -115,7 +135,7 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
                 fit.run_batches(|batch| Python::attach(|py| call(caller.bind(py), batch)))
             }
             (.., Some(command)) => {
-                let program = Program::new(command).jobs(options.jobs);
+                let program = Program::new(command).jobs(options.jobs.unwrap_or(1));
                 fit.run_program(&options.timeout.into_iter().fold(program, Program::timeout))
             }
             _ => fit.ask(),

@@ -27,6 +27,14 @@ pub(crate) struct Options {
     choices: Vec<(String, Vec<String>)>,
     measure: String,
     method: Option<String>,
+    weights: Option<String>,
+    field: bool,
+    goal: String,
+    smooth: bool,
+    precision: String,
+    max_levels: Option<usize>,
+    max_bytes: Option<usize>,
+    processor: Option<String>,
     seed: u64,
     threads: usize,
 }
@@ -44,12 +52,21 @@ pub(crate) fn fit_table(
         let mut fit = TableFit::new()
             .missing(options.missing)
             .measure(choice(&options.measure)?)
+            .field(options.field)
+            .goal(choice(&options.goal)?)
+            .smooth(options.smooth)
+            .precision(choice(&options.precision)?)
             .seed(options.seed)
             .threads(options.threads)
             .progress(signals.watch());
         let (on, method) = (options.on.map(domain), options.method.as_deref().map(choice));
         fit = on.transpose()?.into_iter().fold(fit, TableFit::on);
         fit = method.transpose()?.into_iter().fold(fit, TableFit::method);
+        fit = options.weights.into_iter().fold(fit, TableFit::weights);
+        fit = options.max_levels.into_iter().fold(fit, TableFit::max_levels);
+        fit = options.max_bytes.into_iter().fold(fit, TableFit::max_bytes);
+        let processor = options.processor.as_deref().map(choice).transpose()?;
+        fit = processor.into_iter().fold(fit, TableFit::processor);
         fit = options.inputs.into_iter().fold(fit, TableFit::inputs);
         fit = match options.tol {
             None => fit,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::{
     prelude::*,
     types::{PyDict, PyTuple},
@@ -104,6 +105,19 @@ impl Model {
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         by_input(this, Wanted::ValueAndGradient, inputs, keywords)
+    }
+
+    /// The two ends, for points that are given row by row.
+    fn _interval<'py>(
+        &self,
+        py: Python<'py>,
+        points: PyReadonlyArray1<f64>,
+        level: f64,
+        outside: &str,
+    ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
+        let (points, outside) = (points.as_array().to_vec(), choice(outside)?);
+        let ends = py.detach(|| self.inner.evaluation().outside(outside).interval(&points, level));
+        Ok(<[_; 2]>::from(ends.map_err(raise)?).map(|end| PyArray1::from_vec(py, end)))
     }
 
     fn _domain(&self) -> Vec<Range> {

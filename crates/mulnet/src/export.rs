@@ -32,7 +32,7 @@ impl Model {
     /// two, and slices through the middle of the domain for more.
     ///
     /// Without a formula, the error is shown at some of the points where the fit checked it. A
-    /// table's model shows its held-out predictions against the truth, and their residuals.
+    /// model of runs shows its held-out predictions, and its response to each input with error bars.
     /// A formula's model needs the feature `fit` too.
     pub fn to_svg(&self) -> Result<String> {
         match self.formula() {

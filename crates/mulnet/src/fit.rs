@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mulnet_fit::{fit::run, formula::Formula, problem::Options, source::Function};
+use mulnet_fit::{formula::Formula, job::run, problem::{Options, Start}, source::Function};
 
 use crate::{
     Batch, Bound, Cause, Complex64, Domain, Error, Failures, FitError, Goal, Measure, Method,
@@ -127,12 +127,12 @@ impl<'a> Fit<'a> {
     }
 
     tolerance_setters! {
-        /// The error allowed; 1e-6 by default.
+        /// The error allowed; 1e-6 by default, and none with a [`budget`](Self::budget).
     }
     setters! {
         /// With [`Measure::Relative`]: the error may be this plus the tolerance times |f|.
         atol: f64,
-        /// How the error is measured.
+        /// How the error is measured: by default scaled, and as an RMS with a budget or noise.
         measure: Measure,
         /// What a failed call means. By default it ends the fit.
         failures: Failures,
@@ -165,6 +165,19 @@ impl<'a> Fit<'a> {
         max_calls: usize,
         /// The time after which the function is called no more. There is no limit by default.
         max_seconds: f64,
+        /// Asks for the best model that so many calls allow, failed ones included. Its error is
+        /// cross-validated, and [`Model::interval`] gives its error bars.
+        budget: usize,
+        /// With a budget: the calls that can run at once. Each round has a multiple of that many. A
+        /// [`Program`] has its own.
+        jobs: usize,
+        /// With a budget: a table of earlier runs, which are not charged to it. Its columns are the inputs
+        /// and the outputs.
+        start: impl Into<PathBuf> => Start::File(start.into()),
+        /// The function is random, and the tolerance is on its mean.
+        noisy: bool,
+        /// The outputs are samples of one curve or field. They share one scale and a reduced basis.
+        field: bool,
         /// The seed of the check points; 0 by default.
         seed: u64,
         /// The most threads to use. The default, 0, means one for each core. The model is the same.
@@ -179,6 +192,12 @@ impl<'a> Fit<'a> {
     /// Names the outputs, which are otherwise `f`, or `f1`, `f2`, …
     pub fn outputs<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
         Self(Options { outputs: Some(strings(names)), ..self.0 })
+    }
+
+    /// Like [`Self::start`], for runs in memory: their points and their values, each run after the other.
+    pub fn start_runs(mut self, points: impl Into<Vec<f64>>, values: impl Into<Vec<f64>>) -> Self {
+        self.0.start = Some(Start::Runs { points: points.into(), values: values.into() });
+        self
     }
 
     /// Replaces the range of the input `name` by bounds that may depend on earlier inputs. The function is
@@ -232,7 +251,8 @@ impl<'a> Fit<'a> {
     }
 
     /// Fits a program.
-    pub fn run_program(self, program: &Program) -> Result<Model, FitError> {
+    pub fn run_program(mut self, program: &Program) -> Result<Model, FitError> {
+        self.0.jobs = self.0.jobs.or(self.0.budget.map(|_| program.job_count()));
         let runner = program.runner(&self.0.domain)?;
         self.run_batches(move |batch| runner.call(batch))
     }

@@ -96,6 +96,24 @@ impl Model {
         self.evaluation().hessian().rows(points)
     }
 
+    /// The lower and the upper ends of intervals that cover the true function, laid out as by
+    /// [`eval`](Self::eval).
+    ///
+    /// For a budget or a table they are the posterior's, and hold it with the probability `level`. Otherwise
+    /// they reach the checked error to either side.
+    ///
+    /// ```
+    /// use mulnet::{Domain, Fit};
+    ///
+    /// let model = Fit::new(Domain::new([("x", 0.0, 3.0)])?).budget(12).run(|p| p[0].sin())?;
+    /// let (low, high) = model.interval(&[1.0], 0.99)?;
+    /// assert!(low[0] < 1f64.sin() && 1f64.sin() < high[0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn interval(&self, points: &[f64], level: f64) -> Result<(Vec<f64>, Vec<f64>)> {
+        self.evaluation().interval(points, level)
+    }
+
     /// Evaluates with options, or into memory that the caller owns.
     ///
     /// ```

@@ -8,7 +8,7 @@ use mulnet_fit::{
 };
 use mulnet_runtime::base::error::Result;
 
-use crate::{Domain, FitError, Measure, Method, Model, setters::strings};
+use crate::{Domain, FitError, Goal, Measure, Method, Model, Precision, Processor, setters::strings};
 
 /// The options of a fit to a table. End with one of the `run` methods.
 ///
@@ -42,8 +42,24 @@ impl<'a> TableFit<'a> {
         missing: impl IntoIterator<Item = f64> => Vec::from_iter(missing),
         /// How the error is measured: [`Measure::Rms`], the default, or [`Measure::L2`].
         measure: Measure,
-        /// Tries only one kind of model: sparse, ridge or grown.
+        /// Tries only one kind of model: kernel, sparse, ridge or grown.
         method: Method,
+        /// The column of the rows' weights, which multiply their squared errors.
+        weights: impl Into<String> => weights.into(),
+        /// The targets are samples of one curve or field. They share one scale and a reduced basis.
+        field: bool,
+        /// What the network should be best at.
+        goal: Goal,
+        /// Allows only sums and products.
+        smooth: bool,
+        /// The arithmetic in which the error must hold. Exports then use it.
+        precision: Precision,
+        /// The most levels that the network may take under encryption. It implies [`Goal::Depth`].
+        max_levels: usize,
+        /// The most that [`Model::nbytes`] may be.
+        max_bytes: usize,
+        /// Shapes the network for this kind of processor.
+        processor: Processor,
         /// The seed of the folds and of the search for units; 0 by default.
         seed: u64,
         /// The most threads to use. The default, 0, means one for each core. The model is the same.
@@ -92,6 +108,7 @@ impl<'a> TableFit<'a> {
     fn wanted(&self, target: &[impl AsRef<str>]) -> Result<Wanted> {
         check(&self.0, &strings(target.iter().map(AsRef::as_ref)))?;
         Wanted::new(self.0.on.as_ref(), self.0.inputs.as_deref(), target)?
-            .with_choices(&self.0.choices)
+            .with_choices(&self.0.choices)?
+            .with_weights(self.0.weights.as_ref())
     }
 }

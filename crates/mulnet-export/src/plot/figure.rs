@@ -17,6 +17,7 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(86, 180, 233),
     RGBColor(60, 60, 60),
 ];
+const BAND_OPACITY: f64 = 0.25;
 /// A range below the first share of its values is rounding, and is drawn as a constant. Below the
 /// second its ticks would all read alike, so they count from an origin.
 const FLAT: f64 = 1e-14;
@@ -59,6 +60,8 @@ pub enum Mark {
     Line,
     Dashes,
     Dots,
+    /// The area within an outline.
+    Band,
 }
 
 /// Values on an even grid over the panel's ranges, by x and then by y, shown as colours.
@@ -266,15 +269,20 @@ impl Panel {
             let drawn = match mark {
                 Mark::Line => chart.draw_series(runs.map(|run| PathElement::new(run, line)))?,
                 Mark::Dashes => chart.draw_series(DashedLineSeries::new(placed, 6, 4, line))?,
+                Mark::Band => chart.draw_series([Polygon::new(placed, colour.mix(BAND_OPACITY))])?,
                 Mark::Dots => chart.draw_series(
                     placed.into_iter().map(|point| Circle::new(point, 2, colour.filled())),
                 )?,
             };
             if !series.label.is_empty() {
-                // A long stroke, two short ones, or a dot.
+                // A long stroke, two short ones, a dot, or a bar.
                 let [first, second] =
-                    [[(0, 18), (0, 18)], [(0, 7), (11, 18)], [(7, 11), (7, 11)]][mark as usize];
-                let style = colour.stroke_width(if mark == Mark::Dots { 4 } else { 2 });
+                    [[(0, 18), (0, 18)], [(0, 7), (11, 18)], [(7, 11), (7, 11)], [(0, 9), (9, 18)]][mark as usize];
+                let style = match mark {
+                    Mark::Dots => colour.stroke_width(4),
+                    Mark::Band => colour.mix(BAND_OPACITY).stroke_width(10),
+                    _ => line,
+                };
                 let stroke =
                     move |(from, to): (i32, i32)| PathElement::new([(from, 0), (to, 0)], style);
                 drawn

@@ -1,24 +1,32 @@
-//! The picture of a model that was fitted to a table.
+//! The picture of a model that was fitted to runs.
 
 use mulnet_runtime::{
-    base::text::excerpt,
+    base::{error::Result, text::excerpt},
     model::{
         Model,
         report::{OutputReport, counted, shown, shown_r2},
     },
 };
 
-use super::figure::{Figure, MAX_ROWS, Mark, Panel, Scale, Trace};
+use super::{
+    figure::{Figure, MAX_ROWS, Mark, Panel, Scale, Trace},
+    response,
+};
 
-/// For each target, its held-out predictions against the truth, and their residuals.
-pub(super) fn figure(model: &Model) -> Figure {
+/// For each target, its held-out predictions against the truth and their residuals. Then come the responses.
+pub(super) fn figure(model: &Model) -> Result<Figure> {
     let report = model.report();
-    let targets = report.per_output.iter().zip(&model.truth().held_out).take(MAX_ROWS);
-    let rows = counted(report.calls.unwrap_or(0), "row");
-    let cut = if report.outputs.len() > MAX_ROWS { " (first targets only)" } else { "" };
-    let title =
-        format!("{rows}: cross-validated {} error {}{cut}", report.measure, shown(report.error));
-    Figure { title, columns: 2, panels: targets.flat_map(panels).collect() }
+    let mut all: Vec<Panel> = report.per_output.iter().zip(&model.truth().held_out).flat_map(panels).collect();
+    for output in 0..report.outputs.len() {
+        if all.len() <= 2 * MAX_ROWS {
+            all.extend(response::panels(model, output)?);
+        }
+    }
+    let rows = counted(report.calls.unwrap_or(0), if report.checks.is_some() { "call" } else { "row" });
+    let cut = if all.len() > 2 * MAX_ROWS { " (first panels only)" } else { "" };
+    all.truncate(2 * MAX_ROWS);
+    let title = format!("{rows}: cross-validated {} error {}{cut}", report.measure, shown(report.error));
+    Ok(Figure { title, columns: 2, panels: all })
 }
 
 fn panels((output, pairs): (&OutputReport, &Vec<[f64; 2]>)) -> [Panel; 2] {

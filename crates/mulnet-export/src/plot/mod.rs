@@ -3,7 +3,9 @@
 //! It uses no other folder of this crate.
 
 pub mod figure;
+mod field;
 mod held_out;
+mod response;
 mod view;
 
 use mulnet_runtime::{
@@ -15,7 +17,7 @@ use mulnet_runtime::{
 
 use self::{
     figure::{Figure, MAX_ROWS, Map, Mark, Panel, Scale, Trace},
-    view::WIDE_RATIO,
+    view::{WIDE_RATIO, even_points},
 };
 
 /// Points along a curve. Errors wave fast, so each drawn one is the largest of several.
@@ -35,8 +37,10 @@ pub type TrueValues<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
 
 /// Errors are measured against `function`, or without one, at the checks that the model keeps.
 pub fn to_svg(model: &Model, function: Option<TrueValues>) -> Result<String> {
-    if !model.truth().held_out.is_empty() {
-        return Ok(held_out::figure(model).to_svg());
+    if model.report().field {
+        return Ok(field::figure(model)?.to_svg());
+    } else if !model.truth().held_out.is_empty() {
+        return Ok(held_out::figure(model)?.to_svg());
     }
     let plotter = Plotter { model, function, views: view::views(model) };
     let (inputs, mut panels) = (model.domain().dimension(), Vec::new());
@@ -53,14 +57,7 @@ pub fn to_svg(model: &Model, function: Option<TrueValues>) -> Result<String> {
     let report = model.report();
     let name: String =
         excerpt(model.formula().unwrap_or(&model.outputs().join(", "))).chars().take(45).collect();
-    let verdict = match (report.met, report.tolerances()) {
-        (Some(met), Some(tol)) => {
-            let words =
-                if tol.len() > 30 { "tolerances".into() } else { format!("tolerance {tol}") };
-            format!(", {words} {}", if met { "met" } else { "NOT MET" })
-        }
-        _ => String::new(),
-    };
+    let verdict = view::verdict(report);
     let cut = if model.outputs().len() * views > MAX_ROWS { " (first rows only)" } else { "" };
     let title = format!("{name}: {} error {}{verdict}{cut}", report.measure, shown(report.error));
     Ok(Figure { title, columns: 2, panels }.to_svg())
@@ -70,11 +67,6 @@ struct Plotter<'a> {
     model: &'a Model,
     function: Option<TrueValues<'a>>,
     views: Vec<Input>,
-}
-
-/// The middles of `count` equal parts, which miss the round numbers where a 0/0 would sit.
-fn even_points(view: &Input, count: usize) -> Vec<f64> {
-    (0..count).map(|index| view.point((2 * index + 1) as f64 / count as f64 - 1.0)).collect()
 }
 
 impl Plotter<'_> {

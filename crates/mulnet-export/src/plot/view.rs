@@ -4,7 +4,7 @@ use mulnet_runtime::{
     accuracy::tolerance::Measure,
     base::float::largest,
     geometry::{input::Input, region::Span},
-    model::Model,
+    model::{Model, report::Report},
 };
 
 use super::figure::Scale;
@@ -35,6 +35,18 @@ pub(super) fn views(model: &Model) -> Vec<Input> {
         }
     };
     inputs.iter().enumerate().map(view).collect()
+}
+
+/// The middles of `count` equal parts, which miss the round numbers where a 0/0 would sit.
+pub(super) fn even_points(view: &Input, count: usize) -> Vec<f64> {
+    (0..count).map(|index| view.point((2 * index + 1) as f64 / count as f64 - 1.0)).collect()
+}
+
+/// To end a title with.
+pub(super) fn verdict(report: &Report) -> String {
+    let (Some(met), Some(tol)) = (report.met, report.tolerances()) else { return String::new() };
+    let words = if tol.len() > 30 { "tolerances".into() } else { format!("tolerance {tol}") };
+    format!(", {words} {}", if met { "met" } else { "NOT MET" })
 }
 
 pub(super) fn scale(name: &str, view: &Input) -> Scale {

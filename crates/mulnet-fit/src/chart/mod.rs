@@ -4,6 +4,7 @@
 //! Before it may come a [`region`], whose curved sides are straightened. Within the box, a series or a table's model may add a [`change`] of its own.
 
 mod axis;
+pub(crate) mod basis;
 pub mod change;
 mod region;
 mod root;

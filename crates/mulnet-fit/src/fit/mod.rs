@@ -1,16 +1,20 @@
 //! The main job: from a function, a domain and a tolerance to a checked model.
 //!
 //! [`recipe`] chooses how to go about a box, and [`driver`] follows a recipe for any number of inputs.
-//! [`regions`] parts a domain into such boxes, where it has borders. It may use `chart`, `formula`,
+//! [`regions`] parts a domain into such boxes, where it has borders. A [`field`] is fitted by its
+//! coefficients, and [`reshape`] takes a network for the function. It may use `chart`, `formula`,
 //! `problem`, `regress`, `source`, `verify`, `learn`, `shape` and `prove`.
 
 mod driver;
+pub(crate) mod field;
 mod proof;
 mod recipe;
 mod regions;
-mod report;
+pub(crate) mod report;
+mod reshape;
 mod run;
 mod shaping;
 mod speed;
 
-pub use self::{run::run, speed::speed_warning};
+pub(crate) use self::{proof::Prover, reshape::reshape, run::to_tolerance};
+pub use self::speed::speed_warning;

@@ -27,7 +27,7 @@ pub(super) struct Lessons {
     pub share: Option<f64>,
 }
 
-pub(super) struct Prover<'a> {
+pub(crate) struct Prover<'a> {
     promise: Promise<'a>,
     tol: f64,
     allowance: Allowance,
@@ -58,7 +58,7 @@ impl<'a> Prover<'a> {
 
     /// Leaves `outcome` proved, unfinished, or with too large an error. Returns whether another
     /// attempt, with the `lessons`, may do better.
-    pub fn review(
+    pub(super) fn review(
         &mut self,
         outcome: &mut Outcome,
         lessons: &mut Lessons,

@@ -24,7 +24,7 @@ use crate::{
 pub(super) const KEPT_SAMPLES: usize = 256;
 
 /// A judged network.
-pub(super) struct Outcome {
+pub(crate) struct Outcome {
     pub regions: Regions,
     pub borders: Vec<BorderReport>,
     pub method: Method,
@@ -84,7 +84,7 @@ impl Outcome {
     }
 }
 
-pub(super) fn model(
+pub(crate) fn model(
     problem: &Problem,
     source: &Source,
     mut outcome: Outcome,
@@ -118,9 +118,10 @@ pub(super) fn model(
         borders: outcome.borders,
         atol: problem.allowances.atol,
         complex: source.is_complex(),
+        field: problem.is_field,
         ..Report::default()
     });
-    let samples = if formula.is_some() { Vec::new() } else { outcome.samples };
+    let samples = if formula.is_some() && !problem.is_field { Vec::new() } else { outcome.samples };
     let truth = Truth { formula: formula.map(Into::into), samples, ..Truth::default() };
     Model::new(problem.chart.domain.clone(), outcome.regions, report, truth)
 }

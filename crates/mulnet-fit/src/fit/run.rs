@@ -1,40 +1,23 @@
-//! From the user's options to the model.
+//! A fit to a tolerance, from its problem to a judged network.
 
-use mulnet_runtime::{
-    accuracy::precision::Precision,
-    base::{error::Result, progress::Watch},
-    model::Model,
-};
+use mulnet_runtime::base::error::Result;
 
 use super::{
     driver,
     proof::{Lessons, Prover},
-    regions, report,
+    regions,
+    report::Outcome,
 };
 use crate::{
-    problem::{Failures, Goal, Halt, Options, Problem},
-    source::{Constraints, Function, Source},
+    problem::{Failures, Halt, Problem},
+    source::Source,
 };
 
-pub fn run<'a>(
-    mut options: Options<'a>,
-    function: Function<'a>,
-    formula: Option<&str>,
-) -> Result<Model> {
-    let constraints = Constraints::new(&mut options)?;
-    let problem = &Problem::new(&options, function.kind())?;
-    let mut prover =
-        options.prove.then(|| Prover::new(problem, formula, options.threads)).transpose()?;
-    let source = &mut Source::of(problem, function, Watch::new(options.progress.take()));
-    (source.threads, source.constraints) = (options.threads, constraints);
-    if let Some(path) = &options.journal {
-        source.keep_journal(path, problem.outputs.as_deref(), options.trust_journal)?;
-    }
+pub(crate) fn to_tolerance(problem: &Problem, source: &mut Source, mut prover: Option<Prover>) -> Result<Outcome> {
     if problem.failures != Failures::Stop || !source.constraints.is_empty() {
         source.restrict(0, problem.budget.deadlines[0]);
         source.find_a_value(problem.seed)?;
     }
-
     let mut lessons = Lessons::default();
     let mut outcome = match problem.has_regions {
         true => regions::fit(problem, source)?,
@@ -50,10 +33,5 @@ pub fn run<'a>(
             Err(Halt::Failed(error)) => return Err(error),
         }
     }
-    let mut model = report::model(problem, source, outcome, formula);
-    // Any other model is meant for another machine, whose times are not known here.
-    if problem.goal == Goal::Speed && problem.precision == Precision::F64 {
-        model.function_seconds = source.seconds_per_point();
-    }
-    Ok(model)
+    Ok(outcome)
 }

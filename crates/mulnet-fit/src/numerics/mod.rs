@@ -2,6 +2,7 @@
 //!
 //! It uses no other folder of this crate.
 
+pub(crate) mod bfgs;
 pub mod chebyshev;
 pub mod decay;
 pub mod levenberg;

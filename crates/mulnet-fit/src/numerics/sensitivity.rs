@@ -21,8 +21,8 @@ const CONSTANT: f64 = 1e-13;
 
 /// The model with the shares in its report.
 pub fn added_to(mut model: Model) -> Model {
-    // The shares have a meaning only for inputs that vary independently.
-    if model.regions().has_outside() {
+    // The shares have a meaning only for inputs that vary independently. A field has too many.
+    if model.regions().has_outside() || model.report.field {
         return model;
     }
     let mut outputs = std::mem::take(&mut model.report.per_output);

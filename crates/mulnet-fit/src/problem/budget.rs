@@ -8,7 +8,10 @@ use mulnet_runtime::{
     network::MAX_PIECE_INPUTS,
 };
 
-use super::options::{Method, Options};
+use super::{
+    course::Course,
+    options::{Method, Options},
+};
 
 const DEFAULT_MAX_CALLS: usize = 1_000_000;
 /// A formula gets as many calls as take about five seconds, within these bounds.
@@ -49,6 +52,7 @@ pub(crate) enum FunctionKind {
 #[derive(Clone)]
 pub(crate) struct Budget {
     pub calls: usize,
+    pub has_default_calls: bool,
     pub checks: usize,
     pub has_default_checks: bool,
     /// The calls that learning must leave.
@@ -66,7 +70,7 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    pub(super) fn new(options: &Options, function: FunctionKind) -> Result<Self> {
+    pub(super) fn new(options: &Options, function: FunctionKind, course: Course) -> Result<Self> {
         let inputs = options.domain.dimension();
         let wants_grid =
             options.method.map_or(inputs <= MAX_PIECE_INPUTS, |method| method == Method::Chebyshev);
@@ -83,6 +87,7 @@ impl Budget {
         };
         let calls = options
             .max_calls
+            .or(options.budget)
             .unwrap_or(default_calls + options.checks.unwrap_or(0).min(MAX_CHECKS));
         let checks = options.checks.unwrap_or(default_checks.min(calls / 5).max(1));
         if !(1..=MAX_CHECKS).contains(&checks) {
@@ -92,14 +97,14 @@ impl Budget {
         let reserve = checks + calls / 8;
         let has_grid = wants_grid && calls >= reserve + 3usize.pow(inputs as u32);
         let needs_grid = wants_grid && (options.method.is_some() || options.prove);
-        if calls < reserve + 2 || needs_grid && !has_grid {
+        if course == Course::Tolerance && (calls < reserve + 2 || needs_grid && !has_grid) {
             let checks = counted(checks, "check");
             let message = format!("max-calls is {calls}, too few for a first grid and {checks}");
             return Err(Error::argument(message));
         }
         // A large budget leaves room for them anyway, and a small one has better uses.
         let vertices = 1usize.checked_shl(inputs as u32).filter(|&count| {
-            !has_grid && count <= (VERTICES_PER_CHECK * checks).min((calls - reserve - 1) / 4)
+            !has_grid && count <= (VERTICES_PER_CHECK * checks).min(calls.saturating_sub(reserve + 1) / 4)
         });
         let for_checks = reserve.max(checks + 2 * vertices.unwrap_or(0));
         // The rest of a formula's budget is for searching, which stores nothing.
@@ -108,6 +113,7 @@ impl Budget {
         Ok(Self {
             calls,
             checks,
+            has_default_calls: options.max_calls.or(options.budget).is_none(),
             has_default_checks: options.checks.is_none(),
             kept_back: match has_grid || options.max_calls.is_some() {
                 true => for_checks,
@@ -121,14 +127,17 @@ impl Budget {
         })
     }
 
-    /// That of one region, which may make so many `calls`.
-    pub fn of_a_region(&self, calls: usize) -> Self {
-        let checks = (self.checks / REGIONS_PER_CHECKS)
-            .max(self.checks.min(LEAST_CHECKS))
-            .min(calls / 5)
-            .max(1);
+    /// The same with fewer `calls`.
+    pub fn with_calls(&self, calls: usize) -> Self {
+        let checks = self.checks.min(calls / 5).max(1);
         let for_checks = (checks + calls / 8).min(calls);
         Self { calls, checks, kept_back: for_checks, for_checks, ..self.clone() }
+    }
+
+    /// That of one region, which may make so many `calls`.
+    pub fn of_a_region(&self, calls: usize) -> Self {
+        let checks = (self.checks / REGIONS_PER_CHECKS).max(self.checks.min(LEAST_CHECKS));
+        Self { checks, ..self.clone() }.with_calls(calls)
     }
 }
 

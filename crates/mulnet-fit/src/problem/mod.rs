@@ -1,6 +1,7 @@
 //! What a fit is asked for, checked once and then immutable. It may use `chart`.
 
 mod budget;
+mod course;
 mod options;
 mod stop;
 mod tolerances;
@@ -19,18 +20,20 @@ use mulnet_runtime::{
 
 pub(crate) use self::{
     budget::{Budget, FunctionKind, VERTICES_PER_CHECK},
+    course::{Course, MIN_RUNS, least_runs},
     options::BoundKind,
     stop::{Budgeted, MIN_VOUCHING_ROWS, Stop, stop_of},
     tolerances::Allowances,
 };
 pub use self::{
-    options::{Bound, Failures, Goal, Method, Options},
+    options::{Bound, Failures, Goal, Method, Options, Start},
     stop::Halt,
     tolerances::Tolerances,
 };
 use crate::chart::Chart;
 
 const MAX_INPUTS: usize = 256;
+const DEFAULT_TOL: f64 = 1e-6;
 /// The shares of a range within which a jump may be placed. Below the first, rounding decides. A looser
 /// tolerance than the second gains nothing from a vaguer border.
 const BORDERS: [f64; 2] = [1e-13, 0.01];
@@ -47,6 +50,9 @@ pub(crate) struct Problem {
     pub awaits_a_chart: bool,
     /// Whether the model may have regions.
     pub has_regions: bool,
+    pub course: Course,
+    /// Whether the outputs are samples of one curve or field.
+    pub is_field: bool,
     pub failures: Failures,
     /// Within this share of a range from a jump or an edge of failure, either side's answer is allowed.
     pub border: f64,
@@ -71,8 +77,9 @@ impl Problem {
     /// Refuses any combination of options that would not be honoured.
     pub fn new(options: &Options, function: FunctionKind) -> Result<Self> {
         let (outputs, tols) = outputs(options, function)?;
-        let (tolerance, allowances) =
-            Allowances::new(options.tol, tols, options.atol, options.measure)?;
+        let course = Course::of(options)?;
+        let (tol, measure) = (options.tol.unwrap_or(DEFAULT_TOL), options.chosen_measure());
+        let (tolerance, allowances) = Allowances::new(tol, tols, options.atol, measure)?;
         let Options { method, max_levels, smooth, precision, seed, .. } = *options;
         let goal = if max_levels.is_some() { Goal::Depth } else { options.goal };
         let (inputs, is_pure) = (options.domain.dimension(), smooth || goal == Goal::Depth);
@@ -81,6 +88,7 @@ impl Problem {
             return Err(Error::argument(message));
         }
         let conflict = match method {
+            _ if course != Course::Tolerance => None,
             Some(Method::Chebyshev) if inputs > MAX_PIECE_INPUTS => {
                 Some(format!("the method `chebyshev` takes one to three inputs, not {inputs}"))
             }
@@ -101,8 +109,13 @@ impl Problem {
                 "a processor is only for the goal `speed`; the goal `{goal}` gives one network for all"
             )));
         }
-        let budget = Budget::new(options, function)?;
         let has_charts = has_charts(options, function, goal)?;
+        // The learners of a field see only its coefficients, which no formula gives.
+        let function = match function {
+            FunctionKind::Formula { .. } if options.field => FunctionKind::Batches,
+            function => function,
+        };
+        let budget = Budget::new(options, function, course)?;
         let has_regions = has_regions(options, goal)?;
         let border = match options.border {
             Some(share) if !(BORDERS[0]..=0.5).contains(&share) => {
@@ -120,6 +133,8 @@ impl Problem {
             has_charts,
             awaits_a_chart: false,
             has_regions,
+            course,
+            is_field: options.field,
             failures: options.failures,
             border,
             function,
@@ -203,7 +218,7 @@ fn outputs(options: &Options, function: FunctionKind) -> Result<(Option<Vec<Stri
 /// Whether the options allow logarithms and roots around the network. If not, inputs that need them
 /// are refused.
 fn has_charts(options: &Options, function: FunctionKind, goal: Goal) -> Result<bool> {
-    let (domain, measure) = (&options.domain, options.measure);
+    let (domain, measure) = (&options.domain, options.chosen_measure());
     if let FunctionKind::Formula { .. } = function {
         domain.refuse_unless("a formula", |input| input.labels().is_empty())?;
     }

@@ -41,6 +41,8 @@ named_choice! {
         Ridge = "ridge",
         /// Gates that each multiply two weighted sums of the inputs and of earlier gates.
         Grown = "grown",
+        /// A Gaussian process, for a table or a budget.
+        Kernel = "kernel",
     }
 }
 
@@ -88,6 +90,13 @@ impl From<&str> for Bound<'_> {
     }
 }
 
+/// Runs that the user already has.
+pub enum Start {
+    File(PathBuf),
+    /// Both row by row.
+    Runs { points: Vec<f64>, values: Vec<f64> },
+}
+
 /// `mulnet::Fit` describes each of these.
 pub struct Options<'a> {
     pub domain: Domain,
@@ -96,11 +105,11 @@ pub struct Options<'a> {
     pub condition: Option<String>,
     pub failures: Failures,
     pub border: Option<f64>,
-    pub tol: f64,
+    pub tol: Option<f64>,
     /// In place of `tol`.
     pub tols: Option<Tolerances>,
     pub atol: Option<f64>,
-    pub measure: Measure,
+    pub measure: Option<Measure>,
     pub goal: Goal,
     pub smooth: bool,
     pub prove: bool,
@@ -113,6 +122,11 @@ pub struct Options<'a> {
     pub checks: Option<usize>,
     pub max_calls: Option<usize>,
     pub max_seconds: Option<f64>,
+    pub budget: Option<usize>,
+    pub start: Option<Start>,
+    pub jobs: Option<usize>,
+    pub noisy: bool,
+    pub field: bool,
     pub seed: u64,
     pub threads: usize,
     pub journal: Option<PathBuf>,
@@ -128,10 +142,10 @@ impl Options<'_> {
             condition: None,
             failures: Failures::Stop,
             border: None,
-            tol: 1e-6,
+            tol: None,
             tols: None,
             atol: None,
-            measure: Measure::Scaled,
+            measure: None,
             goal: Goal::Speed,
             smooth: false,
             prove: false,
@@ -144,11 +158,26 @@ impl Options<'_> {
             checks: None,
             max_calls: None,
             max_seconds: None,
+            budget: None,
+            start: None,
+            jobs: None,
+            noisy: false,
+            field: false,
             seed: 0,
             threads: 0,
             journal: None,
             trust_journal: false,
             progress: None,
         }
+    }
+
+    pub(crate) fn has_tolerance(&self) -> bool {
+        self.tol.is_some() || self.tols.is_some()
+    }
+
+    /// The one that is given, or else that of the options' kind of fit.
+    pub(crate) fn chosen_measure(&self) -> Measure {
+        let is_mean = self.budget.is_some() || self.noisy;
+        self.measure.unwrap_or(if is_mean { Measure::Rms } else { Measure::Scaled })
     }
 }

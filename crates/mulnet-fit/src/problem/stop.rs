@@ -52,6 +52,12 @@ pub enum Stop {
         least: Option<usize>,
         is_exceeded: bool,
     },
+    /// What kept the network of a table from the accuracy of its models.
+    Cramped(String),
+    /// No network of a table is within so many bytes.
+    TooLarge(usize),
+    /// So many components leave too much of a field.
+    Components(usize),
     /// The best network of a method that the user chose.
     Method(String),
     /// The held-out rows of this target err by too much.
@@ -82,8 +88,13 @@ impl Stop {
                 | FewRows
                 | CutOff(..)
                 | Gaps(_)
+                | TooLarge(_)
                 | Bytes { is_exceeded: true, .. }
         )
+    }
+
+    pub(crate) fn is_for_calls(&self) -> bool {
+        matches!(self, Self::Calls(_)) || matches!(self, Self::Unchecked(stop) if stop.is_for_calls())
     }
 
     /// Whether a kink or a jump may be to blame.
@@ -118,7 +129,8 @@ impl fmt::Display for Stop {
             Self::Border(place, Some(cause)) => format!("the border through {place} could not be resolved: {cause}"),
             Self::Noise(noise) => format!("the function has noise of about {noise:.1e}"),
             Self::Rounding => "the rounding of doubles limits the accuracy".into(),
-            Self::Unproved(finding) | Self::Floats(finding) | Self::Gaps(finding) => finding.clone(),
+            Self::TooLarge(most) => format!("max-bytes allows {most}, and the smallest network takes more"),
+            Self::Unproved(finding) | Self::Cramped(finding) | Self::Floats(finding) | Self::Gaps(finding) => finding.clone(),
             Self::Rows(name) => format!("no model of `{name}` does better on held-out rows; more or cleaner rows may help"),
             Self::Uncertain(name, error) => format!("the held-out rows leave room for an error of {} in `{name}`", shown(*error)),
             Self::CutOff(name, error) => format!("`{name}` leaves the range of the rows and is cut off, which may add an error of {}; add rows where it is most extreme", shown(*error)),
@@ -140,6 +152,10 @@ impl fmt::Display for Stop {
             Self::Bytes { most, least: None, .. } => {
                 format!("max-bytes allows {most}, but a larger network would miss the tolerance too")
             }
+            Self::Components(count) => format!(
+                "{} do not hold the field: it is noisy, or has a front that moves",
+                counted(*count, "component")
+            ),
             Self::Method(best) => format!("{best} got no closer; leave the method to be chosen"),
         })
     }

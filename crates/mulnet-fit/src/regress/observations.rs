@@ -3,7 +3,15 @@
 use mulnet_linalg::Mat;
 use mulnet_runtime::base::float::{largest, rms};
 
-use crate::numerics::vectors::{dot, multiplied};
+use crate::{
+    chart::change::{InputChange, OutputChange},
+    numerics::vectors::{dot, multiplied},
+};
+
+/// A row's weight under a change holds for errors that are small beside its value. Near zero they are
+/// not, so values count as at least this share of their RMS: under a square, and under other changes.
+const SQUARE_FLOOR: f64 = 0.2;
+const FLOOR: f64 = 0.03;
 
 /// Points of [-1, 1]^d with the values of one output.
 #[derive(Clone, Debug)]
@@ -42,6 +50,25 @@ impl Observations {
             values: self.values[..count].to_vec(),
             weights: self.weights[..count].to_vec(),
         }
+    }
+
+    /// From rows in their own units: the changed rows, weighted so that their errors count as before.
+    pub fn changed(&self, inputs: &[InputChange], output: OutputChange) -> Self {
+        let is_square = matches!(output, OutputChange::Square { .. });
+        let floor = if is_square { SQUARE_FLOOR } else { FLOOR } * rms(self.values.iter().copied());
+        let rows = self.values.iter().zip(&self.weights);
+        Self {
+            points: Mat::from_fn(self.len(), self.inputs(), |row, input| inputs[input].apply(self.points[(row, input)])),
+            values: self.values.iter().map(|&value| output.apply(value)).collect(),
+            weights: rows.map(|(value, weight)| weight * output.slope(value.abs().max(floor)).recip()).collect(),
+        }
+    }
+
+    /// With weights under which a logarithm of the values leaves every row as it was.
+    pub fn with_relative_errors(mut self) -> Self {
+        let floor = FLOOR * rms(self.values.iter().copied());
+        self.weights.iter_mut().zip(&self.values).for_each(|(weight, y)| *weight /= y.abs().max(floor));
+        self
     }
 
     /// The weighted mean of the values, and their weighted spread, or 1 if they have none.

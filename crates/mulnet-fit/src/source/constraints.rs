@@ -109,6 +109,21 @@ impl<'a> Constraints<'a> {
         Err(Error::argument(fault).within(place))
     }
 
+    /// The same ones, for another source.
+    pub fn lent(&mut self) -> Constraints<'_> {
+        let mut ranges = Vec::new();
+        for range in &mut self.ranges {
+            let ends = range.ends.each_mut().map(|end| match end {
+                End::Formula(formula) => End::Formula(formula.clone()),
+                End::Other(BoundKind::Function(function)) => End::Other(BoundKind::Function(Box::new(function))),
+                End::Other(BoundKind::Number(number)) => End::Other(BoundKind::Number(*number)),
+                End::Other(BoundKind::Formula(_)) => unreachable!("formulas are parsed"),
+            });
+            ranges.push(Range { axis: range.axis, ends, known: range.known.clone() });
+        }
+        Constraints { names: self.names.clone(), ranges, condition: self.condition.clone() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.ranges.is_empty() && self.condition.is_none()
     }
@@ -139,9 +154,14 @@ impl<'a> Constraints<'a> {
 
     /// A random point of `domain` within its dependent bounds, with the share of the box that it stands for.
     pub fn draw(&mut self, domain: &Domain, random: &mut Random) -> Result<(Vec<f64>, f64)> {
+        self.place(domain, |_| random.between(-1.0, 1.0))
+    }
+
+    /// The same for the point at which each axis has this `position` in [-1, 1].
+    pub fn place(&mut self, domain: &Domain, mut position: impl FnMut(usize) -> f64) -> Result<(Vec<f64>, f64)> {
         let (mut point, mut share) = (Vec::new(), 1.0);
         for (axis, (input, whole)) in domain.inputs().iter().zip(domain.spans()).enumerate() {
-            let t = random.between(-1.0, 1.0);
+            let t = position(axis);
             point.push(match self.ranges.iter().any(|range| range.axis == axis) {
                 true => {
                     let span = self.span(axis, &point)?;

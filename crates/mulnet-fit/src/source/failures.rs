@@ -65,7 +65,7 @@ impl Source<'_> {
     }
 
     /// To follow a sentence about failures.
-    fn first_failure(&self) -> String {
+    pub(super) fn first_failure(&self) -> String {
         let Some((point, cause)) = &self.cache.first_failure else { return String::new() };
         format!("; first at {}: {}", self.given().describe(point), excerpt(cause))
     }

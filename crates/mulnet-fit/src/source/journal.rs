@@ -199,6 +199,23 @@ impl Journal {
             .filter(|values| !values.is_empty())
     }
 
+    pub fn length(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// All its rows, in the order of their ids. Those whose id is that of one of the `known` points come with
+    /// that point, and with `true`.
+    pub fn rows_among<'a>(&self, known: impl Iterator<Item = &'a Vec<f64>>) -> Vec<(Sample, bool)> {
+        let exact: HashMap<String, &Vec<f64>> = known.map(|point| (self.id(point), point)).collect();
+        let mut rows: Vec<_> = self.rows.iter().collect();
+        rows.sort_by_key(|row| row.0);
+        let restored = |(id, row): (&String, &Sample)| match exact.get(id) {
+            Some(&point) => (Sample { point: point.clone(), values: row.values.clone() }, true),
+            None => (row.clone(), false),
+        };
+        rows.into_iter().map(restored).collect()
+    }
+
     /// The rows whose calls should be repeated to see that the function is the same: all that can be
     /// repeated, or just the most telling one.
     pub fn rows_to_check(

@@ -11,8 +11,10 @@ mod failures;
 mod far;
 mod journal;
 mod limit;
+mod pool;
 mod process;
 mod program;
+mod runs;
 mod timing;
 mod view;
 
@@ -36,6 +38,7 @@ use self::{
 };
 pub(crate) use self::{
     constraints::Constraints,
+    pool::Pool,
     view::{Lookout, Stray},
 };
 use crate::{
@@ -329,7 +332,7 @@ impl<'a> Source<'a> {
     }
 
     /// The outputs just as the function gives them.
-    fn raw(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
+    pub(crate) fn raw(&mut self, points: &[f64]) -> Budgeted<Vec<f64>> {
         let dimension = self.given().dimension();
         let entries: Vec<usize> =
             points.chunks(dimension).map(|point| self.cache.entry(point)).collect();

@@ -50,6 +50,11 @@ impl Program {
         Self { jobs, ..self }
     }
 
+    #[doc(hidden)]
+    pub fn job_count(&self) -> usize {
+        self.jobs
+    }
+
     /// The seconds after which one run is stopped and the fit fails.
     pub fn timeout(self, seconds: f64) -> Self {
         Self { timeout: Some(seconds), ..self }

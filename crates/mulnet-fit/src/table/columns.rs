@@ -28,6 +28,8 @@ const MAX_FIRST_ROW: f64 = 1e8;
 pub struct Wanted {
     inputs: Option<Vec<String>>,
     targets: Vec<String>,
+    /// Whether the last of the targets is the column of weights.
+    has_weights: bool,
     has_domain: bool,
     /// The inputs that are known to be choices, with their labels.
     choices: Vec<(String, Vec<String>)>,
@@ -43,6 +45,7 @@ pub struct Column {
 pub struct Columns {
     pub inputs: Vec<Column>,
     pub targets: Vec<Column>,
+    pub weights: Option<Column>,
     /// Whether the user named the inputs, which then all stay.
     pub are_named: bool,
     /// The number by which the user knows each row.
@@ -72,6 +75,7 @@ impl Wanted {
         Ok(Self {
             inputs,
             targets,
+            has_weights: false,
             has_domain: domain.is_some(),
             choices: choices.filter(|choice| !choice.1.is_empty()).collect(),
         })
@@ -86,6 +90,15 @@ impl Wanted {
         }
         self.choices.extend_from_slice(choices);
         Ok(self)
+    }
+
+    pub fn with_weights(mut self, name: Option<&String>) -> Result<Self> {
+        if let Some(name) = name.filter(|name| self.names().contains(name)) {
+            let name = excerpt(name);
+            return Err(Error::argument(format!("`{name}` cannot hold the weights, since it is an input or a target")));
+        }
+        self.targets.extend(name.cloned());
+        Ok(Self { has_weights: name.is_some(), ..self })
     }
 
     /// Whether the input was named, and its kind was left to the table.
@@ -255,7 +268,8 @@ impl Columns {
 
         let names: Vec<String> = inputs.iter().map(|column| column.name.clone()).collect();
         find_columns(&names, &names)?;
-        Ok(Self { inputs, targets: columns, are_named, lines, warnings })
+        let weights = columns.pop_if(|_| wanted.has_weights);
+        Ok(Self { inputs, targets: columns, weights, are_named, lines, warnings })
     }
 }
 

@@ -9,7 +9,7 @@ use mulnet_runtime::{
 };
 
 use super::{
-    changes::{OVERSHOOT, may_bend},
+    changes::{Changes, OVERSHOOT, may_bend},
     rows::Rows,
     validation::Member,
 };
@@ -34,12 +34,10 @@ pub(super) struct Blend<'a> {
     pub slack: f64,
 }
 
-/// The network, and for each target whether it had to be cut off.
-pub(super) fn network(rows: &Rows, blends: &[Blend]) -> (Network, Vec<bool>) {
-    let members = || blends.iter().flat_map(|blend| blend.members);
-    // Each input's plain and logarithmic change, where a member uses it.
+/// Starts a network with each input's plain and logarithmic change, where one of `all` uses it.
+fn changed_inputs<'a>(rows: &Rows, all: impl Iterator<Item = &'a Changes> + Clone) -> (Builder, Vec<[Value; 2]>) {
     let in_use = |input: usize| {
-        let changes = || members().map(|member| member.changes.inputs[input]);
+        let changes = || all.clone().map(|changes| changes.inputs[input]);
         [false, true].map(|is_log| changes().find(|change| change.is_log == is_log))
     };
     let in_use: Vec<[Option<InputChange>; 2]> = (0..rows.inputs.len()).map(in_use).collect();
@@ -61,15 +59,29 @@ pub(super) fn network(rows: &Rows, blends: &[Blend]) -> (Network, Vec<bool>) {
             change.map_or(0, |change| append_input(&mut builder, input.place, frame, whole, change))
         }));
     }
+    (builder, changed)
+}
 
+fn picked(changed: &[[Value; 2]], changes: &Changes) -> Vec<Value> {
+    changed.iter().zip(&changes.inputs).map(|(pair, change)| pair[usize::from(change.is_log)]).collect()
+}
+
+/// The network of the changed inputs alone.
+pub(super) fn inputs_network(rows: &Rows, changes: &Changes) -> Network {
+    let (builder, changed) = changed_inputs(rows, std::iter::once(changes));
+    builder.finish(picked(&changed, changes))
+}
+
+/// The network, and for each target whether it had to be cut off.
+pub(super) fn network(rows: &Rows, blends: &[Blend]) -> (Network, Vec<bool>) {
+    let members = blends.iter().flat_map(|blend| blend.members);
+    let (mut builder, changed) = changed_inputs(rows, members.map(|member| &member.changes));
     let (mut outputs, mut cuts) = (Vec::new(), Vec::new());
     for (blend, target) in blends.iter().zip(&rows.targets) {
         let (mut weights, mut is_cut) = (Vec::new(), false);
         for member in blend.members {
             let Member { changes, shape, weight, .. } = member;
-            let pick =
-                |(pair, change): (&[Value; 2], &InputChange)| pair[usize::from(change.is_log)];
-            let inputs: Vec<Value> = changed.iter().zip(&changes.inputs).map(pick).collect();
+            let inputs = picked(&changed, changes);
             let slopes = [changes.range.low, changes.range.high].map(|y| changes.output.slope(y));
             let slack = blend.slack * slopes[0].min(slopes[1]);
             let strays = changes.range.width() > 0.0 && strays(member);

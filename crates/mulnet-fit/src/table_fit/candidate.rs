@@ -7,7 +7,7 @@ use mulnet_runtime::{
 };
 
 use super::{changes::Changes, rows::Rows};
-use crate::regress::{Chosen, Expansion, Family, GridFit, Growth, Net, Selection, Spline};
+use crate::regress::{Chosen, Expansion, Family, GridFit, Growth, Net, Selection, Spline, kernel::{Process, Tuning, retuned}};
 
 /// The work for one fold of up to [`BASE_ROWS`] rows. It grows with the square root of their number.
 const TERMS_WORK: f64 = 8e9;
@@ -16,11 +16,14 @@ const BASE_ROWS: f64 = 1600.0;
 /// Stages are grown on at most this many rows. The last fit sees them all.
 const MAX_TERMS_ROWS: usize = 60_000;
 const MAX_UNITS_ROWS: usize = 12_000;
+/// A process takes the square of its rows in memory, and their cube in time.
+pub(crate) const MAX_KERNEL_ROWS: usize = 4000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Regressor {
     Sparse,
     Grid,
+    Kernel,
     Units(Family),
     Spline,
 }
@@ -31,6 +34,7 @@ pub(super) enum Regression {
     Sparse(Chosen),
     /// With its setting.
     Grid(Expansion, usize),
+    Kernel(Box<Process>),
     Units(Net),
     Spline(Spline),
 }
@@ -40,7 +44,8 @@ pub(super) enum Stagewise {
     Sparse(Selection),
     Grid(GridFit, usize),
     Units(Box<Growth>),
-    Spline(Spline),
+    /// One that has a single stage.
+    Whole(Regression),
 }
 
 fn work(base: f64, rows: usize) -> f64 {
@@ -52,6 +57,7 @@ impl Regressor {
         match self {
             Self::Sparse => "sparse",
             Self::Grid => "grid",
+            Self::Kernel => "kernel",
             Self::Units(Family::Grown) => "grown",
             Self::Units(Family::Ridge) => "ridge",
             Self::Spline => "spline",
@@ -65,14 +71,14 @@ impl Regressor {
             Self::Grid => GridFit::SETTINGS,
             Self::Units(Family::Grown) => 3,
             Self::Units(Family::Ridge) => 5,
-            Self::Spline => 1,
+            Self::Kernel | Self::Spline => 1,
         }
     }
 
-    /// `None` if this kind does not apply to the rows `at`.
+    /// `None` if this kind does not apply to the rows `at`. A process needs a tuning to start from.
     pub fn start(
         self,
-        changes: &Changes,
+        (changes, tuning): (&Changes, Option<&Tuning>),
         rows: &Rows,
         values: &[f64],
         at: &[usize],
@@ -89,7 +95,11 @@ impl Regressor {
                 let work = work(UNITS_WORK, at.len());
                 Stagewise::Units(Growth::new(family, observe(MAX_UNITS_ROWS), work, seed).into())
             }
-            Self::Spline => Stagewise::Spline(Spline::new(&observe(usize::MAX))),
+            Self::Kernel => {
+                let data = observe(MAX_KERNEL_ROWS);
+                Stagewise::Whole(Regression::Kernel(Process::new(retuned(tuning?, &data), &data)?.into()))
+            }
+            Self::Spline => Stagewise::Whole(Regression::Spline(Spline::new(&observe(usize::MAX)))),
         })
     }
 }
@@ -104,7 +114,7 @@ impl Stagewise {
                 *setting < GridFit::SETTINGS
             }
             Self::Units(growth) => growth.grow(),
-            Self::Spline(_) => false,
+            Self::Whole(_) => false,
         }
     }
 
@@ -113,7 +123,7 @@ impl Stagewise {
             Self::Sparse(selection) => Regression::Sparse(selection.chosen().clone()),
             Self::Grid(grid, setting) => Regression::Grid(grid.expansion(*setting), *setting),
             Self::Units(growth) => Regression::Units(growth.net().clone()),
-            Self::Spline(spline) => Regression::Spline(spline.clone()),
+            Self::Whole(shape) => shape.clone(),
         }
     }
 }
@@ -124,6 +134,7 @@ impl Regression {
             Self::Sparse(Chosen { expansion, .. }) | Self::Grid(expansion, _) => {
                 expansion.predict(points)
             }
+            Self::Kernel(process) => process.predict(points),
             Self::Units(net) => net.predict(points),
             Self::Spline(spline) => {
                 points.col_as_slice(0).iter().map(|&x| spline.value(x)).collect()
@@ -161,6 +172,11 @@ impl Regression {
                 growth.polish(3);
                 Self::Units(growth.net().clone())
             }
+            Self::Kernel(process) => {
+                let data = data.head(MAX_KERNEL_ROWS);
+                let process = Process::new(retuned(&process.tuning, &data), &data);
+                process.map_or_else(|| self.clone(), |process| Self::Kernel(process.into()))
+            }
             Self::Spline(_) => Self::Spline(Spline::new(&data)),
         }
     }
@@ -171,6 +187,7 @@ impl Regression {
             Self::Sparse(Chosen { expansion, .. }) | Self::Grid(expansion, _) => {
                 expansion.to_chebyshev(inputs.len()).append(builder, inputs)[0]
             }
+            Self::Kernel(process) => process.append(builder, inputs, slack),
             Self::Units(net) => net.append(builder, inputs, slack),
             Self::Spline(spline) => spline.append(builder, inputs[0]),
         }
@@ -186,6 +203,7 @@ impl Regression {
                 format!("a grown network of {}", counted(net.units(), "gate"))
             }
             (Self::Units(net), _) => format!("a ridge sum of {}", counted(net.units(), "cosine")),
+            (Self::Kernel(process), _) => format!("a Gaussian process on {}", counted(process.centres(), "point")),
             (Self::Spline(spline), _) => {
                 format!("a cubic spline of {}", counted(spline.knots(), "knot"))
             }

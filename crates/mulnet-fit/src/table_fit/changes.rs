@@ -13,8 +13,8 @@ use mulnet_runtime::{
 use super::{inputs::Predictor, rows::Rows};
 use crate::{
     chart::change::{InputChange, OutputChange},
-    numerics::statistics::range,
-    regress::{Observations, Selection, Spline, levels},
+    numerics::statistics::{grows_with, range},
+    regress::{Observations, Selection, Spline, kernel::{Tuned, Tuning, search}, levels},
 };
 
 /// A model may leave the range of the values by this many times its width. There it is cut off.
@@ -46,10 +46,8 @@ const WIDE_RATIO: f64 = 10.0;
 const LOG_REACH: f64 = 4.0;
 /// Errors below this are rounding, and say nothing about the changes.
 const ROUNDING: f64 = 1e-13;
-/// A row's weight holds for errors that are small beside its value. Near zero they are not, so
-/// values count as at least this share of their RMS: under a square, and under other changes.
-const SQUARE_FLOOR: f64 = 0.2;
-const FLOOR: f64 = 0.03;
+/// Rows are weighed by their relative errors if that raises the RMS error by less than this factor.
+const AS_GOOD: f64 = 1.15;
 
 /// The changes of the inputs and of one target.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +56,8 @@ pub(super) struct Changes {
     pub output: OutputChange,
     /// The range of the target's values.
     pub range: Span,
+    /// Whether the noise is a share of the value, so that all rows weigh the same under a logarithm.
+    pub is_relative: bool,
 }
 
 /// The logarithm of an input whose rows all have one sign. Its span may be less than the domain's,
@@ -111,6 +111,7 @@ impl Changes {
             inputs,
             output: OutputChange::Plain,
             range: range(at.iter().map(|&row| values[row])),
+            is_relative: false,
         }
     }
 
@@ -160,7 +161,37 @@ impl Changes {
             let trial = Self { output, ..best.1.clone() };
             consider(&mut best, trial);
         }
+        if let Some(&output) = outputs.iter().find(|output| matches!(output, OutputChange::Log { .. })) {
+            let trial = Self { output, is_relative: true, ..best.1.clone() };
+            let [own, other] = [&trial, &best.1].map(|changes| changes.trial(rows, values, at).0);
+            let [error, least] = [&own, &other].map(|errors| rms(errors.iter().copied()));
+            if error < AS_GOOD * least && grows_with(&own, at.iter().map(|&row| values[row])) {
+                best.1 = trial;
+            }
+        }
         best
+    }
+
+    /// Those of a process, and its tuning on the first `count` rows. Its changes are the best of all that are
+    /// possible if it `may_change`, and otherwise these.
+    pub fn for_kernel(&self, rows: &Rows, values: &[f64], (count, may_change): (usize, bool), threads: usize, watch: &mut Watch) -> Result<(Self, Tuning)> {
+        let all: Vec<usize> = (0..rows.len()).collect();
+        let plain = Self::none(rows, values, &all);
+        let log = |input| logarithm(rows, input).unwrap_or(plain.inputs[input]);
+        let mut inputs = vec![plain.inputs.clone(), (0..rows.inputs.len()).map(log).collect()];
+        inputs.dedup();
+        let mut outputs = OutputChange::possible(values.iter().copied());
+        let is_relative = self.is_relative && outputs.contains(&self.output);
+        if (is_relative || !may_change) && outputs.contains(&self.output) {
+            outputs = vec![self.output];
+        }
+        if !may_change {
+            inputs = vec![self.inputs.clone()];
+        }
+        let own = Self { is_relative, ..plain };
+        let data = own.unchanged(rows, values, &all[..count.min(rows.len())]);
+        let Tuned { inputs, output, tuning } = search(&data, (&inputs, &outputs), threads, watch)?;
+        Ok((Self { inputs, output, ..own }, tuning))
     }
 
     /// The changes for a spline through the rows `at` of a table of one input.
@@ -192,8 +223,8 @@ impl Changes {
         if is_wide && cost(&logged) <= cost(&plain) { logged } else { plain }
     }
 
-    /// The Bayesian information criterion of a small polynomial, plus the price of the changes.
-    fn cost(&self, rows: &Rows, values: &[f64], at: &[usize]) -> f64 {
+    /// The weighted errors of a small polynomial at the rows `at`, its number of terms, and those rows changed.
+    fn trial(&self, rows: &Rows, values: &[f64], at: &[usize]) -> (Vec<f64>, usize, Observations) {
         let data = self.observe(rows, values, at);
         let mut selection = Selection::new(data.clone(), TRIAL_WORK);
         let most = TRIAL_TERMS.min(at.len() / 4);
@@ -208,7 +239,14 @@ impl Changes {
         }
         let expansion = &selection.chosen().expansion;
         let fitted = self.undo(expansion.predict(&data.points));
-        let error = rms(fitted.iter().zip(at).map(|(fit, &row)| fit - values[row])).max(ROUNDING);
+        let errors = fitted.iter().zip(at).map(|(fit, &row)| rows.weights[row] * (fit - values[row]));
+        (errors.collect(), expansion.terms.len(), data)
+    }
+
+    /// The Bayesian information criterion of that polynomial, plus the price of the changes.
+    fn cost(&self, rows: &Rows, values: &[f64], at: &[usize]) -> f64 {
+        let (errors, terms, data) = self.trial(rows, values, at);
+        let error = rms(errors.into_iter()).max(ROUNDING);
         let price = |input: usize| {
             let mut sorted = data.points.col_as_slice(input).to_vec();
             sorted.sort_unstable_by(f64::total_cmp);
@@ -219,7 +257,7 @@ impl Changes {
         let prices = logs.map(price).sum::<f64>()
             + if self.output == OutputChange::Plain { 0.0 } else { PRICE };
         let count = at.len() as f64;
-        2.0 * count * error.ln() + expansion.terms.len() as f64 * count.ln() + prices
+        2.0 * count * error.ln() + terms as f64 * count.ln() + prices
     }
 
     /// The least and the greatest of an input's cells, changed.
@@ -234,18 +272,14 @@ impl Changes {
         })
     }
 
+    fn unchanged(&self, rows: &Rows, values: &[f64], at: &[usize]) -> Observations {
+        let data = rows.observe(values, at);
+        if self.is_relative { data.with_relative_errors() } else { data }
+    }
+
     /// The changed rows, weighted so that their errors count as they will in the target's own units.
     pub fn observe(&self, rows: &Rows, values: &[f64], at: &[usize]) -> Observations {
-        let picked = || at.iter().map(|&row| values[row]);
-        let is_square = matches!(self.output, OutputChange::Square { .. });
-        let floor = if is_square { SQUARE_FLOOR } else { FLOOR } * rms(picked());
-        Observations {
-            points: self.points(rows, at),
-            values: picked().map(|value| self.output.apply(value)).collect(),
-            weights: picked()
-                .map(|value| self.output.slope(value.abs().max(floor)).recip())
-                .collect(),
-        }
+        self.unchanged(rows, values, at).changed(&self.inputs, self.output)
     }
 
     /// The changed values that lie at most `overshoot` widths outside the range. An end is infinite

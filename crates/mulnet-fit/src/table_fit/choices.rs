@@ -1,5 +1,6 @@
 //! Inputs that are labels or whole numbers. The models know only real ones, so each label but the
-//! commonest becomes an input of its own, which is 1 in its rows and 0 in the others.
+//! commonest becomes an input of its own, which is 1 in its rows and 0 in the others. A `log` input becomes
+//! its logarithm.
 
 use mulnet_runtime::{
     base::{
@@ -26,18 +27,21 @@ impl Choices {
         on: Option<Domain>,
         warnings: &mut Vec<String>,
     ) -> Result<(Self, Option<Domain>)> {
-        on.iter().try_for_each(|on| {
-            on.refuse_unless("a table", |input| {
-                !input.is_infinite() && !matches!(input, Input::Log(..))
-            })
-        })?;
+        on.iter().try_for_each(|on| on.refuse_unless("a table", |input| !input.is_infinite()))?;
         let (mut this, mut ranges) =
             (Self { inputs: Vec::new(), commonest: Vec::new() }, Vec::new());
         for (place, mut column) in std::mem::take(&mut columns.inputs).into_iter().enumerate() {
             let (given, name) =
                 (on.as_ref().map(|on| on.inputs()[place].clone()), column.name.clone());
             if column.labels.is_empty() {
-                let (low, high) = given.as_ref().map_or((0.0, 0.0), Input::bounds);
+                let (mut low, mut high) = given.as_ref().map_or((0.0, 0.0), Input::bounds);
+                if let Some(Input::Log(..)) = given {
+                    // It rises with the input on either side of zero, and the other side is outside the domain.
+                    let sign = low.signum();
+                    let log = |x: f64| if sign * x <= 0.0 { f64::MIN } else { sign * (sign * x).ln() };
+                    column.cells.iter_mut().for_each(|cell| *cell = log(*cell));
+                    (low, high) = (log(low), log(high));
+                }
                 // A fraction is then outside the domain.
                 let is_stray = |cell: &&mut f64| {
                     given.as_ref().is_some_and(Input::is_whole) && cell.fract().abs() > 0.0
@@ -104,7 +108,17 @@ impl Choices {
             point[input] =
                 label.map_or(x, |label| if x == 1.0 { label as f64 } else { point[input] });
         }
+        for (x, (_, input, _)) in point.iter_mut().zip(&self.inputs) {
+            if let Some(Input::Log(low, high)) = *input {
+                *x = (low.signum() * *x).exp().copysign(low).clamp(low, high);
+            }
+        }
         point
+    }
+
+    /// The sign of the user's `input`, if it is a `log` one.
+    fn log_sign(&self, input: usize) -> Option<f64> {
+        if let Some(Input::Log(low, _)) = self.inputs[input].1 { Some(low.signum()) } else { None }
     }
 
     /// The user's domain and its network, from those of the models.
@@ -116,15 +130,22 @@ impl Choices {
         for (place, (input, label)) in self.sources().enumerate() {
             kinds[input] =
                 self.inputs[input].1.clone().unwrap_or_else(|| domain.inputs()[place].clone());
-            frames[input] = label.map_or(inner.frames[place], |_| Frame::IDENTITY);
+            frames[input] = match (label, self.log_sign(input)) {
+                (None, None) => inner.frames[place],
+                (_, sign) => Frame { centre: 0.0, scale: sign.unwrap_or(1.0) },
+            };
         }
         let domain =
             Domain::with_inputs(self.inputs.iter().map(|input| input.0.clone()).zip(kinds))?;
-        if self.commonest.is_empty() {
+        if self.commonest.is_empty() && (0..self.inputs.len()).all(|input| self.log_sign(input).is_none()) {
             return Ok((domain, inner));
         }
         let mut builder = Builder::new(frames);
         let mapped = self.sources().zip(&inner.frames).map(|((input, label), frame)| {
+            if let Some(sign) = self.log_sign(input) {
+                let log = builder.activate(Activation::Log, input as Value);
+                return builder.affine(&[(log, sign * frame.scale)], frame.apply(0.0));
+            }
             let Some(label) = label else { return input as Value };
             let [from, beyond] = [0.5, -0.5].map(|offset| {
                 let shifted = builder.affine(&[(input as Value, 1.0)], offset - label as f64);

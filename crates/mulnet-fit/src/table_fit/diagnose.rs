@@ -14,7 +14,7 @@ use super::{
     rows::{Rows, listed},
 };
 use crate::{
-    numerics::statistics::NORMAL_MEDIAN,
+    numerics::statistics::{NORMAL_MEDIAN, kurtosis},
     regress::{Observations, Selection},
 };
 
@@ -73,22 +73,22 @@ pub(super) fn linear_error(rows: &Rows, values: &[f64], folds: &[Fold]) -> f64 {
         let train = &train[..train.len().min(ENOUGH_ROWS)];
         let design = |at: &[usize]| {
             Mat::from_fn(at.len(), rows.inputs.len() + 1, |row, input| {
-                match rows.inputs.get(input) {
+                rows.weights[at[row]] * match rows.inputs.get(input) {
                     Some(Predictor { reach, .. }) => reach.frame().apply(rows.cell(input, at[row])),
                     None => 1.0,
                 }
             })
         };
-        let known = Mat::from_fn(train.len(), 1, |row, _| values[train[row]]);
+        let known = Mat::from_fn(train.len(), 1, |row, _| rows.weights[train[row]] * values[train[row]]);
         let slopes = least_squares(design(train).as_ref(), known.as_ref(), LINEAR_RIDGE);
         let predictions = product(design(test).as_ref(), slopes.as_ref());
         errors
-            .extend(predictions.col_as_slice(0).iter().zip(test).map(|(y, &row)| y - values[row]));
+            .extend(predictions.col_as_slice(0).iter().zip(test).map(|(y, &row)| y - rows.weights[row] * values[row]));
     }
     rms(errors.into_iter())
 }
 
-/// The errors of one target's model.
+/// The errors of one target's model, scaled so that noise is alike in all rows.
 pub(super) struct Residuals<'a> {
     pub rows: &'a Rows,
     pub target: usize,
@@ -130,9 +130,7 @@ impl Residuals<'_> {
         let share = self.rmse / spread(values);
         let held_out = self.held_out.iter().map(|&(row, prediction)| prediction - values[row]);
         let errors = if self.interpolates { held_out.collect() } else { self.residuals.to_vec() };
-        let size = rms(errors.iter().copied());
-        let kurtosis =
-            errors.iter().map(|error| (error / size).powi(4)).sum::<f64>() / errors.len() as f64;
+        let kurtosis = kurtosis(errors.into_iter());
         let is_rough = (self.is_notable() && kurtosis > ROUGH_KURTOSIS)
             || (share > FAINT && kurtosis > KINK_KURTOSIS);
         if share > POOR && outliers.is_empty() {

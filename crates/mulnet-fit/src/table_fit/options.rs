@@ -1,11 +1,11 @@
 //! What a user may ask of a fit to a table.
 
 use mulnet_runtime::{
-    accuracy::tolerance::Measure, base::progress::Callback, geometry::domain::Domain,
+    accuracy::{precision::Precision, tolerance::Measure}, base::progress::Callback, eval::Processor, geometry::domain::Domain,
 };
 
 use crate::{
-    problem::{Method, Tolerances},
+    problem::{Goal, Method, Tolerances},
     table::TableOptions,
 };
 
@@ -21,7 +21,26 @@ pub struct TableFitOptions<'a> {
     pub choices: Vec<(String, Vec<String>)>,
     pub measure: Option<Measure>,
     pub method: Option<Method>,
+    pub weights: Option<String>,
+    pub field: bool,
+    pub goal: Goal,
+    pub smooth: bool,
+    pub precision: Precision,
+    pub max_levels: Option<usize>,
+    pub max_bytes: Option<usize>,
+    pub processor: Option<Processor>,
     pub seed: u64,
     pub threads: usize,
     pub progress: Option<Callback<'a>>,
+}
+
+/// Where the rows come from.
+pub(crate) enum Origin {
+    /// The user's own, which may have noise, outliers and marks of failure.
+    Table,
+    /// Calls of a function that is not random.
+    Calls,
+    NoisyCalls,
+    /// Means of noisy calls, with the variance of each: by line, and then by target.
+    Means(Vec<f64>),
 }

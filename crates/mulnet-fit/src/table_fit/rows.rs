@@ -1,9 +1,10 @@
 //! The rows that can serve, in an order that does not depend on the file's.
 
+use mulnet_linalg::Mat;
 use mulnet_runtime::{
     base::{
         error::{Error, Result},
-        float::{Exact, largest},
+        float::{Exact, largest, rms},
         random::Random,
         text::excerpt,
     },
@@ -14,11 +15,11 @@ use mulnet_runtime::{
 use super::inputs::{Duplicate, Predictor, canonical, is_constant, skew_sign};
 use crate::{
     numerics::statistics::range,
-    table::columns::{Column, Columns, WIDENING, varies},
+    problem::MIN_RUNS,
+    regress::Observations,
+    table::columns::{Column, Columns, WIDENING},
 };
 
-/// With fewer, the folds would have nothing to learn from.
-const MIN_ROWS: usize = 5;
 /// In a given domain, the model follows an input for this share of the rows' range beyond each end.
 const REACH: f64 = 0.25;
 
@@ -31,6 +32,8 @@ pub(super) struct Rows {
     pub inputs: Vec<Predictor>,
     pub copies: Vec<Duplicate>,
     pub targets: Vec<Response>,
+    /// What each row's error is multiplied by: the root of the user's weight. Their RMS is 1.
+    pub weights: Vec<f64>,
     pub lines: Vec<usize>,
     /// For each row, the number of its point among the distinct ones.
     pub sites: Vec<usize>,
@@ -72,15 +75,20 @@ impl Rows {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let mut kept = usable(&columns, domain.as_ref(), missing, warnings);
-        let Columns { inputs, targets, lines, .. } = columns;
+        let Columns { inputs, targets, weights, lines, .. } = columns;
+        let weights = Vec::from_iter(weights);
+        if let Some(&row) = kept.iter().find(|&&row| weights.iter().any(|own| own.cells[row] < 0.0)) {
+            return Err(Error::format(format!("{} has a negative weight", listed(&[lines[row]]))));
+        }
         let order = |columns: &[Column], a: usize, b: usize| {
             let compare =
                 |column: &Column| (column.cells[a] + 0.0).total_cmp(&(column.cells[b] + 0.0));
             columns.iter().map(compare).find(|order| order.is_ne()).unwrap_or(a.cmp(&a))
         };
-        kept.sort_by(|&a, &b| order(&inputs, a, b).then_with(|| order(&targets, a, b)));
+        let in_all = |a, b| order(&inputs, a, b).then_with(|| order(&targets, a, b)).then_with(|| order(&weights, a, b));
+        kept.sort_by(|&a, &b| in_all(a, b));
         let before = kept.len();
-        kept.dedup_by(|a, b| order(&inputs, *a, *b).is_eq() && order(&targets, *a, *b).is_eq());
+        kept.dedup_by(|a, b| in_all(*a, *b).is_eq());
         if kept.len() < before {
             warnings.push(format!("left out {}", counted(before - kept.len(), "repeated row")));
         }
@@ -95,12 +103,16 @@ impl Rows {
         });
         let domain = domain.map_or_else(|| Domain::new(bounds), Ok)?;
         let varying = varying(&domain, &columns, &ranges, warnings);
-        let target = |column: &Column| Response::new(column.name.clone(), picked(column), warnings);
+        let target = |column: &Column| Response::new(column.name.clone(), picked(column));
         let targets: Vec<Response> = targets.iter().map(target).collect();
         let values: Vec<&[f64]> = targets.iter().map(|target| &target.values[..]).collect();
         let (inputs, copies) = canonical(varying, &columns, &values)?;
         let lines = kept.iter().map(|&row| lines[row]).collect();
-        let mut rows = Self { domain, columns, inputs, copies, targets, lines, sites: Vec::new() };
+        let roots = || kept.iter().map(|&row| weights.first().map_or(1.0, |own| own.cells[row].sqrt()));
+        let (heaviest, typical) = (largest(roots()), rms(roots()));
+        let is_even = roots().all(|root| root == heaviest);
+        let weights = roots().map(|root| if is_even { 1.0 } else { root / typical }).collect();
+        let mut rows = Self { domain, columns, inputs, copies, targets, weights, lines, sites: Vec::new() };
         rows.shuffle(seed, warnings)?;
         Ok(rows)
     }
@@ -129,7 +141,7 @@ impl Rows {
         self.sites = sites.collect();
         let order = groups.concat();
         let values = self.targets.iter_mut().map(|target| &mut target.values);
-        for cells in self.columns.iter_mut().chain(values) {
+        for cells in self.columns.iter_mut().chain(values).chain([&mut self.weights]) {
             *cells = order.iter().map(|&row| cells[row]).collect();
         }
         self.lines = order.iter().map(|&row| self.lines[row]).collect();
@@ -138,6 +150,17 @@ impl Rows {
 
     pub fn len(&self) -> usize {
         self.lines.len()
+    }
+
+    pub fn is_weighted(&self) -> bool {
+        self.weights.iter().any(|&weight| weight != 1.0)
+    }
+
+    /// The rows `at`, with `values` for their target and no change of variable.
+    pub fn observe(&self, values: &[f64], at: &[usize]) -> Observations {
+        let picked = |all: &[f64]| at.iter().map(|&row| all[row]).collect();
+        let points = Mat::from_fn(at.len(), self.inputs.len(), |row, input| self.cell(input, at[row]));
+        Observations { points, values: picked(values), weights: picked(&self.weights) }
     }
 
     pub fn site_count(&self) -> usize {
@@ -171,10 +194,7 @@ impl Rows {
 }
 
 impl Response {
-    fn new(name: String, values: Vec<f64>, warnings: &mut Vec<String>) -> Self {
-        if !varies(&values) {
-            warnings.push(format!("the target `{}` never varies", excerpt(&name)));
-        }
+    pub fn new(name: String, values: Vec<f64>) -> Self {
         let peak = largest(values.iter().copied());
         let size = if peak > 0.0 { peak.log2().floor().clamp(-1000.0, 1023.0).exp2() } else { 1.0 };
         let unit = size * skew_sign(&values);
@@ -183,14 +203,14 @@ impl Response {
 }
 
 fn require_rows(distinct: usize, all: usize, warnings: &[String]) -> Result<()> {
-    if distinct >= MIN_ROWS {
+    if distinct >= MIN_RUNS {
         return Ok(());
     }
     let found = counted(distinct, "usable row");
     let which = if distinct < all { " with distinct inputs" } else { "" };
     let notes: String = warnings.iter().map(|warning| format!("; {warning}")).collect();
     Err(Error::format(format!(
-        "the table has {found}{which}, but a fit needs at least {MIN_ROWS}{notes}"
+        "the table has {found}{which}, but a fit needs at least {MIN_RUNS}{notes}"
     )))
 }
 
@@ -236,10 +256,11 @@ fn usable(
             warnings.push(format!("left out {count} where `{name}` is {fault}: {}", listed(&lost)));
         }
     };
-    for column in columns.inputs.iter().chain(&columns.targets) {
+    for column in columns.inputs.iter().chain(&columns.targets).chain(&columns.weights) {
         leave_out(column, "missing", &f64::is_nan);
         leave_out(column, "infinite", &f64::is_infinite);
     }
+    columns.weights.iter().for_each(|column| leave_out(column, "zero", &|cell| cell == 0.0));
     for column in &columns.targets {
         leave_out(column, "marked as missing", &|cell| missing.contains(&cell));
     }

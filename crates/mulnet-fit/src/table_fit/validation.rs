@@ -2,13 +2,14 @@
 //!
 //! Every kind runs on every fold, which also chooses its own changes of variable. The stages and
 //! the blend that predict a fold are picked on the *other* folds, so the pooled errors are those of
-//! the whole procedure, choice included.
+//! the whole procedure, choice included. Only a process takes its changes and its profile from all the
+//! first rows, since that search is too dear to repeat. Each fold tunes it again.
 
 use std::ops::Range;
 
 use mulnet_linalg::Mat;
 use mulnet_runtime::{
-    base::{error::Result, parallel::thread_count, progress::Watch},
+    base::{error::Result, float::rms, parallel::thread_count, progress::Watch},
     geometry::region::grid_points,
 };
 
@@ -17,7 +18,7 @@ use super::{
     changes::{Changes, may_bend},
     diagnose::spread,
     folds::Fold,
-    rows::Rows,
+    rows::{Response, Rows},
 };
 use crate::{
     chart::change::OutputChange,
@@ -25,7 +26,7 @@ use crate::{
         threads::parallel_map,
         vectors::{add_scaled, dot},
     },
-    regress::{Family, GridFit, Observations, by_columns},
+    regress::{Family, GridFit, Observations, by_columns, kernel::{TUNING_ROWS, Tuning}},
 };
 
 /// All kinds run on this many folds first, or on as many as hold [`PILOT_ROWS`].
@@ -52,6 +53,8 @@ const OWN_ROWS: usize = 1000;
 /// A spline follows noise and makes the network impure, so it must divide the squared error by this,
 /// and on its own.
 const SPLINE_GAIN: f64 = 2.0;
+/// A process that only gives the shape of the error bars is tuned on so many rows.
+const ROWS_FOR_A_BAND: usize = 100;
 /// Blends have weights in multiples of one over this.
 const PARTS: usize = 4;
 /// Each further member of a blend must lower the squared error by this share.
@@ -80,11 +83,13 @@ pub(super) struct Ensemble {
     pub members: Vec<Member>,
     /// Rows, each with a prediction that owes nothing to it.
     pub held_out: Vec<(usize, f64)>,
+    /// Those of the process whose posterior shapes the error bars.
+    pub posterior: (Changes, Tuning),
 }
 
 struct PathPoint {
     shape: Regression,
-    /// Prediction minus truth, at the held-out rows.
+    /// Prediction minus truth at the held-out rows, times their weights.
     errors: Vec<f64>,
     squared_error: f64,
     /// What `squared_error` would be if those rows were fitted like the model's own.
@@ -96,6 +101,8 @@ struct ModelPath {
     kind: Regressor,
     /// For every fold.
     changes: Vec<Changes>,
+    /// That of a process on all rows.
+    tuning: Option<Tuning>,
     paths: Vec<Vec<PathPoint>>,
 }
 
@@ -104,6 +111,13 @@ struct ModelPath {
 struct Share {
     stage: usize,
     weight: f64,
+}
+
+impl Ensemble {
+    /// Its held-out RMS error, in the scaled units of its `target`.
+    pub fn error(&self, rows: &Rows, target: &Response) -> f64 {
+        rms(self.held_out.iter().map(|&(row, found)| rows.weights[row] * (found - target.values[row])))
+    }
 }
 
 impl Member {
@@ -133,7 +147,7 @@ impl Member {
             GridFit::new(&Observations::new(corners, values)).expect("the corners are a grid");
         let (setting, output) = (GridFit::SETTINGS - 1, OutputChange::Plain);
         let shape = Regression::Grid(grid.expansion(setting), setting);
-        Self { shape, changes: Changes { output, ..self.changes }, ..self }
+        Self { shape, changes: Changes { output, is_relative: false, ..self.changes }, ..self }
     }
 }
 
@@ -198,6 +212,8 @@ impl CrossValidation<'_> {
         let is_ample = |&count: &usize| self.held(&all[..count]) >= PILOT_ROWS;
         let pilot = (PILOT_FOLDS..all.len()).find(is_ample).unwrap_or(all.len());
         let [mut entries, behind] = self.pilot(changes, pilot, watch, 0.6 * share)?;
+        let tuned = |entry: &ModelPath| Some((entry.changes[0].clone(), entry.tuning.clone()?));
+        let posterior = entries.iter().chain(&behind).find_map(tuned);
         let step = 0.35 * share / entries.len() as f64;
         for entry in &mut entries {
             self.trace(entry, pilot..all.len(), watch)?;
@@ -221,13 +237,12 @@ impl CrossValidation<'_> {
         let mut held_out = Vec::new();
         for (index, fold) in self.folds.iter().enumerate() {
             let others: Vec<usize> = all.iter().copied().filter(|&other| other != index).collect();
-            let mut predictions: Vec<f64> = fold.test.iter().map(|&row| self.values[row]).collect();
-            for (entry, Share { stage, weight }) in
-                entries.iter().zip(self.blend(&entries, &others))
-            {
-                add_scaled(&mut predictions, weight, &entry.stage(index, stage).errors);
+            let mut errors = vec![0.0; fold.test.len()];
+            for (entry, Share { stage, weight }) in entries.iter().zip(self.blend(&entries, &others)) {
+                add_scaled(&mut errors, weight, &entry.stage(index, stage).errors);
             }
-            held_out.extend(fold.test.iter().copied().zip(predictions));
+            let predict = |(&row, error): (&usize, f64)| (row, self.values[row] + error / self.rows.weights[row]);
+            held_out.extend(fold.test.iter().zip(errors).map(predict));
         }
         watch.progress.stage = "fitting all rows";
         watch.tick()?;
@@ -235,8 +250,12 @@ impl CrossValidation<'_> {
         let winners = winners.filter(|(_, share)| share.weight > 0.0);
         let members =
             parallel_map(self.threads, winners, |(entry, share)| self.finish(entry, share));
+        let posterior = match posterior {
+            Some(found) => found,
+            None => members[0].changes.for_kernel(self.rows, self.values, (ROWS_FOR_A_BAND, false), self.threads, watch)?,
+        };
         watch.progress.fraction = origin + share;
-        Ok(Ensemble { members, held_out })
+        Ok(Ensemble { members, held_out, posterior })
     }
 
     /// The changes of variable of each fold.
@@ -276,7 +295,13 @@ impl CrossValidation<'_> {
                 .map(|square| square * self.held(&folds) as f64);
         let (mut rated, mut leader) = (Vec::new(), f64::INFINITY);
         let mut enter = |kind, changes: &[Changes], watch: &mut Watch| -> Result<f64> {
-            let mut entry = ModelPath { kind, changes: changes.into(), paths: Vec::new() };
+            let mut entry = ModelPath { kind, changes: changes.into(), tuning: None, paths: Vec::new() };
+            if kind == Regressor::Kernel {
+                watch.progress.stage = "tuning a Gaussian process";
+                let (own, tuning) = changes[0].for_kernel(self.rows, self.values, (TUNING_ROWS, true), self.threads, watch)?;
+                let of_fold = |other: &Changes| Changes { range: other.range, ..own.clone() };
+                (entry.changes, entry.tuning) = (changes.iter().map(of_fold).collect(), Some(tuning));
+            }
             self.trace(&mut entry, 0..count, watch)?;
             if entry.paths.is_empty() {
                 return Ok(f64::INFINITY);
@@ -304,7 +329,7 @@ impl CrossValidation<'_> {
                 .filter(|&square| changes[0].output != square && may_bend(self.rows));
             if let Some(output) = square.filter(|_| kind == Regressor::Sparse && error > poor) {
                 let squared: Vec<_> =
-                    changes.iter().map(|c| Changes { output, ..c.clone() }).collect();
+                    changes.iter().map(|c| Changes { output, is_relative: false, ..c.clone() }).collect();
                 let rival = enter(kind, &squared, watch)?;
                 if HOPELESS * rival < error {
                     changes = squared;
@@ -315,9 +340,9 @@ impl CrossValidation<'_> {
             watch.progress.fraction += share / self.kinds.len() as f64;
         }
         let has_chance = |(error, entry): &(f64, ModelPath)| {
-            // A spline is cheap, and the leader's best stage may yet be dropped as doubtful.
+            // A spline and a tuned process are cheap, and the leader's best stage may yet be dropped as doubtful.
             *error <= HOPELESS * leader
-                || entry.kind == Regressor::Spline
+                || matches!(entry.kind, Regressor::Spline | Regressor::Kernel)
                 || (entry.kind == Regressor::Sparse && self.kinds[0] == Regressor::Grid)
         };
         let parts: [Vec<_>; 2] = rated.into_iter().partition(has_chance).into();
@@ -330,17 +355,18 @@ impl CrossValidation<'_> {
 
     /// Runs an entry on more folds side by side, until its stages stop gaining.
     fn trace(&self, entry: &mut ModelPath, folds: Range<usize>, watch: &mut Watch) -> Result<()> {
-        let (kind, changes) = (entry.kind, entry.changes.clone());
+        let (kind, changes, tuning) = (entry.kind, entry.changes.clone(), entry.tuning.clone());
         watch.progress.stage = match kind {
             Regressor::Sparse | Regressor::Grid => "trying polynomials",
             Regressor::Units(Family::Grown) => "trying grown networks",
             Regressor::Units(Family::Ridge) => "trying ridge sums",
+            Regressor::Kernel => "trying a Gaussian process",
             Regressor::Spline => "trying a spline",
         };
         let start = |fold: usize| -> Option<(usize, Stagewise, [Mat<f64>; 2])> {
             let (Fold { train, test }, changes) = (&self.folds[fold], &changes[fold]);
             let seed = self.seed.wrapping_mul(1000).wrapping_add(fold as u64);
-            let learner = kind.start(changes, self.rows, self.values, train, seed)?;
+            let learner = kind.start((changes, tuning.as_ref()), self.rows, self.values, train, seed)?;
             let own = &train[..train.len().min(OWN_ROWS)];
             Some((fold, learner, [test, own].map(|at| changes.points(self.rows, at))))
         };
@@ -361,7 +387,7 @@ impl CrossValidation<'_> {
                 let [errors, own] =
                     [(&points[0], test), (&points[1], train)].map(|(points, at)| {
                         let fitted = changes[fold].undo(shape.predict(points)).into_iter().zip(at);
-                        fitted.map(|(fit, &row)| fit - self.values[row]).collect::<Vec<_>>()
+                        fitted.map(|(fit, &row)| self.rows.weights[row] * (fit - self.values[row])).collect::<Vec<_>>()
                     });
                 let squared_error = dot(&errors, &errors);
                 let own_error = dot(&own, &own) / own.len() as f64 * errors.len() as f64;

@@ -28,6 +28,26 @@ impl HeldOut {
         Self { bound: (rmse * rmse + doubt).sqrt(), errors, order, rmse }
     }
 
+    /// For rows that are means of noisy runs, with these `variances`. Only the error that those do not explain
+    /// counts. Its estimate is unbiased, and spreads at least as normal noise would make it.
+    pub fn of_means(errors: Vec<f64>, variances: &[f64]) -> Self {
+        let excess = || errors.iter().zip(variances).map(|(error, variance)| error * error - variance);
+        let count = errors.len() as f64;
+        let mean = excess().sum::<f64>() / count;
+        let least = std::f64::consts::SQRT_2 * rms(variances.iter().copied());
+        let standard_error = rms(excess().map(|own| own - mean)).max(least) / count.sqrt();
+        // An estimate within its own uncertainty would understate the error.
+        let rmse = mean.max(standard_error).sqrt();
+        let bound = (mean.max(0.0) + HELD_OUT_CONFIDENCE * standard_error).sqrt();
+        Self { rmse, bound, ..Self::new(errors) }
+    }
+
+    /// For a network that is up to `distance` from the one that was tested. The two errors are unrelated as
+    /// a rule, but may add up.
+    pub fn widen(&mut self, distance: f64) {
+        (self.rmse, self.bound) = (self.rmse.hypot(distance), self.bound + distance);
+    }
+
     /// No model is better at fresh rows than at its own, where it has these `residuals`.
     pub fn raise_to(&mut self, residuals: &[f64]) {
         self.rmse = worse(self.rmse, rms(residuals.iter().copied()));

@@ -19,6 +19,8 @@ pub(super) const LEAF_PROBES: f64 = 0.5;
 pub(super) const FLOATS: f64 = 1.1;
 /// The rounding of a chart's layers, which is erratic and differs between processors.
 pub(super) const CHART_ROUNDING: f64 = 2.0;
+/// What a basis leaves of the curves between those that were seen.
+pub(crate) const TRUNCATION: f64 = 3.0;
 /// The largest error of a construction, with one input, two or three, and more.
 pub(super) const CONSTRUCTED: [f64; 3] = [1.05, 1.3, 2.0];
 /// The standard errors that are added to the mean square of held-out rows. Those have also chosen the

@@ -2,7 +2,7 @@
 //!
 //! [`Judge`] does so for a function. Its ways of probing are [`cells`] and [`dense`] for few inputs,
 //! [`many`] for many, [`floats`] for single precision, [`composed`] for the layers of a chart, and
-//! [`regions`] for borders. [`test_set`] and [`held_out`] serve a
+//! [`regions`] for borders. [`field`] sums the errors of a basis and its coefficients. [`test_set`] and [`held_out`] serve a
 //! construction and a table, which have no reference. All margins stand in [`margins`].
 //!
 //! It may use `problem`, `numerics`, `formula`, `chart`, `reference` and `source`.
@@ -12,6 +12,7 @@ mod climb;
 mod composed;
 mod dense;
 mod errors;
+mod field;
 mod floats;
 mod held_out;
 mod importance;
@@ -27,7 +28,9 @@ pub(crate) use self::{
     cells::wary_share,
     composed::Composed,
     errors::{is_met, is_useless},
+    field::field_errors,
     held_out::HeldOut,
+    margins::TRUNCATION,
     judge::{Free, Judge, Judgement},
     many::{Distance, Validation},
     points::probes,

@@ -36,6 +36,14 @@ impl<'a> Watch<'a> {
         Self { progress: Progress::default(), callback, last: Instant::now() }
     }
 
+    /// One for a part of the work, whose own progress is not shown but which can be stopped.
+    pub fn nested(&mut self) -> Watch<'_> {
+        Watch::new(Some(Box::new(|_| match self.tick() {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(_) => ControlFlow::Break(()),
+        })))
+    }
+
     /// Fails if the callback asks to stop. It is cheap enough for inner loops of a microsecond.
     pub fn tick(&mut self) -> Result<()> {
         let Some(callback) = self.callback.as_mut().filter(|_| self.last.elapsed() >= INTERVAL)

@@ -18,7 +18,7 @@ use crate::{
         samples::Sample,
     },
     geometry::domain::{Domain, check_names},
-    model::{Model, Truth, report::Report},
+    model::{Model, Truth, band::Band, report::Report},
     network::{Network, Regions},
 };
 
@@ -48,6 +48,8 @@ struct ModelFile<'a> {
     samples: Cow<'a, [Sample]>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     held_out: Vec<Vec<[f64; 2]>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    band: Option<Cow<'a, Band>>,
     network: Cow<'a, Network>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sides: Option<Sides<'a>>,
@@ -83,12 +85,13 @@ impl Model {
         let Side { network, sides } = Side::of(self.regions());
         ModelFile {
             format: FORMAT.into(),
-            version: least_version(self.domain(), self.report(), self.regions()),
+            version: least_version(self.domain(), self.report(), self.truth(), self.regions()),
             domain: Cow::Borrowed(self.domain()),
             formula: self.truth().formula.clone(),
             report: Cow::Borrowed(self.report()),
             samples: Cow::Borrowed(&self.truth().samples),
             held_out: self.truth().held_out.clone(),
+            band: self.truth().band.as_ref().map(Cow::Borrowed),
             network,
             sides,
         }
@@ -151,11 +154,11 @@ impl Model {
         let contents: ModelFile =
             serde_json::from_slice(text).map_err(|fault| damaged(fault.to_string()))?;
         let ModelFile {
-            version, domain, formula, report, samples, held_out, network, sides, ..
+            version, domain, formula, report, samples, held_out, band, network, sides, ..
         } = contents;
-        let truth = Truth { formula, samples: samples.into_owned(), held_out };
+        let truth = Truth { formula, samples: samples.into_owned(), held_out, band: band.map(Cow::into_owned) };
         let regions = Side { network, sides }.into_regions();
-        if version < least_version(&domain, &report, &regions) {
+        if version < least_version(&domain, &report, &truth, &regions) {
             return Err(damaged("it lacks a bound, or has keys that its version does not".into()));
         }
         validate(&domain, &report, &truth, &regions).map_err(damaged)?;
@@ -163,8 +166,9 @@ impl Model {
     }
 }
 
-fn least_version(domain: &Domain, report: &Report, regions: &Regions) -> u64 {
-    if domain.is_box() && !report.is_newer() && regions.sides.is_none() { 1 } else { 2 }
+fn least_version(domain: &Domain, report: &Report, truth: &Truth, regions: &Regions) -> u64 {
+    let is_newer = report.is_newer() || truth.band.is_some() || regions.sides.is_some();
+    if domain.is_box() && !is_newer { 1 } else { 2 }
 }
 
 fn validate(
@@ -189,6 +193,7 @@ fn validate(
     if !agree {
         return Err("its parts disagree about the inputs or outputs".into());
     }
+    truth.band.iter().try_for_each(|band| band.validate(inputs, outputs.len()))?;
     validate_report(report)
 }
 

@@ -1,8 +1,11 @@
 //! The one result of every method: a domain, a network and a report. It may use `base`,
 //! `geometry`, `accuracy`, `network` and `eval`.
 
+pub mod band;
 pub mod borders;
+pub mod covariance;
 mod file;
+pub mod interval;
 pub mod report;
 
 use std::{
@@ -18,7 +21,7 @@ use crate::{
     },
     eval::{Evaluator, Outside, Points},
     geometry::domain::Domain,
-    model::report::Report,
+    model::{band::Band, report::Report},
     network::{Network, Regions},
 };
 
@@ -56,6 +59,8 @@ pub struct Truth {
     pub samples: Vec<Sample>,
     /// For each target of a table, some true values, each with its held-out prediction.
     pub held_out: Vec<Vec<[f64; 2]>>,
+    /// The error bars of a fit to runs.
+    pub band: Option<Band>,
 }
 
 impl Model {
@@ -180,7 +185,12 @@ impl fmt::Display for Model {
             writeln!(f, "formula    {}", excerpt(formula))?;
         }
         writeln!(f, "inputs     {}", self.domain)?;
-        writeln!(f, "outputs    {}", visible(&self.outputs().join(" ")))?;
+        match self.outputs() {
+            [first, .., last] if self.report.field => {
+                writeln!(f, "outputs    {} to {}", visible(first), visible(last))?
+            }
+            outputs => writeln!(f, "outputs    {}", visible(&outputs.join(" ")))?,
+        }
         let reason =
             self.report.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
         write!(

@@ -8,7 +8,7 @@ use crate::{
     accuracy::{precision::Precision, tolerance::Measure},
     base::{
         error::named_choice,
-        float::{Exact, rounded_up},
+        float::{Exact, rms, rounded_up},
         text::{excerpt, visible},
     },
     geometry::domain::Domain,
@@ -104,6 +104,9 @@ pub struct Report {
     /// Whether the outputs are pairs of a real and an imaginary part.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub complex: bool,
+    /// Whether the outputs are samples of one curve or field, which share the scale of their errors.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub field: bool,
     /// The error that a construction's theorem promises.
     pub bound: Option<f64>,
     /// The mean squared error of a trained network on its training points.
@@ -234,9 +237,23 @@ impl Report {
         self.per_output.iter().max_by(|a, b| share(a).total_cmp(&share(b)))
     }
 
+    /// The outputs of a field as one.
+    #[doc(hidden)]
+    pub fn whole_field(&self) -> Option<OutputReport> {
+        let all = || self.per_output.iter();
+        let worst = all().max_by(|a, b| a.max_abs_error.total_cmp(&b.max_abs_error)).filter(|_| self.field)?;
+        Some(OutputReport {
+            name: format!("a field of {}", counted(all().len(), "value")),
+            rmse: rms(all().map(|output| output.rmse)),
+            noise: worst.noise.map(|_| rms(all().filter_map(|output| output.noise))),
+            r2: None,
+            ..worst.clone()
+        })
+    }
+
     /// Whether it has keys that files of version 1 lack.
     pub(super) fn is_newer(&self) -> bool {
-        self.atol.is_some() || self.complex || self.per_output.iter().any(|own| own.tol.is_some())
+        self.atol.is_some() || self.complex || self.field || self.per_output.iter().any(|own| own.tol.is_some())
     }
 
     /// The tolerances in words, as in `1e-6` or `1e-9 for rho, 1e-4 for h, plus 1e-12`.
@@ -263,6 +280,8 @@ impl Report {
             #[serde(skip_serializing_if = "Option::is_none")]
             complex: Option<bool>,
             #[serde(skip_serializing_if = "Option::is_none")]
+            field: Option<bool>,
+            #[serde(skip_serializing_if = "Option::is_none")]
             regions: Option<()>,
             #[serde(skip_serializing_if = "Option::is_none")]
             borders: Option<[(); 0]>,
@@ -276,6 +295,7 @@ impl Report {
             saved: &saved,
             atol: self.atol.is_none().then_some(()),
             complex: (!self.complex).then_some(false),
+            field: (!self.field).then_some(false),
             regions: self.regions.is_none().then_some(()),
             borders: self.borders.is_empty().then_some([]),
             value_range: &self.value_range,
@@ -354,7 +374,8 @@ impl fmt::Display for Report {
         if let Some(bound) = self.bound {
             write!(f, "; the theorem promises {}", shown(bound))?;
         }
-        for output in &self.per_output {
+        let whole = self.whole_field();
+        for output in whole.as_ref().map_or(&self.per_output[..], std::slice::from_ref) {
             write!(f, "\n           {}: ", output.name.escape_debug())?;
             if measure.is_mean() {
                 write!(f, "RMS error {}", shown(output.rmse))?;
@@ -386,7 +407,7 @@ impl fmt::Display for Report {
                 "\nloss       MSE {train:.1e} on the training points, {test:.1e} on the test points"
             )?;
         }
-        if let (Some(rows), Evidence::CrossValidated) = (self.calls, evidence) {
+        if let (Some(rows), Evidence::CrossValidated, None) = (self.calls, evidence, self.checks) {
             let inputs: Vec<_> = self.inputs.iter().map(|name| excerpt(name)).collect();
             write!(
                 f,
@@ -395,8 +416,10 @@ impl fmt::Display for Report {
                 inputs.join(", ")
             )?;
         } else if let Some(calls) = self.calls {
-            let checks = counted(self.checks.unwrap_or(0), "check");
-            write!(f, "\ncalls      {}, including {checks}", counted(calls, "call"))?;
+            write!(f, "\ncalls      {}", counted(calls, "call"))?;
+            if evidence != Evidence::CrossValidated {
+                write!(f, ", including {}", counted(self.checks.unwrap_or(0), "check"))?;
+            }
         }
         write!(f, "\nsize       {}", counted(self.parameters, "parameter"))?;
         if let Some(pieces) = self.pieces {

@@ -70,6 +70,17 @@ impl Regions {
         Self { network: self.network.clone(), sides: Some(sides.into()) }
     }
 
+    /// With the layers that `append` adds to the outputs of each region, and their outputs.
+    pub fn followed_by(&self, append: &dyn Fn(&mut Builder, &[Value]) -> Vec<Value>) -> Self {
+        let Some(sides) = &self.sides else {
+            let mut builder = Builder::extending(Network::clone(&self.network));
+            let outputs = append(&mut builder, &self.network.outputs);
+            return builder.finish(outputs).without_unused_layers().into();
+        };
+        let sides = sides.each_ref().map(|side| Some(side.as_ref()?.followed_by(append)));
+        Self { network: self.network.clone(), sides: Some(sides.into()) }
+    }
+
     /// With `derive` applied to each region, as a network of the model's own inputs.
     pub fn derived(&self, derive: &dyn Fn(&Network) -> Result<Network>) -> Result<Self> {
         if self.sides.is_none() {

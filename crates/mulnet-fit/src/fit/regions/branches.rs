@@ -129,7 +129,7 @@ impl Branches<'_, '_, '_> {
         let slack = self.tree.sizes.iter().map(share).fold(whole.border, f64::min);
         let mut options = Options::new(whole.chart.domain.clone());
         (options.tol, options.threads) =
-            ((PRECISION[0] * slack).max(PRECISION[1]), self.source.threads);
+            (Some((PRECISION[0] * slack).max(PRECISION[1])), self.source.threads);
         let (problem, mut source) = aside(whole, &options, Function::Formula(deciding))?;
         let fitted = fit_box(&problem, &mut source, &[])?;
         if fitted.unfinished().is_some() || fitted.error() > slack.max(PRECISION[1]) {

@@ -117,7 +117,7 @@ impl Graph<'_> {
             Options::new(self.region.domain(self.base.iter().copied())),
             self.base.len().min(3) - 1,
         );
-        (options.tol, options.measure, options.threads) = (tol, Measure::Absolute, 1);
+        (options.tol, options.measure, options.threads) = (Some(tol), Some(Measure::Absolute), 1);
         (options.checks, options.max_calls) =
             (Some(CHECKS[size] / fewer), Some(MAX_POINTS[size] / fewer));
         aside(self.whole, &options, function)
