@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 import corner_cases
 import range_cases
+import solver_cases
 from case import Case
 from common import publish, table
 from random_cases import KINDS, random_case
@@ -55,6 +56,8 @@ class Trial(NamedTuple):
 
 
 def make_case(kind: str, seed: int) -> Case | range_cases.RangeCase:
+    if kind in solver_cases.KINDS:
+        return solver_cases.KINDS[kind](seed)
     if kind == RANGES:
         return range_cases.range_case(seed)
     return corner_cases.corner_case(seed) if kind == CORNER else random_case(kind, seed)

@@ -41,10 +41,21 @@ def fit_and_check(domain, tol):
 
 
 TWO = {"S": (0.7, 1.3), "T": (0.05, 2)}
-put = fit_and_check(TWO, 1e-5)
-delta = (price(1.001, 1) - price(0.999, 1)) / 0.002
-print(f"Delta at the money: {put.gradient(1, 1)[0]:.3f}; QuantLib has {delta:.3f}\n")
-assert abs(put.gradient(1, 1)[0] - delta) < 0.002
+fit_and_check(TWO, 1e-5)
+
+# Gamma jumps where early exercise starts, so the Greeks are fitted where the put is held.
+HELD = {"S": (0.9, 1.3), "T": (0.25, 2)}
+put = mulnet.fit(price, HELD, gradient_tol=1e-4, hessian_tol=1e-2, vectorized=False, checks=256)
+print(put.report)
+spots, step = np.linspace(0.91, 1.29, 20), 1e-3
+below, at, above = (np.array([price(s + move, 1) for s in spots]) for move in (-step, 0, step))
+delta, gamma = (above - below) / (2 * step), (above - 2 * at + below) / step**2
+errors = [
+    np.abs(put.gradient(spots, 1)[:, 0] - delta).max() / np.abs(delta).max(),
+    np.abs(put.hessian(spots, 1)[:, 0, 0] - gamma).max() / gamma.max(),
+]
+print("Beside QuantLib's differences: delta {:.1e}, gamma {:.1e}\n".format(*errors))
+assert errors[0] <= 1e-4 and errors[1] <= 1e-2
 
 # At early exercise only the curvature jumps, which is not followed among five inputs. So one
 # tensor train must do, and its claim stops at about 1e-3.

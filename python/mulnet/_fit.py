@@ -44,6 +44,10 @@ def fit(
     border: float | None = None,
     tol: Tol | None = _TOL,
     atol: float | None = None,
+    gradient_tol: float | None = None,
+    hessian_tol: float | None = None,
+    increasing: str | Sequence[str] = (),
+    decreasing: str | Sequence[str] = (),
     measure: Literal["scaled", "absolute", "relative", "rms", "l2"] = _MEASURE,
     goal: Literal["speed", "size", "depth"] = "speed",
     smooth: bool = False,
@@ -92,6 +96,11 @@ def fit(
         tol: The error allowed, or a list or dict with one for each output. With a budget or
             noise there is none by default, and the measure is "rms".
         atol: With "relative", the error may be this plus `tol` times |f|, as in `numpy.allclose`.
+        gradient_tol: The share of its own largest size by which each first derivative may err.
+        hessian_tol: The same for second derivatives.
+        increasing: Inputs in which the model must never fall, by its construction. With several
+            outputs, "rho:p" names one of them and an input.
+        decreasing: Inputs in which it must never rise.
         measure: "scaled" is the largest error over max|f|, "absolute" the largest error, "relative"
             the largest over |f| at each point, "rms" the RMS error over the RMS of f, and "l2" the
             RMS error itself.
@@ -164,6 +173,10 @@ def fit(
         "tol": None if tol is None or tol is _TOL else as_tol(tol),
         "atol": None if atol is None else float(atol),
         "measure": None if measure is _MEASURE else str(measure),
+        "gradient_tol": None if gradient_tol is None else float(gradient_tol),
+        "hessian_tol": None if hessian_tol is None else float(hessian_tol),
+        "increasing": as_names(increasing) or [],
+        "decreasing": as_names(decreasing) or [],
         "goal": str(goal),
         "smooth": bool(smooth),
         "prove": bool(prove),

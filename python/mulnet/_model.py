@@ -18,7 +18,7 @@ from ._frames import as_cells, by_label
 from ._inputs import Input
 from ._report import Report, parse_report
 
-Outside = Literal["nan", "clamp", "error"]
+Outside = Literal["nan", "clamp", "error", "extrapolate"]
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,21 @@ class Model(_core.Model):
     Call it with one number or array for each input, by position or by name. Arrays broadcast as in
     a ufunc, and several outputs add a last axis. One frame, row or dict gives them all by label,
     and dates count as seconds since 1970. Points outside the domain give NaN, unless `outside` is
-    "clamp" or "error". Large batches use every core, unless `threads` says otherwise. As in a
-    ufunc, `out` is an array of doubles that takes the result and is returned.
+    "clamp", "extrapolate" or "error". Large batches use every core, unless `threads` says
+    otherwise. As in a ufunc, `out` is an array of doubles that takes the result and is returned.
+    `model["name"]` is a model of that output alone.
     """
+
+    # Indexing by name does not make it a sequence.
+    __iter__ = None
+
+    def __getitem__(self, name: str) -> Model:
+        if not isinstance(name, str):
+            raise TypeError(f"a model is indexed by the name of an output, not by {name!r}")
+        try:
+            return wrapped(self._output(name))
+        except ArgumentError as error:
+            raise KeyError(str(error)) from None
 
     @cached_property
     def report(self) -> Report:
@@ -99,6 +111,31 @@ class Model(_core.Model):
         shape = columns[0].shape + ((len(self.outputs),) if len(self.outputs) > 1 else ())
         return low.reshape(shape)[()], high.reshape(shape)[()]
 
+    def invert(
+        self,
+        input: str,
+        *,
+        tol: float | None = None,
+        measure: Literal["scaled", "absolute", "relative", "rms", "l2"] | None = None,
+        threads: int | None = None,
+    ) -> Model:
+        """The model of `input` as a function of the output, which takes its place.
+
+        No function is called. Values that are never reached are outside the domain.
+
+        Args:
+            input: The name of the input to solve for.
+            tol: The error allowed, with what this model's own does to the root. By default it is
+                1e-6, or what this model allows.
+            measure: By default "relative" if this model's is, and otherwise "scaled".
+            threads: The most to use; by default one for each core.
+
+        Raises:
+            ArgumentError: The model is not monotone in that input. Its `point` shows where.
+            ToleranceError: The tolerance was missed. Its `model` is the best one found.
+        """
+        return checked(_core.invert(self, input, tol, measure, as_count(threads, "threads") or 0))
+
     def prove(self, *, max_seconds: float | None = None, threads: int | None = None) -> Model:
         """The same model, with an error that is proved to hold at every point of the domain.
 
@@ -122,6 +159,7 @@ class Model(_core.Model):
         to: Literal["c", "rust", "python", "onnx", "layers"] | None = None,
         name: str | None = None,
         gradient: bool = False,
+        hessian: bool = False,
         outside: Outside | None = None,
     ) -> None:
         """Writes the model as code or a graph that runs without mulnet.
@@ -132,11 +170,12 @@ class Model(_core.Model):
             to: The target, whatever the file is called.
             name: Of the function; by default `mulnet_` and the stem of the file.
             gradient: Adds a function for the gradient, in C and Rust.
+            hessian: Adds one for the second derivatives too.
             outside: For points outside the domain; "error" is for Python only. By default they give
                 NaN, but the Python of a pure network checks no domain.
         """
-        options = {"to": to, "name": name, "gradient": bool(gradient), "outside": outside}
-        _core.export(self, path, options)
+        derivatives = {"gradient": bool(gradient), "hessian": bool(hessian)}
+        _core.export(self, path, {"to": to, "name": name, "outside": outside, **derivatives})
 
     def plot(self, path: Path | None = None) -> Plot:
         """Draws each output and its error, and writes that to an SVG file if one is named."""

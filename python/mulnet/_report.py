@@ -20,6 +20,10 @@ class OutputReport:
     rmse: float
     r2: float | None
     worst_point: list[float]
+    gradient_error: float | None = None
+    hessian_error: float | None = None
+    increasing: list[str] = dataclasses.field(default_factory=list)
+    decreasing: list[str] = dataclasses.field(default_factory=list)
     noise: float | None
     sobol_first: list[float] | None
     sobol_total: list[float] | None
@@ -49,6 +53,10 @@ class Report:
     atol: float | None = None
     measure: str
     error: float
+    gradient_tol: float | None = None
+    gradient_error: float | None = None
+    hessian_tol: float | None = None
+    hessian_error: float | None = None
     per_output: list[OutputReport]
     limit: str | None
     evidence: str

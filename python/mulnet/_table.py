@@ -43,6 +43,8 @@ def fit_table(
     method: Method | None = None,
     weights: Any = None,
     field: bool = False,
+    increasing: str | Sequence[str] = (),
+    decreasing: str | Sequence[str] = (),
     goal: Literal["speed", "size", "depth"] = "speed",
     smooth: bool = False,
     precision: Literal["f64", "f32"] = "f64",
@@ -76,7 +78,8 @@ def fit_table(
         method: The only kind of model to try.
         weights: What each row's squared error is multiplied by: numbers, or the name of a column.
         field: The targets are samples of one curve or field, with one scale and a reduced basis.
-        goal, smooth, precision, max_levels, max_bytes, processor: As for `fit`.
+        increasing, decreasing, goal, smooth, precision, max_levels, max_bytes, processor: As for
+            `fit`.
         seed: Of the folds, and of the search for units.
         threads: The most to use; by default one for each core. The model is the same.
 
@@ -138,6 +141,8 @@ def fit_table(
         "method": method,
         "weights": weights,
         "field": bool(field),
+        "increasing": as_names(increasing) or [],
+        "decreasing": as_names(decreasing) or [],
         "goal": str(goal),
         "smooth": bool(smooth),
         "precision": str(precision),

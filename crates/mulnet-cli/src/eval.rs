@@ -27,6 +27,9 @@ pub(crate) struct Arguments {
     /// One point, such as x=2.5 y=pi/4 t=2031-03-01T06:00
     #[arg(long, num_args = 1.., conflicts_with = "reading", value_name = "NAME=VALUE")]
     at: Vec<String>,
+    /// Copy the table's own columns before the results
+    #[arg(long)]
+    keep: bool,
     /// Add the first derivatives
     #[arg(long)]
     gradient: bool,
@@ -36,7 +39,7 @@ pub(crate) struct Arguments {
     /// Add the ends of an interval that covers the true function, at a level such as 0.95
     #[arg(long, value_name = "LEVEL")]
     interval: Option<f64>,
-    /// For points outside the domain: nan, clamp (use the nearest point inside) or error
+    /// For points outside the domain: nan, clamp (use the nearest point inside), extrapolate (with the slope there) or error
     #[arg(long, default_value_t)]
     outside: Outside,
     /// The most threads to use [default: one for each core]
@@ -63,16 +66,22 @@ pub(crate) fn run(arguments: Arguments) -> Result {
         interval: arguments.interval.map(|level| (values, level, Vec::new())),
         output: BufWriter::with_capacity(1 << 16, io::stdout().lock()),
         inputs: model.domain().names().len(),
+        kept: Vec::new(),
         rows: 0,
         strays: 0,
     };
     // Derivatives that are refused may have more names than memory can hold.
     printer.parts.iter().try_for_each(|(part, _)| part.rows(&[]).map(drop))?;
-    let header = header(&model, &arguments);
+    let mut header = header(&model, &arguments);
     match &arguments.points {
         None => {
             let point = point(&model, &arguments.at)?;
             printer.evaluate(&point)?;
+            if arguments.keep {
+                let inputs = model.domain().inputs().iter().zip(&point);
+                printer.kept.push(inputs.map(|(input, &x)| input.spelled(x)).collect());
+                header.splice(0..0, model.domain().names().iter().cloned());
+            }
             if header.len() > model.outputs().len() {
                 printer.print_header(&header)?;
             }
@@ -90,11 +99,21 @@ pub(crate) fn run(arguments: Arguments) -> Result {
                 options.open(path)?
             };
             table.select_inputs(model.domain())?;
+            if arguments.keep {
+                header
+                    .splice(0..0, table.header().unwrap_or(model.domain().names()).iter().cloned());
+            }
             let (rows, mut points) =
                 (NUMBERS_PER_CHUNK.div_ceil(printer.inputs + header.len()), Vec::new());
             // The header waits for the first rows, so that a small table with a fault prints nothing.
             let mut header = Some(header);
-            while table.read(rows, &mut points)? > 0 || header.is_some() {
+            while table.read_with_cells(
+                rows,
+                &mut points,
+                arguments.keep.then_some(&mut printer.kept),
+            )? > 0
+                || header.is_some()
+            {
                 printer.evaluate(&points)?;
                 header.take().iter().try_for_each(|header| printer.print_header(header))?;
                 printer.print_rows()?;
@@ -186,8 +205,19 @@ struct Printer<'a> {
     interval: Option<(Evaluation<'a>, f64, Vec<f64>)>,
     output: BufWriter<io::StdoutLock<'static>>,
     inputs: usize,
+    /// The cells that come before the latest results, by row.
+    kept: Vec<Vec<String>>,
     rows: usize,
     strays: usize,
+}
+
+fn csv_line(cells: impl Iterator<Item = String>) -> io::Result<Vec<u8>> {
+    /// A writer is made for each line, so its buffer is no larger than most are.
+    const LINE_BYTES: usize = 256;
+    let mut writer = csv::WriterBuilder::new().buffer_capacity(LINE_BYTES).from_writer(Vec::new());
+    writer.write_record(cells)?;
+    writer.flush()?;
+    Ok(writer.get_ref().clone())
 }
 
 impl Printer<'_> {
@@ -207,20 +237,25 @@ impl Printer<'_> {
     }
 
     fn print_header(&mut self, names: &[String]) -> Result {
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        writer
-            .write_record(names.iter().map(|name| column_heading(name)))
-            .map_err(io::Error::from)?;
-        writer.flush()?;
-        Ok(self.output.write_all(writer.get_ref())?)
+        Ok(self.output.write_all(&csv_line(names.iter().map(|name| column_heading(name)))?)?)
     }
 
     fn print_rows(&mut self) -> Result {
         let mut digits = ryu::Buffer::new();
         let ends = self.interval.iter().map(|(values, _, ends)| (2 * values.width(), ends));
-        let parts: Vec<_> = self.parts.iter().map(|(part, results)| (part.width(), results)).chain(ends).collect();
+        let parts: Vec<_> =
+            self.parts.iter().map(|(part, results)| (part.width(), results)).chain(ends).collect();
         for row in 0..parts[0].1.len() / parts[0].0 {
             let mut separator: &[u8] = b"";
+            if let Some(cells) = self.kept.get(row) {
+                // Text that a spreadsheet would run stays text, as in a heading.
+                let cell = |text: &String| {
+                    if text.parse::<f64>().is_ok() { text.clone() } else { column_heading(text) }
+                };
+                let line = csv_line(cells.iter().map(cell))?;
+                self.output.write_all(&line[..line.len() - 1])?;
+                separator = b",";
+            }
             for &(width, results) in &parts {
                 for &number in &results[row * width..][..width] {
                     self.output.write_all(std::mem::replace(&mut separator, b","))?;
@@ -229,6 +264,7 @@ impl Printer<'_> {
             }
             self.output.write_all(b"\n")?;
         }
+        self.kept.clear();
         Ok(())
     }
 }

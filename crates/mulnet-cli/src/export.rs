@@ -27,7 +27,10 @@ pub(crate) struct Arguments {
     /// Add a function for the gradient, in C and Rust
     #[arg(long)]
     gradient: bool,
-    /// For points outside the domain: nan, clamp, or in Python error [default: nan, but the Python of
+    /// Add one for the second derivatives too
+    #[arg(long)]
+    hessian: bool,
+    /// For points outside the domain: nan, clamp, extrapolate, or in Python error [default: nan, but the Python of
     /// a pure network checks no domain]
     #[arg(long, value_name = "RULE")]
     outside: Option<Outside>,
@@ -40,7 +43,7 @@ Examples:
 
 pub(crate) fn run(arguments: Arguments) -> Result {
     let model = Model::load(&arguments.model)?;
-    let mut export = model.exporter().gradient(arguments.gradient);
+    let mut export = model.exporter().gradient(arguments.gradient).hessian(arguments.hessian);
     export = arguments.to.into_iter().fold(export, Export::to);
     export = arguments.name.into_iter().fold(export, Export::name);
     export = arguments.outside.into_iter().fold(export, Export::outside);

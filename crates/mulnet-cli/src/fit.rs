@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     /// Within this share of a range from a jump or an edge of failure, either side's answer is allowed [default: the tolerance]
     #[arg(long, value_name = "B")]
     border: Option<f64>,
-    /// The error allowed, or one for each output, such as rho=1e-9 h=1e-4 [default: 1e-6; none for a table or a budget]
+    /// The error allowed, or one for each output, such as rho=1e-9 h=1e-4. A table or a budget needs none [default: 1e-6]
     #[arg(long)]
     tol: Vec<String>,
     /// With --measure relative: the error may be this plus the tolerance times |f|
@@ -38,6 +38,18 @@ pub(crate) struct Arguments {
     /// scaled: largest error over max|f|; absolute; relative: over |f| at each point; rms: RMS error over RMS f [default: scaled; rms for a table, a budget or noise]
     #[arg(long)]
     measure: Option<Measure>,
+    /// The share of its own largest size by which each first derivative may err
+    #[arg(long, value_name = "G")]
+    gradient_tol: Option<f64>,
+    /// The same for second derivatives
+    #[arg(long, value_name = "H")]
+    hessian_tol: Option<f64>,
+    /// Inputs in which the model must never fall. With several outputs, OUTPUT:INPUT names one
+    #[arg(long, num_args = 1.., value_name = "INPUT", value_delimiter = ',')]
+    increasing: Vec<String>,
+    /// Inputs in which it must never rise
+    #[arg(long, num_args = 1.., value_name = "INPUT", value_delimiter = ',')]
+    decreasing: Vec<String>,
     /// speed: fastest to evaluate; size: fewest parameters; depth: only sums and products, in the fewest levels
     #[arg(long, default_value_t)]
     goal: Goal,
@@ -131,6 +143,8 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     if arguments.table.table.is_some() {
         let mut fit = TableFit::new()
             .field(arguments.field)
+            .increasing(arguments.increasing)
+            .decreasing(arguments.decreasing)
             .goal(arguments.goal)
             .smooth(arguments.smooth)
             .precision(arguments.precision)
@@ -157,8 +171,14 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     }
     arguments.delivery.check()?;
     for (noun, path) in [("journal", &arguments.journal), ("starting runs", &arguments.start)] {
-        if path.as_ref().zip(arguments.delivery.output.as_ref()).is_some_and(|(path, output)| is_same_file(path, output)) {
-            return Err(Failure::usage(format!("the model would overwrite the {noun}; give them different names")));
+        if path
+            .as_ref()
+            .zip(arguments.delivery.output.as_ref())
+            .is_some_and(|(path, output)| is_same_file(path, output))
+        {
+            return Err(Failure::usage(format!(
+                "the model would overwrite the {noun}; give them different names"
+            )));
         }
     }
     let mut display = if arguments.command.is_some() {
@@ -173,6 +193,8 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
         .smooth(arguments.smooth)
         .prove(arguments.prove)
         .noisy(arguments.noisy)
+        .increasing(arguments.increasing)
+        .decreasing(arguments.decreasing)
         .field(arguments.field)
         .precision(arguments.precision)
         .seed(arguments.seed)
@@ -183,6 +205,8 @@ pub(crate) fn run(mut arguments: Arguments) -> Result {
     fit = dependent.into_iter().fold(fit, |fit, [name, low, high]| fit.between(name, low, high));
     fit = arguments.condition.as_deref().map(str::trim).into_iter().fold(fit, Fit::r#where);
     fit = arguments.border.into_iter().fold(fit, Fit::border);
+    fit = arguments.gradient_tol.into_iter().fold(fit, Fit::gradient_tol);
+    fit = arguments.hessian_tol.into_iter().fold(fit, Fit::hessian_tol);
     fit = arguments.atol.into_iter().fold(fit, Fit::atol);
     fit = arguments.measure.into_iter().fold(fit, Fit::measure);
     fit = arguments.method.into_iter().fold(fit, Fit::method);

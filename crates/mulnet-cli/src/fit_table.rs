@@ -12,11 +12,13 @@ use crate::{
 };
 
 /// The options of `fit` that have no meaning for a table.
-const FOR_FUNCTIONS: [&str; 16] = [
+const FOR_FUNCTIONS: [&str; 18] = [
     "condition",
     "failures",
     "border",
     "atol",
+    "gradient_tol",
+    "hessian_tol",
     "formula",
     "command",
     "ask",

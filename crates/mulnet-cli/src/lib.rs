@@ -9,6 +9,7 @@ mod failure;
 mod fit;
 mod fit_table;
 mod inspect;
+mod invert;
 mod progress;
 mod prove;
 mod train;
@@ -44,6 +45,8 @@ enum Command {
     Experiment(experiment::Arguments),
     /// Evaluate a model at a point, or at the rows of a table
     Eval(eval::Arguments),
+    /// Solve a model for one of its inputs
+    Invert(invert::Arguments),
     /// Describe a model
     Info(inspect::Info),
     /// Draw a model and its error as SVG
@@ -70,6 +73,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Train(arguments) => train::run(*arguments),
         Command::Experiment(arguments) => experiment::run(arguments),
         Command::Eval(arguments) => eval::run(arguments),
+        Command::Invert(arguments) => invert::run(arguments),
         Command::Info(arguments) => inspect::info(arguments),
         Command::Plot(arguments) => inspect::plot(arguments),
         Command::Prove(arguments) => prove::run(arguments),

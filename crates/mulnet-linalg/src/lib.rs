@@ -7,7 +7,10 @@
 mod householder;
 
 pub use faer::{Mat, MatMut, MatRef};
-use faer::{Side, linalg::solvers::{DenseSolveCore, Solve}};
+use faer::{
+    Side,
+    linalg::solvers::{DenseSolveCore, Solve},
+};
 
 use self::householder::Qr;
 

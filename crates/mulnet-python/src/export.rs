@@ -16,6 +16,7 @@ pub(crate) struct Options {
     to: Option<String>,
     name: Option<String>,
     gradient: bool,
+    hessian: bool,
     outside: Option<String>,
 }
 
@@ -26,7 +27,7 @@ pub(crate) fn export(
     path: PathBuf,
     options: Options,
 ) -> PyResult<()> {
-    let mut export = model.inner.exporter().gradient(options.gradient);
+    let mut export = model.inner.exporter().gradient(options.gradient).hessian(options.hessian);
     export = options.name.into_iter().fold(export, Export::name);
     let outside = options.outside.as_deref().map(choice).transpose()?;
     export = outside.into_iter().fold(export, Export::outside);

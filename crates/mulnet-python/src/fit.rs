@@ -22,6 +22,10 @@ pub(crate) struct Options {
     border: Option<f64>,
     tol: Option<Tol>,
     atol: Option<f64>,
+    gradient_tol: Option<f64>,
+    hessian_tol: Option<f64>,
+    increasing: Vec<String>,
+    decreasing: Vec<String>,
     measure: Option<String>,
     goal: String,
     smooth: bool,
@@ -89,6 +93,8 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
         let mut fit = Fit::new(domain(options.on)?)
             .noisy(options.noisy)
             .field(options.field)
+            .increasing(options.increasing)
+            .decreasing(options.decreasing)
             .failures(choice(&options.failures)?)
             .goal(choice(&options.goal)?)
             .smooth(options.smooth)
@@ -110,7 +116,8 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
             Some(Start::Runs(points, values)) => fit.start_runs(points, values),
             Some(Start::File(path)) => fit.start(path),
         };
-        fit = options.measure.as_deref().map(choice).transpose()?.into_iter().fold(fit, Fit::measure);
+        fit =
+            options.measure.as_deref().map(choice).transpose()?.into_iter().fold(fit, Fit::measure);
         fit = options.budget.into_iter().fold(fit, Fit::budget);
         fit = options.jobs.filter(|_| options.command.is_none()).into_iter().fold(fit, Fit::jobs);
         fit = options
@@ -119,6 +126,8 @@ pub(crate) fn fit(py: Python<'_>, options: Options) -> PyResult<Model> {
             .fold(fit, |fit, (name, low, high)| fit.between(&name, low, high));
         fit = options.condition.as_deref().into_iter().fold(fit, Fit::r#where);
         fit = options.border.into_iter().fold(fit, Fit::border);
+        fit = options.gradient_tol.into_iter().fold(fit, Fit::gradient_tol);
+        fit = options.hessian_tol.into_iter().fold(fit, Fit::hessian_tol);
         fit = options.atol.into_iter().fold(fit, Fit::atol);
         fit = options.outputs.into_iter().fold(fit, Fit::outputs);
         fit = options.checks.into_iter().fold(fit, Fit::checks);

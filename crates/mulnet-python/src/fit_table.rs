@@ -29,6 +29,8 @@ pub(crate) struct Options {
     method: Option<String>,
     weights: Option<String>,
     field: bool,
+    increasing: Vec<String>,
+    decreasing: Vec<String>,
     goal: String,
     smooth: bool,
     precision: String,
@@ -53,6 +55,8 @@ pub(crate) fn fit_table(
             .missing(options.missing)
             .measure(choice(&options.measure)?)
             .field(options.field)
+            .increasing(options.increasing)
+            .decreasing(options.decreasing)
             .goal(choice(&options.goal)?)
             .smooth(options.smooth)
             .precision(choice(&options.precision)?)

@@ -6,6 +6,7 @@ mod errors;
 mod export;
 mod fit;
 mod fit_table;
+mod invert;
 mod methods;
 mod model;
 mod options;
@@ -52,6 +53,7 @@ fn native_module(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit::reads_inputs, module)?)?;
     module.add_function(wrap_pyfunction!(fit_table::fit_table, module)?)?;
     module.add_function(wrap_pyfunction!(instruction_set, module)?)?;
+    module.add_function(wrap_pyfunction!(invert::invert, module)?)?;
     module.add_function(wrap_pyfunction!(prove::prove, module)?)?;
     module.add_function(wrap_pyfunction!(train::train, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)

@@ -66,7 +66,7 @@ impl Model {
 
     /// The network's exact derivatives, of shape (..., outputs, inputs).
     ///
-    /// One output drops its axis. The tolerance covers values only.
+    /// One output drops its axis. Only a `gradient_tol` of the fit covers their error.
     #[pyo3(
         signature = (*inputs, **keywords),
         text_signature = "($self, /, *inputs, outside='nan', threads=None, out=None, **named)"
@@ -118,6 +118,10 @@ impl Model {
         let (points, outside) = (points.as_array().to_vec(), choice(outside)?);
         let ends = py.detach(|| self.inner.evaluation().outside(outside).interval(&points, level));
         Ok(<[_; 2]>::from(ends.map_err(raise)?).map(|end| PyArray1::from_vec(py, end)))
+    }
+
+    fn _output(&self, name: &str) -> PyResult<Self> {
+        self.inner.output(name).map(Self::from).map_err(raise)
     }
 
     fn _domain(&self) -> Vec<Range> {

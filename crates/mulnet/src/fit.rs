@@ -2,7 +2,12 @@
 
 use std::path::PathBuf;
 
-use mulnet_fit::{formula::Formula, job::run, problem::{Options, Start}, source::Function};
+use mulnet_fit::{
+    formula::Formula,
+    job::run,
+    problem::{Options, Start},
+    source::Function,
+};
 
 use crate::{
     Batch, Bound, Cause, Complex64, Domain, Error, Failures, FitError, Goal, Measure, Method,
@@ -134,6 +139,15 @@ impl<'a> Fit<'a> {
         atol: f64,
         /// How the error is measured: by default scaled, and as an RMS with a budget or noise.
         measure: Measure,
+        /// The share of its own largest size by which each first derivative may err.
+        gradient_tol: f64,
+        /// The same for second derivatives.
+        hessian_tol: f64,
+        /// Inputs in which the model must never fall, by its construction. With several outputs, `rho:p`
+        /// names one of them and an input.
+        increasing: impl IntoIterator<Item = impl Into<String>> => strings(increasing),
+        /// Inputs in which it must never rise.
+        decreasing: impl IntoIterator<Item = impl Into<String>> => strings(decreasing),
         /// What a failed call means. By default it ends the fit.
         failures: Failures,
         /// Within this share of a range from a jump or an edge of failure, either side's answer is allowed.

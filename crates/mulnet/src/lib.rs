@@ -37,6 +37,8 @@ pub mod build;
 mod export;
 #[cfg(feature = "fit")]
 mod fit;
+#[cfg(feature = "fit")]
+mod inverse;
 mod model;
 #[cfg(feature = "fit")]
 mod prove;
@@ -88,6 +90,7 @@ pub use crate::train::Train;
 #[cfg(feature = "fit")]
 pub use crate::{
     fit::{Fit, Outputs},
+    inverse::Inverse,
     prove::Proof,
     table_fit::TableFit,
 };

@@ -26,6 +26,11 @@ impl Model {
         self.0.outputs()
     }
 
+    /// A model of the output `name` alone.
+    pub fn output(&self, name: &str) -> Result<Self> {
+        self.0.output(name).map(Self)
+    }
+
     /// The error, its evidence, and the size of the network.
     pub fn report(&self) -> &Report {
         self.0.report()
@@ -201,7 +206,14 @@ impl fmt::Display for FitError {
                 let (report, worst) = (model.report(), model.report().worst_output());
                 let Report { limit, error, .. } = report;
                 let tol = worst.and_then(|worst| report.tol_of(worst)).unwrap_or(0.0);
+                let are_values_met =
+                    report.per_output.iter().all(|own| Some(own.error) <= report.tol_of(own));
+                let is_for_derivatives = report.gradient_error > report.gradient_tol
+                    || report.hessian_error > report.hessian_tol;
                 match worst.filter(|worst| worst.tol.is_some()) {
+                    _ if are_values_met && is_for_derivatives => {
+                        write!(f, "a tolerance on the derivatives was not met")?
+                    }
                     Some(worst) => write!(
                         f,
                         "the tolerance {tol:e} of `{}` was not met: its error is {}",

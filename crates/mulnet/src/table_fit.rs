@@ -8,7 +8,9 @@ use mulnet_fit::{
 };
 use mulnet_runtime::base::error::Result;
 
-use crate::{Domain, FitError, Goal, Measure, Method, Model, Precision, Processor, setters::strings};
+use crate::{
+    Domain, FitError, Goal, Measure, Method, Model, Precision, Processor, setters::strings,
+};
 
 /// The options of a fit to a table. End with one of the `run` methods.
 ///
@@ -48,6 +50,11 @@ impl<'a> TableFit<'a> {
         weights: impl Into<String> => weights.into(),
         /// The targets are samples of one curve or field. They share one scale and a reduced basis.
         field: bool,
+        /// Inputs in which the model must never fall, by its construction. With several outputs, `rho:p`
+        /// names one of them and an input.
+        increasing: impl IntoIterator<Item = impl Into<String>> => strings(increasing),
+        /// Inputs in which it must never rise.
+        decreasing: impl IntoIterator<Item = impl Into<String>> => strings(decreasing),
         /// What the network should be best at.
         goal: Goal,
         /// Allows only sums and products.

@@ -48,7 +48,7 @@ pub(super) fn source_and_header(job: &Job) -> Result<[String; 2]> {
     // The source repeats the declarations, so that it compiles alone and under any file name.
     let macros = template.fill("macros", &[("f", &suffix), ("F", &suffix.to_uppercase())]);
     let mut parts = vec![opening.clone(), declarations.clone(), macros, functions];
-    parts.extend(template.gradient(job));
+    parts.extend(template.derivatives(job));
     parts.push(template.fill("entries", &[("BLOCKS", &blocks)]));
     parts.extend(template.scalar(job, |name| format!("{real} {name}")));
     parts.push(template.fill("end", &[]));
@@ -68,7 +68,7 @@ impl C {
     /// The tables and functions of one network, the part of a batch that takes blocks of points, and
     /// the numbers that a point keeps on the stack.
     fn functions(&self, job: &Job, template: &Template) -> Result<(String, String, usize)> {
-        let (values, slopes) = Routine::for_job(job)?;
+        let (values, derivatives) = Routine::for_job(job)?;
         let mut parts = vec![
             loops::domain(job, self),
             values.tables(self),
@@ -89,8 +89,8 @@ impl C {
             });
             blocks += &template.fill("blocks", &[("LANES", &lanes)]);
         }
-        if let Some(slopes) = &slopes {
-            parts.extend([slopes.tables(self), slopes.functions(job, self, "slope", 1)]);
+        for (derived, role) in &derivatives {
+            parts.extend([derived.tables(self), derived.functions(job, self, role, 1)]);
         }
         Ok((parts.join("\n"), blocks, values.reals_per_point()))
     }
@@ -106,7 +106,8 @@ impl C {
             _ => format!("\n    {}", parameters.join(",\n    ")),
         };
         let more = [
-            (job.gradient, "declare gradient"),
+            (job.order > 0, "declare gradient"),
+            (job.order > 1, "declare hessian"),
             (job.model.outputs().len() == 1, "declare scalar"),
         ];
         let more = more.iter().filter(|part| part.0);

@@ -52,7 +52,8 @@ pub(super) struct Job<'a> {
     pub spans: Vec<Span>,
     pub name: String,
     pub precision: Precision,
-    pub gradient: bool,
+    /// The highest order of the derivatives that get a function.
+    pub order: usize,
     pub outside: Option<Outside>,
 }
 
@@ -72,9 +73,14 @@ impl Job<'_> {
             spans,
             name,
             precision: self.precision,
-            gradient: false,
+            order: 0,
             outside,
         }
+    }
+
+    /// The orders of the derivatives, with what their functions are named by.
+    pub fn derivatives(&self) -> impl Iterator<Item = (usize, &'static str)> + use<> {
+        (1..=self.order).zip(["slope", "curvature"])
     }
 
     pub fn input_names(&self) -> &[String] {
@@ -95,7 +101,7 @@ impl Job<'_> {
         let own =
             |input: &Input| if input.is_whole() { 1.5 / self.precision.epsilon() } else { 0.0 };
         let has_any =
-            inputs.iter().any(Input::is_whole) && self.spans == self.model.domain().spans();
+            inputs.iter().any(Input::is_whole) && self.spans.iter().any(|&span| span != Span::ALL);
         inputs.iter().map(own).filter(|_| has_any).collect()
     }
 
@@ -109,10 +115,14 @@ impl Job<'_> {
             shifter == 0.0 || 3.0 * high.max(-low) < shifter
         };
         self.domain().into_iter().zip(self.shifters()).all(can_round)
+            && self.domain().into_iter().all(|[low, high, _, scale]| {
+                [low, high, scale].iter().all(|x| fits(x) || x.abs() == f64::MAX)
+            })
             && self
-                .domain()
-                .into_iter()
-                .all(|[low, high, _, scale]| [low, high, scale].iter().all(fits))
-            && self.network().layers.iter().all(|layer| layer.has_only(fits))
+                .regions
+                .nodes()
+                .iter()
+                .flat_map(|node| &node.network.layers)
+                .all(|layer| layer.has_only(fits))
     }
 }

@@ -45,13 +45,14 @@ pub struct Export<'a> {
     target: Option<Target>,
     name: Option<String>,
     gradient: bool,
+    hessian: bool,
     outside: Option<Outside>,
 }
 
 impl<'a> Export<'a> {
     #[doc(hidden)]
     pub fn new(model: &'a Model) -> Self {
-        Self { model, target: None, name: None, gradient: false, outside: None }
+        Self { model, target: None, name: None, gradient: false, hessian: false, outside: None }
     }
 
     /// The form to write, whatever the file is called.
@@ -67,6 +68,11 @@ impl<'a> Export<'a> {
     /// Adds a function for the gradient, in C and Rust.
     pub fn gradient(self, gradient: bool) -> Self {
         Self { gradient, ..self }
+    }
+
+    /// Adds one for the second derivatives, and that for the gradient.
+    pub fn hessian(self, hessian: bool) -> Self {
+        Self { hessian, ..self }
     }
 
     /// What to do about points outside the domain: by default, give NaN. Only Python can fail. The
@@ -112,28 +118,30 @@ impl<'a> Export<'a> {
     }
 
     fn job(&self, path: &Path, target: Target) -> Result<Job<'_>> {
+        self.model.check_outside(self.outside.unwrap_or_default())?;
+        let extrapolates = self.outside == Some(Outside::Extrapolate) && target != Target::Layers;
+        let evaluated = if extrapolates { self.model.extrapolating()? } else { self.model };
         let job = Job {
             model: self.model,
-            regions: self.model.regions(),
-            spans: self.model.domain().spans().to_vec(),
+            regions: evaluated.regions(),
+            spans: evaluated.domain().spans().to_vec(),
             name: names::of_function(self.name.as_deref(), path, target)?,
             precision: self.model.report().precision,
-            gradient: self.gradient,
+            order: if self.hessian { 2 } else { usize::from(self.gradient) },
             outside: self.outside,
         };
-        self.model.check_outside(self.outside.unwrap_or_default())?;
         let fault = match (target, self.outside) {
             (Target::Layers, _) if job.regions.sides.is_some() => {
                 "a model with regions has no plain layers, since those cannot branch"
             }
-            (Target::Python | Target::Onnx | Target::Layers, _) if self.gradient => {
-                "only C and Rust exports can have a gradient"
+            (Target::Python | Target::Onnx | Target::Layers, _) if job.order > 0 => {
+                "only C and Rust exports can have a gradient or a Hessian"
             }
             (Target::Layers, Some(_)) => {
                 "plain layers check no domain, so `outside` has no meaning"
             }
             (Target::C | Target::Rust | Target::Onnx, Some(Outside::Error)) => {
-                "only a Python export can fail outside the domain; choose `nan` or `clamp`"
+                "only a Python export can fail outside the domain; choose `nan`, `clamp` or `extrapolate`"
             }
             _ if target != Target::Layers && !job.is_in_range() => {
                 "the model has numbers beyond the range of floats; fit it with the precision `f64`"

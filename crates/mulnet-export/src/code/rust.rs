@@ -16,15 +16,18 @@ pub(super) fn module(job: &Job) -> Result<String> {
         let forks = Forks::new(job, rust)?;
         (vec![forks.text], forks.kernels, 1, "point")
     } else {
-        let (values, slopes) = Routine::for_job(job)?;
+        let (values, derivatives) = Routine::for_job(job)?;
         let (mut body, lanes) =
             (vec![loops::domain(job, rust), values.tables(rust)], values.lanes());
         body.push(values.functions(job, rust, "point", 1));
         body.push(values.functions(job, rust, "block", lanes));
-        if let Some(slopes) = &slopes {
-            body.extend([slopes.tables(rust), slopes.functions(job, rust, "slope", 1)]);
+        for (derived, role) in &derivatives {
+            body.extend([derived.tables(rust), derived.functions(job, rust, role, 1)]);
         }
-        let kernels = [values].into_iter().chain(slopes).flat_map(|routine| routine.kernels);
+        let kernels = [values]
+            .into_iter()
+            .chain(derivatives.into_iter().map(|own| own.0))
+            .flat_map(|routine| routine.kernels);
         (body, kernels.collect(), lanes, "block")
     };
     let template =
@@ -32,7 +35,7 @@ pub(super) fn module(job: &Job) -> Result<String> {
     let mut parts =
         Vec::from_iter(template.scalar(job, |name| format!("{name}: {}", job.precision)));
     parts.push(template.fill("entries", &[("LANES", &lanes), ("BLOCK", &block)]));
-    parts.extend(template.gradient(job));
+    parts.extend(template.derivatives(job));
     parts.push(template.fill("parts", &[("BODY", &body.join("\n"))]));
 
     let mut lines = heading(job, true);

@@ -83,10 +83,17 @@ impl Template {
         })
     }
 
-    /// The function for the gradient in C or Rust, if it is wanted.
-    pub fn gradient(&self, job: &Job) -> Option<String> {
-        let clamped = if job.clamps() { self.fill("clamped", &[]) } else { String::new() };
-        job.gradient.then(|| self.fill("gradient", &[("CLAMPED", &clamped)]))
+    /// The functions for the derivatives that are wanted.
+    pub fn derivatives(&self, job: &Job) -> Vec<String> {
+        let function = |name: &str| {
+            let clamped = if job.clamps() {
+                self.fill(&format!("clamped {name}"), &[])
+            } else {
+                String::new()
+            };
+            self.fill(name, &[("CLAMPED", &clamped)])
+        };
+        ["gradient", "hessian"].into_iter().take(job.order).map(function).collect()
     }
 
     /// The function of plain numbers in C or Rust, if there is one output.
@@ -153,12 +160,22 @@ pub(super) fn heading(job: &Job, checks_domain: bool) -> Vec<String> {
         let atol = report.atol.map(|atol| format!(", with atol {atol:e},")).unwrap_or_default();
         lines.push(format!("tolerance  {tol:e}{atol} {}", if met { "met" } else { "NOT MET" }));
     }
+    for (name, error) in [("gradient", report.gradient_error), ("hessian", report.hessian_error)] {
+        lines.extend(
+            error.map(|error| {
+                format!("{name:11}{} of each derivative's largest size", shown(error))
+            }),
+        );
+    }
     lines.push(format!("evidence   {}", report.evidence));
     lines.push(format!("size       {}", counted(report.parameters, "parameter")));
     lines.push(String::new());
     lines.push(String::from(match job.outside.unwrap_or_default() {
         _ if !checks_domain => "The domain is not checked. Outside it, the values soon explode.",
         Outside::Clamp => "A point outside the domain gives the value at the nearest point inside.",
+        Outside::Extrapolate => {
+            "Outside the domain, it goes on with the value and slope at the border."
+        }
         Outside::Error => "A point outside the domain raises ValueError.",
         _ => "A point outside the domain gives NaN.",
     }));

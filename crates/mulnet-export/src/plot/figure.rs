@@ -269,7 +269,9 @@ impl Panel {
             let drawn = match mark {
                 Mark::Line => chart.draw_series(runs.map(|run| PathElement::new(run, line)))?,
                 Mark::Dashes => chart.draw_series(DashedLineSeries::new(placed, 6, 4, line))?,
-                Mark::Band => chart.draw_series([Polygon::new(placed, colour.mix(BAND_OPACITY))])?,
+                Mark::Band => {
+                    chart.draw_series([Polygon::new(placed, colour.mix(BAND_OPACITY))])?
+                }
                 Mark::Dots => chart.draw_series(
                     placed.into_iter().map(|point| Circle::new(point, 2, colour.filled())),
                 )?,
@@ -277,7 +279,8 @@ impl Panel {
             if !series.label.is_empty() {
                 // A long stroke, two short ones, a dot, or a bar.
                 let [first, second] =
-                    [[(0, 18), (0, 18)], [(0, 7), (11, 18)], [(7, 11), (7, 11)], [(0, 9), (9, 18)]][mark as usize];
+                    [[(0, 18), (0, 18)], [(0, 7), (11, 18)], [(7, 11), (7, 11)], [(0, 9), (9, 18)]]
+                        [mark as usize];
                 let style = match mark {
                     Mark::Dots => colour.stroke_width(4),
                     Mark::Band => colour.mix(BAND_OPACITY).stroke_width(10),

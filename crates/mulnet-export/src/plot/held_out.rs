@@ -16,16 +16,19 @@ use super::{
 /// For each target, its held-out predictions against the truth and their residuals. Then come the responses.
 pub(super) fn figure(model: &Model) -> Result<Figure> {
     let report = model.report();
-    let mut all: Vec<Panel> = report.per_output.iter().zip(&model.truth().held_out).flat_map(panels).collect();
+    let mut all: Vec<Panel> =
+        report.per_output.iter().zip(&model.truth().held_out).flat_map(panels).collect();
     for output in 0..report.outputs.len() {
         if all.len() <= 2 * MAX_ROWS {
             all.extend(response::panels(model, output)?);
         }
     }
-    let rows = counted(report.calls.unwrap_or(0), if report.checks.is_some() { "call" } else { "row" });
+    let rows =
+        counted(report.calls.unwrap_or(0), if report.checks.is_some() { "call" } else { "row" });
     let cut = if all.len() > 2 * MAX_ROWS { " (first panels only)" } else { "" };
     all.truncate(2 * MAX_ROWS);
-    let title = format!("{rows}: cross-validated {} error {}{cut}", report.measure, shown(report.error));
+    let title =
+        format!("{rows}: cross-validated {} error {}{cut}", report.measure, shown(report.error));
     Ok(Figure { title, columns: 2, panels: all })
 }
 

@@ -2,8 +2,8 @@
 //!
 //! It uses no other folder of this crate.
 
-pub mod figure;
 mod field;
+pub mod figure;
 mod held_out;
 mod response;
 mod view;

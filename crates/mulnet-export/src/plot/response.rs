@@ -26,7 +26,11 @@ pub(super) fn anchor(model: &Model, views: &[Input]) -> Result<(Vec<f64>, &'stat
 }
 
 /// The area between two curves.
-pub(super) fn band(x: &[f64], low: impl Iterator<Item = f64>, high: impl Iterator<Item = f64>) -> Trace {
+pub(super) fn band(
+    x: &[f64],
+    low: impl Iterator<Item = f64>,
+    high: impl Iterator<Item = f64>,
+) -> Trace {
     let upper: Vec<_> = x.iter().copied().zip(high).collect();
     let outline = x.iter().copied().zip(low).chain(upper.into_iter().rev());
     Trace::new("95% interval", Mark::Band, 0, outline.collect())
@@ -34,14 +38,16 @@ pub(super) fn band(x: &[f64], low: impl Iterator<Item = f64>, high: impl Iterato
 
 /// One panel for each input.
 pub(super) fn panels(model: &Model, output: usize) -> Result<Vec<Panel>> {
-    let (views, name, outputs) = (view::views(model), &model.outputs()[output], model.outputs().len());
+    let (views, name, outputs) =
+        (view::views(model), &model.outputs()[output], model.outputs().len());
     let (anchor, others) = anchor(model, &views)?;
     let panel = |(axis, view): (usize, &Input)| {
         let mut axes: Vec<Vec<f64>> = anchor.iter().map(|&x| vec![x]).collect();
         axes[axis] = view::even_points(view, POINTS);
         axes[axis].dedup();
         let (x, points) = (&axes[axis], grid_points(&axes));
-        let (values, (low, high)) = (model.eval(&points)?, model.evaluation().interval(&points, LEVEL)?);
+        let (values, (low, high)) =
+            (model.eval(&points)?, model.evaluation().interval(&points, LEVEL)?);
         let curve = x.iter().copied().zip(column(&values, output, outputs)).collect();
         let mut series = vec![
             band(x, column(&low, output, outputs), column(&high, output, outputs)),
@@ -50,8 +56,17 @@ pub(super) fn panels(model: &Model, output: usize) -> Result<Vec<Panel>> {
         if axis > 0 {
             series[0].label.clear();
         }
-        let title = if views.len() == 1 { name.clone() } else { format!("{name} with the other inputs {others}") };
-        Ok(Panel::new(title, view::scale(&model.domain().names()[axis], view), Scale::linear(name), series))
+        let title = if views.len() == 1 {
+            name.clone()
+        } else {
+            format!("{name} with the other inputs {others}")
+        };
+        Ok(Panel::new(
+            title,
+            view::scale(&model.domain().names()[axis], view),
+            Scale::linear(name),
+            series,
+        ))
     };
     let mut panels: Vec<Panel> = views.iter().enumerate().map(panel).collect::<Result<_>>()?;
     // On one scale, the panels show which inputs matter.

@@ -3,6 +3,7 @@
 use mulnet_runtime::base::error::ErrorKind;
 
 use super::{
+    amplification,
     proof::Lessons,
     recipe::{self, Recipe},
     report::{self, Outcome},
@@ -109,10 +110,15 @@ pub(super) fn attempt(
         source.progress().stage = "shaping";
         source.progress().fraction = SHAPING_STARTS;
         let judge = &mut checked.judge;
-        let mut best =
-            shaping::shape(problem, recipe, source, judge, lessons.share.unwrap_or(1.0))?;
+        let mut best = match problem.checks_derivatives()
+            && checked.stops.iter().all(Stop::is_floor)
+        {
+            true => amplification::shape(problem, recipe, source, judge)?,
+            false => shaping::shape(problem, recipe, source, judge, lessons.share.unwrap_or(1.0))?,
+        };
         checked.stops.extend(judge.stop());
         if checked.stops.iter().any(Stop::is_unfinished)
+            && problem.trends.is_empty()
             && let Some(plane) = shape::plane(problem, &judge.for_a_plane(source)?)
             && problem.max_bytes.is_none_or(|most| shape::bytes(problem, &plane.network) <= most)
             && let Some(judgement) = judge.prefer(&plane.network, &best.0.network, source)?

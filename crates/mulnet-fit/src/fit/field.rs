@@ -28,7 +28,7 @@ use crate::{
 /// The curves of the first basis. They double until fresh ones are held too, up to the second number.
 const PILOT: [usize; 2] = [32, 512];
 /// The shares of the tolerance that the basis may leave of its own curves, and of any other.
-const LEFT: [f64; 2] = [0.02, 0.08];
+const LEFT: [f64; 2] = [0.03, 0.08];
 /// The share for the coefficients. With the margin on what the basis leaves, it makes less than 1.
 const FOR_COEFFICIENTS: f64 = 0.97 - TRUNCATION * LEFT[1];
 /// The fits that may be given up for a better basis.
@@ -83,7 +83,10 @@ impl Curves<'_> {
         for curve in self.all.chunks(self.values) {
             whole.project(curve, |index, rest| left[index] = left[index].max(self.norm(rest)));
         }
-        let last = left.iter().position(|&left| left <= LEFT[0] * self.allowed()).unwrap_or(whole.len() - 1);
+        let last = left
+            .iter()
+            .position(|&left| left <= LEFT[0] * self.allowed())
+            .unwrap_or(whole.len() - 1);
         Ok((whole.truncated(last + 1), left[last]))
     }
 }
@@ -98,13 +101,20 @@ fn pilot<'a>(problem: &'a Problem, source: &mut Source) -> Result<Curves<'a>> {
     let (mut pairs, mut even) = (0..most.min(PILOT[0] / 2), Vec::new());
     while !pairs.is_empty() {
         let basis = (!curves.all.is_empty()).then(|| curves.basis()).transpose()?;
-        let [own, outer] = [&pool.even, &pool.outer].map(|set| set[pairs.start.min(set.len())..pairs.end.min(set.len())].concat());
+        let [own, outer] = [&pool.even, &pool.outer]
+            .map(|set| set[pairs.start.min(set.len())..pairs.end.min(set.len())].concat());
         let fresh = source.attempt(&[&own[..], &outer].concat(), true)?;
-        even.extend(fresh[..own.len() / problem.domain.dimension() * values].iter().filter(|value| value.is_finite()));
+        even.extend(
+            fresh[..own.len() / problem.domain.dimension() * values]
+                .iter()
+                .filter(|value| value.is_finite()),
+        );
         curves.size.rms = rms(even.iter().copied());
         curves.add(&fresh);
         let is_held = |(basis, _): (Basis, f64)| {
-            !fresh.chunks(values).any(|curve| curves.project(&basis, curve).1 > LEFT[1] * curves.allowed())
+            !fresh
+                .chunks(values)
+                .any(|curve| curves.project(&basis, curve).1 > LEFT[1] * curves.allowed())
         };
         if basis.is_some_and(is_held) {
             break;
@@ -118,17 +128,23 @@ fn pilot<'a>(problem: &'a Problem, source: &mut Source) -> Result<Curves<'a>> {
 }
 
 /// The problem of the coefficients, which together may err by `allowed`.
-fn of_coefficients(problem: &Problem, basis: &Basis, allowed: f64, calls: usize) -> Result<Problem> {
-    let (tols, measure): (Vec<f64>, _) = if problem.tolerance.measure.is_mean() {
-        (vec![allowed / (basis.len() as f64).sqrt(); basis.len()], Measure::L2)
-    } else {
-        let shares: Vec<f64> = (0..basis.len()).map(|index| largest(basis.component(index).iter().copied()).recip()).collect();
-        let sum = largest(basis.spread(&shares));
-        (shares.iter().map(|share| allowed * share / sum).collect(), Measure::Absolute)
+fn of_coefficients(
+    problem: &Problem,
+    basis: &Basis,
+    allowed: f64,
+    calls: usize,
+) -> Result<Problem> {
+    let (gain, measure) = match problem.tolerance.measure.is_mean() {
+        true => ((basis.len() as f64).sqrt(), Measure::L2),
+        false => (largest(basis.spread(&vec![1.0; basis.len()])), Measure::Absolute),
     };
-    let tols = tols.into_iter().map(|tol| tol.max(f64::MIN_POSITIVE)).collect();
+    let tol = (allowed / gain).max(f64::MIN_POSITIVE);
     let budget = problem.budget.with_calls(calls);
-    let mut inner = problem.within(&problem.chart.domain, budget, Allowances::new(1.0, tols, None, measure)?);
+    let mut inner = problem.within(
+        &problem.chart.domain,
+        budget,
+        Allowances::new(tol, Vec::new(), None, measure)?,
+    );
     inner.outputs = Some((1..=basis.len()).map(|index| format!("c{index}")).collect());
     (inner.max_bytes, inner.max_levels) = basis.leaves(problem.max_bytes, problem.max_levels);
     Ok(inner)
@@ -143,8 +159,14 @@ struct Seen {
     strays: Vec<f64>,
 }
 
-/// Fits the coefficients of `basis`, unless it leaves more than `bearable` of a curve.
-fn fit_coefficients(inner: &Problem, source: &mut Source, (curves, basis): (&Curves, &Basis), bearable: f64) -> (Result<Outcome>, Seen) {
+/// Fits the coefficients of `basis`, unless it leaves more than `bearable` of a curve. With `places`, it fits
+/// those of its cardinal basis.
+fn fit_coefficients(
+    inner: &Problem,
+    source: &mut Source,
+    (curves, basis, places): (&Curves, &Basis, Option<&[usize]>),
+    bearable: f64,
+) -> (Result<Outcome>, Seen) {
     let (mut constraints, threads) = (std::mem::take(&mut source.constraints), source.threads);
     source.restrict(0, inner.budget.deadlines[1]);
     let (outer, mut seen) = (RefCell::new(source), Seen::default());
@@ -153,10 +175,16 @@ fn fit_coefficients(inner: &Problem, source: &mut Source, (curves, basis): (&Cur
         for curve in values.chunks(curves.values) {
             let (own, left) = curves.project(basis, curve);
             if left.is_finite() {
-                (seen.left, seen.peak) = (seen.left.max(left), seen.peak.max(largest(curve.iter().copied())));
+                (seen.left, seen.peak) =
+                    (seen.left.max(left), seen.peak.max(largest(curve.iter().copied())));
                 seen.strays.extend(curve.iter().filter(|_| left > bearable));
             }
-            coefficients.extend(own);
+            match places {
+                Some(places) => {
+                    coefficients.extend(places.iter().map(|&place| basis.offset_at(&own, place)))
+                }
+                None => coefficients.extend(own),
+            }
         }
         if !seen.strays.is_empty() {
             return Err(Halt::from(Stop::Components(basis.len())).into());
@@ -178,19 +206,27 @@ fn fit_coefficients(inner: &Problem, source: &mut Source, (curves, basis): (&Cur
 
 pub(crate) fn fit(problem: &Problem, source: &mut Source) -> Result<Outcome> {
     let mut curves = pilot(problem, source)?;
-    let most = if problem.budget.has_default_calls { MAX_VALUES / curves.values } else { usize::MAX };
+    let most =
+        if problem.budget.has_default_calls { MAX_VALUES / curves.values } else { usize::MAX };
     let mut restarts = 0;
     let (basis, mut outcome, seen) = loop {
         let (basis, left) = curves.basis()?;
         // Where the basis is the limit, finer coefficients would be wasted.
         let allowed = (FOR_COEFFICIENTS * curves.allowed()).max(TRUNCATION * left);
-        let inner = of_coefficients(problem, &basis, allowed, source.calls_left().min(most))?;
-        let may_restart = restarts < RESTARTS && basis.len() < MAX_COMPONENTS && source.calls_left() > source.calls();
-        let bearable = if may_restart { (LEFT[1] * curves.allowed()).max(2.0 * left) } else { f64::INFINITY };
-        let (outcome, mut seen) = fit_coefficients(&inner, source, (&curves, &basis), bearable);
+        let (cardinal, places) =
+            (!problem.tolerance.measure.is_mean()).then(|| basis.cardinal()).unzip();
+        let last = cardinal.unwrap_or_else(|| basis.clone());
+        let inner = of_coefficients(problem, &last, allowed, source.calls_left().min(most))?;
+        let may_restart = restarts < RESTARTS
+            && basis.len() < MAX_COMPONENTS
+            && source.calls_left() > source.calls();
+        let bearable =
+            if may_restart { (LEFT[1] * curves.allowed()).max(2.0 * left) } else { f64::INFINITY };
+        let (outcome, mut seen) =
+            fit_coefficients(&inner, source, (&curves, &basis, places.as_deref()), bearable);
         if seen.strays.is_empty() {
             seen.left = seen.left.max(left);
-            break (basis, outcome?, seen);
+            break (last, outcome?, seen);
         }
         seen.strays.truncate(PILOT[1] * curves.values);
         curves.add(&seen.strays);
@@ -202,10 +238,17 @@ pub(crate) fn fit(problem: &Problem, source: &mut Source) -> Result<Outcome> {
     checks.points = outcome.samples.iter().flat_map(|sample| &sample.point).copied().collect();
     source.restrict(0, None);
     checks.values = source.raw(&checks.points)?;
-    let errors: Vec<f64> = outcome.per_output.iter().zip(&outcome.sizes).map(|(own, size)| own.error * size.weight).collect();
+    let errors: Vec<f64> = outcome
+        .per_output
+        .iter()
+        .zip(&outcome.sizes)
+        .map(|(own, size)| own.error * size.weight)
+        .collect();
     let peaks: Vec<f64> = outcome.sizes.iter().map(|size| size.peak).collect();
-    outcome.regions = outcome.regions.followed_by(&|builder, coefficients| basis.append(builder, coefficients));
-    let found = Evaluator::on(outcome.regions.clone(), domain).values(&checks.points, source.threads);
+    outcome.regions =
+        outcome.regions.followed_by(&|builder, coefficients| basis.append(builder, coefficients));
+    let found =
+        Evaluator::on(outcome.regions.clone(), domain).values(&checks.points, source.threads);
     let size = Size {
         peak: curves.size.peak.max(seen.peak),
         rms: if checks.len() > 0 { rms(checks.values.iter().copied()) } else { curves.size.rms },
@@ -236,7 +279,11 @@ pub(crate) fn fit(problem: &Problem, source: &mut Source) -> Result<Outcome> {
         outcome.stops.insert(0, Stop::Components(basis.len()));
     }
     Ok(Outcome {
-        reason: format!("{}, with coefficients as {}", counted(basis.len(), "component"), outcome.reason),
+        reason: format!(
+            "{}, with coefficients as {}",
+            counted(basis.len(), "component"),
+            outcome.reason
+        ),
         per_output,
         sizes: vec![size; curves.values],
         checks: outcome.checks.min(source.calls()),

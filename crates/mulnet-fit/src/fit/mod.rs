@@ -2,11 +2,15 @@
 //!
 //! [`recipe`] chooses how to go about a box, and [`driver`] follows a recipe for any number of inputs.
 //! [`regions`] parts a domain into such boxes, where it has borders. A [`field`] is fitted by its
-//! coefficients, and [`reshape`] takes a network for the function. It may use `chart`, `formula`,
+//! coefficients, and [`reshape`] takes a network for the function. [`derivatives`] and [`amplification`] hold
+//! derivatives to their tolerances, and [`monotone`] lays out a network that cannot step back. It may use `chart`, `formula`,
 //! `problem`, `regress`, `source`, `verify`, `learn`, `shape` and `prove`.
 
+mod amplification;
+pub(crate) mod derivatives;
 mod driver;
 pub(crate) mod field;
+pub(crate) mod monotone;
 mod proof;
 mod recipe;
 mod regions;
@@ -16,5 +20,5 @@ mod run;
 mod shaping;
 mod speed;
 
-pub(crate) use self::{proof::Prover, reshape::reshape, run::to_tolerance};
 pub use self::speed::speed_warning;
+pub(crate) use self::{proof::Prover, reshape::reshape, run::to_tolerance};

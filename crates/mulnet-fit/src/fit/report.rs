@@ -92,6 +92,7 @@ pub(crate) fn model(
 ) -> Model {
     let tolerance = problem.tolerance;
     problem.allowances.assign(&mut outcome.per_output, &outcome.sizes);
+    problem.trends.describe(&problem.chart.domain, &mut outcome.per_output);
     let mut warnings = source.warnings();
     for (index, (output, size)) in outcome.per_output.iter().zip(&outcome.sizes).enumerate() {
         if matches!(size.role, Role::Underflowing(_)) && source.has_underflowed(index) {
@@ -116,6 +117,8 @@ pub(crate) fn model(
         reason: Some(outcome.reason),
         warnings,
         borders: outcome.borders,
+        gradient_tol: problem.derivative_tols[0],
+        hessian_tol: problem.derivative_tols[1],
         atol: problem.allowances.atol,
         complex: source.is_complex(),
         field: problem.is_field,

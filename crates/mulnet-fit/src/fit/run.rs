@@ -13,7 +13,11 @@ use crate::{
     source::Source,
 };
 
-pub(crate) fn to_tolerance(problem: &Problem, source: &mut Source, mut prover: Option<Prover>) -> Result<Outcome> {
+pub(crate) fn to_tolerance(
+    problem: &Problem,
+    source: &mut Source,
+    mut prover: Option<Prover>,
+) -> Result<Outcome> {
     if problem.failures != Failures::Stop || !source.constraints.is_empty() {
         source.restrict(0, problem.budget.deadlines[0]);
         source.find_a_value(problem.seed)?;

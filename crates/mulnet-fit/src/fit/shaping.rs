@@ -1,11 +1,14 @@
 //! Shaping and judging in turn, until a network passes and keeps to the limit of bytes.
 
-use mulnet_runtime::base::error::Result;
+use mulnet_runtime::{
+    accuracy::precision::Precision,
+    base::error::{Error, Result},
+};
 
-use super::recipe::Recipe;
+use super::{monotone, recipe::Recipe};
 use crate::{
-    problem::{Problem, Stop},
-    shape::{self, Shaped, bytes},
+    problem::{Goal, Problem, Stop},
+    shape::{self, Shaped, Shaper, bytes},
     source::Source,
     verify::{Judge, Judgement},
 };
@@ -46,6 +49,65 @@ pub(super) fn shape(
     Ok(best)
 }
 
+/// A network that takes this `room`, as a share of the tolerance.
+pub(super) fn network(
+    problem: &Problem,
+    recipe: &Recipe,
+    source: &mut Source,
+    judge: &mut Judge,
+    room: f64,
+) -> Result<Shaped> {
+    /// The share of the room for the network that a monotone one is made from, whose errors it amplifies.
+    const FOR_THE_ORIGINAL: f64 = 0.04;
+    let (tolerance, shapers) = (source.tolerance, &recipe.shapers[..]);
+    if problem.trends.is_empty() {
+        return shape::shape(
+            problem,
+            shapers,
+            judge.reference(),
+            (room, tolerance.tol),
+            source.watch(),
+        );
+    }
+    let free = Problem {
+        goal: Goal::Speed,
+        precision: Precision::F64,
+        max_bytes: None,
+        ..problem.clone()
+    };
+    let shapers: Vec<Shaper> =
+        shapers.iter().copied().filter(|shaper| !matches!(shaper, Shaper::Units(_))).collect();
+    let original = shape::shape(
+        &free,
+        &shapers,
+        judge.reference(),
+        (FOR_THE_ORIGINAL * room, tolerance.tol),
+        source.watch(),
+    )?;
+    let (names, sizes) =
+        (problem.output_names(source.outputs(), source.is_complex()), judge.sizes());
+    let share = (1.0 - 3.0 * FOR_THE_ORIGINAL) * room;
+    let allowed = |output: usize, value: f64| share * tolerance.allowed(sizes[output], value);
+    let (shaped, fall) = monotone::lay_out(
+        problem,
+        &original.network,
+        (&names, &allowed),
+        Some(2.0 / share),
+        source.watch(),
+    )?;
+    match fall {
+        // No monotone function is within the tolerance of both its ends.
+        Some(fall) if fall.excess * share > 2.0 => {
+            let message = format!(
+                "{}, which is more than twice the tolerance",
+                fall.describe(&problem.chart.domain, &names)
+            );
+            Err(Error::argument(message).at(&fall.points[1]))
+        }
+        _ => Ok(shaped),
+    }
+}
+
 struct Shaping<'a, 'source, 'judge> {
     problem: &'a Problem,
     recipe: &'a Recipe,
@@ -61,9 +123,7 @@ impl Shaping<'_, '_, '_> {
 
     /// A network that takes `factor` times the room.
     fn shape(&mut self, factor: f64) -> Result<Shaped> {
-        let allowed = (factor * self.room, self.source.tolerance.tol);
-        let (shapers, watch) = (&self.recipe.shapers, self.source.watch());
-        shape::shape(self.problem, shapers, self.judge.reference(), allowed, watch)
+        network(self.problem, self.recipe, self.source, self.judge, factor * self.room)
     }
 
     fn judged(&mut self, shaped: Shaped) -> Result<(Shaped, Judgement)> {

@@ -3,6 +3,7 @@
 //! It uses no other folder of this crate.
 
 mod complex;
+mod derivatives;
 mod functions;
 mod parse;
 mod steps;

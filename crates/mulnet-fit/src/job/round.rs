@@ -19,7 +19,7 @@ use crate::{
     problem::Problem,
     regress::{
         Observations, by_columns,
-        kernel::{design, search},
+        kernel::{Tuned, design, search},
     },
     source::Source,
 };
@@ -30,6 +30,8 @@ pub(super) const MAX_CHOSEN: usize = 400;
 const MAX_RUNS: usize = 3500;
 /// The even candidates, which also stand for the domain, and the outer ones beside those that are chosen.
 const CANDIDATES: usize = 512;
+/// With fewer runs a tuning may be far off, so a process that knows nothing has a say too.
+const SURE_RUNS: usize = 25;
 /// More outputs are replaced by so many of their principal components.
 const MAX_GUIDES: usize = 3;
 
@@ -41,12 +43,19 @@ fn guides(runs: &Samples, is_field: bool) -> Vec<Vec<f64>> {
             let deviation = moments(column(&runs.values, output, count)).1.max(f64::MIN_POSITIVE);
             values.iter_mut().skip(output).step_by(count).for_each(|value| *value /= deviation);
         }
-        let Some(basis) = Basis::new(&values, count).map(|basis| basis.truncated(MAX_GUIDES)) else { return Vec::new() };
-        (values, count) = (values.chunks(count).flat_map(|curve| basis.project(curve, |_, _| ())).collect(), basis.len());
+        let Some(basis) = Basis::new(&values, count).map(|basis| basis.truncated(MAX_GUIDES))
+        else {
+            return Vec::new();
+        };
+        (values, count) = (
+            values.chunks(count).flat_map(|curve| basis.project(curve, |_, _| ())).collect(),
+            basis.len(),
+        );
     }
     let scaled = |index: usize| {
         let (own, peak) = (column(&values, index, count), largest(column(&values, index, count)));
-        (moments(own.clone()).1 > f64::EPSILON * peak).then(|| own.map(|value| value / peak).collect())
+        (moments(own.clone()).1 > f64::EPSILON * peak)
+            .then(|| own.map(|value| value / peak).collect())
     };
     (0..count).filter_map(scaled).collect()
 }
@@ -74,7 +83,8 @@ pub(super) fn choose<'a>(
 
     // The order in which the calls came must not matter.
     let mut order: Vec<usize> = (0..worked.len()).collect();
-    order.sort_by(|&a, &b| worked.point(a).partial_cmp(worked.point(b)).expect("points are finite"));
+    order
+        .sort_by(|&a, &b| worked.point(a).partial_cmp(worked.point(b)).expect("points are finite"));
     random.shuffle(&mut order);
     let mut runs = Samples::empty(worked.inputs, worked.outputs);
     order.into_iter().for_each(|index| runs.extend(worked.point(index), worked.values_at(index)));
@@ -88,13 +98,23 @@ pub(super) fn choose<'a>(
     }));
     changes.dedup();
     let open = Vec::from_iter(candidates.iter().copied().flatten().copied());
-    let [points, failed, open] = [&runs.points[..], failed, &open].map(|all| by_columns(all, runs.inputs));
+    let [points, failed, open] =
+        [&runs.points[..], failed, &open].map(|all| by_columns(all, runs.inputs));
     let (threads, mut doubts) = (source.threads, Vec::new());
     for values in guides(&runs, problem.is_field) {
         let outputs = OutputChange::possible(values.iter().copied());
         let rows = Observations::new(points.clone(), values);
         let tuned = search(&rows, (&changes, &outputs), threads, source.watch())?;
         doubts.extend(design::Doubt::new(tuned, (&rows, &failed), &open, even.len()));
+    }
+    if runs.len() < SURE_RUNS && !doubts.is_empty() {
+        let rows = Observations::new(points, vec![0.0; runs.len()]);
+        doubts.extend(design::Doubt::new(
+            Tuned::rough(changes.swap_remove(0)),
+            (&rows, &failed),
+            &open,
+            even.len(),
+        ));
     }
     let count = if doubts.is_empty() { 0 } else { count };
     let chosen = design::choose(&mut doubts, candidates.len(), count, source.watch())?;

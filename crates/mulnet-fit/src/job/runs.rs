@@ -32,26 +32,68 @@ pub(super) fn part(runs: &Samples) -> (Samples, Vec<f64>) {
 
 /// The options of a table that stand for those of a function. They have no tolerance.
 pub(super) fn table_options<'a>(options: &Options) -> TableFitOptions<'a> {
-    let Options { method, field, goal, smooth, precision, max_levels, max_bytes, processor, seed, threads, .. } = *options;
-    let on = Some(options.domain.clone());
-    TableFitOptions { on, method, field, goal, smooth, precision, max_levels, max_bytes, processor, seed, threads, ..TableFitOptions::default() }
+    let Options {
+        method,
+        field,
+        goal,
+        smooth,
+        precision,
+        max_levels,
+        max_bytes,
+        processor,
+        seed,
+        threads,
+        ..
+    } = *options;
+    let (on, increasing, decreasing) =
+        (Some(options.domain.clone()), options.increasing.clone(), options.decreasing.clone());
+    TableFitOptions {
+        on,
+        increasing,
+        decreasing,
+        method,
+        field,
+        goal,
+        smooth,
+        precision,
+        max_levels,
+        max_bytes,
+        processor,
+        seed,
+        threads,
+        ..TableFitOptions::default()
+    }
 }
 
 /// The same with the tolerance, if one was given.
-pub(super) fn judged_options<'a>(options: &Options, problem: &Problem, source: &Source) -> Result<TableFitOptions<'a>> {
+pub(super) fn judged_options<'a>(
+    options: &Options,
+    problem: &Problem,
+    source: &Source,
+) -> Result<TableFitOptions<'a>> {
     let measure = problem.tolerance.measure;
     if source.is_complex() && measure == Measure::L2 && options.has_tolerance() {
-        return Err(Error::argument("with a budget or noise, a tolerance on complex values needs the measure `rms`"));
+        return Err(Error::argument(
+            "with a budget or noise, a tolerance on complex values needs the measure `rms`",
+        ));
     }
     let parts = 1 + usize::from(source.is_complex());
     let names = problem.outputs.as_deref().unwrap_or_default();
     let tols = options.tols.as_ref().map(|tols| tols.in_order(names)).transpose()?;
-    let tols = tols.map(|tols| Tolerances::InOrder(tols.into_iter().flat_map(|tol| vec![tol; parts]).collect()));
+    let tols = tols.map(|tols| {
+        Tolerances::InOrder(tols.into_iter().flat_map(|tol| vec![tol; parts]).collect())
+    });
     Ok(TableFitOptions { tol: options.tol, tols, measure: Some(measure), ..table_options(options) })
 }
 
 /// Fits `runs`, which all have values. The line of each is its index.
-pub(super) fn fit(options: &TableFitOptions, problem: &Problem, source: &mut Source, runs: &Samples, how: (&Origin, bool)) -> Result<Fitted> {
+pub(super) fn fit(
+    options: &TableFitOptions,
+    problem: &Problem,
+    source: &mut Source,
+    runs: &Samples,
+    how: (&Origin, bool),
+) -> Result<Fitted> {
     let domain = &problem.chart.domain;
     if runs.len() < least_runs(domain) {
         return Err(source.too_many_failures(runs.len(), least_runs(domain)));
@@ -61,10 +103,19 @@ pub(super) fn fit(options: &TableFitOptions, problem: &Problem, source: &mut Sou
         cells: column(&runs.points, index, runs.inputs).collect(),
         labels: domain.inputs()[index].labels().into(),
     };
-    let target = |(index, name)| Column { name, cells: column(&runs.values, index, runs.outputs).collect(), labels: Vec::new() };
+    let target = |(index, name)| Column {
+        name,
+        cells: column(&runs.values, index, runs.outputs).collect(),
+        labels: Vec::new(),
+    };
     let columns = Columns {
         inputs: domain.names().iter().enumerate().map(input).collect(),
-        targets: problem.output_names(runs.outputs, source.is_complex()).into_iter().enumerate().map(target).collect(),
+        targets: problem
+            .output_names(runs.outputs, source.is_complex())
+            .into_iter()
+            .enumerate()
+            .map(target)
+            .collect(),
         weights: None,
         are_named: true,
         lines: (0..runs.len()).collect(),
@@ -74,7 +125,12 @@ pub(super) fn fit(options: &TableFitOptions, problem: &Problem, source: &mut Sou
 }
 
 /// From the model of the table of runs to that of the function.
-pub(super) fn finish(model: Model, problem: &Problem, source: &mut Source, formula: Option<&str>) -> Result<Model> {
+pub(super) fn finish(
+    model: Model,
+    problem: &Problem,
+    source: &mut Source,
+    formula: Option<&str>,
+) -> Result<Model> {
     let (mut report, mut regions) = (model.report.clone(), model.regions().clone());
     if !source.constraints.is_empty() {
         (regions, report.borders) = confined(&model, source)?;
@@ -85,7 +141,9 @@ pub(super) fn finish(model: Model, problem: &Problem, source: &mut Source, formu
     let truth = Truth { formula: formula.map(Into::into), ..model.truth().clone() };
     let model = Model::new(model.domain().clone(), regions, report, truth);
     match problem.max_bytes {
-        Some(most) if model.nbytes() > most && model.report.met != Some(false) => Err(Error::argument(Stop::TooLarge(most).to_string())),
+        Some(most) if model.nbytes() > most && model.report.met != Some(false) => {
+            Err(Error::argument(Stop::TooLarge(most).to_string()))
+        }
         _ => Ok(model),
     }
 }

@@ -30,7 +30,8 @@ pub(crate) fn minimise(
     };
     let (mut stalls, mut is_scaled) = (0, false);
     for _ in 0..steps {
-        let is_held = |i: usize| point[i] == if gradient[i] > 0.0 { bounds[i].low } else { bounds[i].high };
+        let is_held =
+            |i: usize| point[i] == if gradient[i] > 0.0 { bounds[i].low } else { bounds[i].high };
         let free = |vector: &[f64]| -> Vec<f64> {
             (0..count).map(|i| if is_held(i) { 0.0 } else { vector[i] }).collect()
         };
@@ -38,10 +39,12 @@ pub(crate) fn minimise(
         let full = (MAX_STEP / largest(uphill.iter().copied())).min(1.0);
         let found = (0..RETREATS).find_map(|retreats| {
             let length = full / 3f64.powi(retreats as i32);
-            let next: Vec<f64> = (0..count).map(|i| bounds[i].clamp(point[i] - length * uphill[i])).collect();
+            let next: Vec<f64> =
+                (0..count).map(|i| bounds[i].clamp(point[i] - length * uphill[i])).collect();
             let step: Vec<f64> = next.iter().zip(&point).map(|(to, from)| to - from).collect();
             let (lower, slopes) = function(&next)?;
-            (lower < value + SUFFICIENT * dot(&step, &gradient).min(0.0)).then_some((next, step, lower, slopes))
+            (lower < value + SUFFICIENT * dot(&step, &gradient).min(0.0))
+                .then_some((next, step, lower, slopes))
         });
         let Some((next, step, lower, slopes)) = found else { break };
         let change: Vec<f64> = slopes.iter().zip(&gradient).map(|(to, from)| to - from).collect();
@@ -75,7 +78,10 @@ mod tests {
     fn it_finds_the_floor_of_a_curved_valley_and_stops_at_a_bound() {
         let rosenbrock = |p: &[f64]| {
             let (off, along) = (p[1] - p[0] * p[0], 1.0 - p[0]);
-            Some((100.0 * off * off + along * along, vec![-400.0 * off * p[0] - 2.0 * along, 200.0 * off]))
+            Some((
+                100.0 * off * off + along * along,
+                vec![-400.0 * off * p[0] - 2.0 * along, 200.0 * off],
+            ))
         };
         for (high, expected) in [(5.0, [1.0, 1.0]), (0.5, [0.5, 0.25])] {
             let bounds = [Span { low: -5.0, high }, Span { low: -5.0, high: 5.0 }];

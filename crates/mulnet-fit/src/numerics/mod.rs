@@ -3,6 +3,7 @@
 //! It uses no other folder of this crate.
 
 pub(crate) mod bfgs;
+pub(crate) mod bspline;
 pub mod chebyshev;
 pub mod decay;
 pub mod levenberg;

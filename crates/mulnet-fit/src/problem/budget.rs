@@ -104,7 +104,8 @@ impl Budget {
         }
         // A large budget leaves room for them anyway, and a small one has better uses.
         let vertices = 1usize.checked_shl(inputs as u32).filter(|&count| {
-            !has_grid && count <= (VERTICES_PER_CHECK * checks).min(calls.saturating_sub(reserve + 1) / 4)
+            !has_grid
+                && count <= (VERTICES_PER_CHECK * checks).min(calls.saturating_sub(reserve + 1) / 4)
         });
         let for_checks = reserve.max(checks + 2 * vertices.unwrap_or(0));
         // The rest of a formula's budget is for searching, which stores nothing.

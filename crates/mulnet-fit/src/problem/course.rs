@@ -1,13 +1,13 @@
 //! The ways in which a fit may spend its calls, and the options that each cannot honour.
 
 use mulnet_runtime::{
-    accuracy::tolerance::Measure,
+    accuracy::{precision::Precision, tolerance::Measure},
     base::error::{Error, Result},
     geometry::{domain::Domain, input::Input},
     model::report::counted,
 };
 
-use super::options::{Failures, Method, Options};
+use super::options::{Failures, Goal, Method, Options};
 
 /// With fewer runs, folds would have nothing to learn from.
 pub(crate) const MIN_RUNS: usize = 5;
@@ -44,11 +44,69 @@ impl Course {
         let measure = options.chosen_measure();
         if options.field {
             const SHARED: &str = "its values share one scale and one tolerance";
-            refuse("`field`", &[
-                (prove, "a proof", "its basis is not proved"),
-                (measure == Measure::Relative, "the measure `relative`", SHARED),
-                (options.tols.is_some(), "a tolerance for each output", SHARED),
-            ])?;
+            refuse(
+                "`field`",
+                &[
+                    (prove, "a proof", "its basis is not proved"),
+                    (measure == Measure::Relative, "the measure `relative`", SHARED),
+                    (options.tols.is_some(), "a tolerance for each output", SHARED),
+                ],
+            )?;
+        }
+        for (name, tol) in
+            [("gradient-tol", options.gradient_tol), ("hessian-tol", options.hessian_tol)]
+        {
+            let Some(tol) = tol else { continue };
+            if !(f64::EPSILON..1.0).contains(&tol) {
+                return Err(Error::argument(format!(
+                    "{name} is a share of a derivative's size, from 2.2e-16 to 1, not {tol}"
+                )));
+            }
+            const UNCHECKED: &str = "its derivatives are not checked";
+            refuse(
+                &format!("`{name}`"),
+                &[
+                    (
+                        budget.is_some() || noisy,
+                        "a budget or noise",
+                        "scattered runs say too little of derivatives",
+                    ),
+                    (
+                        measure.is_mean(),
+                        &format!("the measure `{measure}`"),
+                        "it lets the values err in narrow places",
+                    ),
+                    (options.field, "`field`", UNCHECKED),
+                    (prove, "a proof", "only values are proved"),
+                    (options.precision != Precision::F64, "single precision", UNCHECKED),
+                    (
+                        matches!(method, Some(Method::Ridge | Method::Grown)),
+                        "that `method`",
+                        "it cannot come close enough",
+                    ),
+                ],
+            )?;
+            options.domain.refuse_unless(&format!("`{name}`"), |input| !input.is_infinite())?;
+        }
+        if options.is_monotone() {
+            const PIECES: &str = "the guarantee comes from pieces";
+            refuse(
+                "`increasing` or `decreasing`",
+                &[
+                    (options.smooth, "`smooth`", PIECES),
+                    (
+                        options.goal == Goal::Depth || options.max_levels.is_some(),
+                        "the goal `depth` or max-levels",
+                        PIECES,
+                    ),
+                    (options.field, "`field`", "a basis has no such guarantee"),
+                    (
+                        matches!(method, Some(Method::Ridge | Method::Grown)) && budget.is_none(),
+                        "that `method`",
+                        PIECES,
+                    ),
+                ],
+            )?;
         }
         if options.jobs == Some(0) {
             return Err(Error::argument("jobs must be at least 1"));
@@ -72,23 +130,50 @@ impl Course {
         const VALIDATED: &str = "its error is cross-validated";
         const NO_EDGES: &str = "scattered runs cannot place an edge";
         let picks_points = matches!(method, Some(Method::Chebyshev | Method::TensorTrain));
-        refuse(owner, &[
-            (prove, "a proof", VALIDATED),
-            (options.checks.is_some(), "`checks`", VALIDATED),
-            (!measure.is_mean(), &format!("the measure `{measure}`"), &format!("{VALIDATED}, in rms or l2")),
-            (options.border.is_some(), "`border`", NO_EDGES),
-            (options.failures == Failures::Outside, "failures `outside`", &format!("{NO_EDGES}; use `skip`")),
-            (picks_points, "that `method`", "it takes kernel, sparse, ridge or grown"),
-            (budget.is_some() && options.max_calls.is_some(), "`max-calls`", "the budget is the limit"),
-        ])?;
+        refuse(
+            owner,
+            &[
+                (prove, "a proof", VALIDATED),
+                (options.checks.is_some(), "`checks`", VALIDATED),
+                (
+                    !measure.is_mean(),
+                    &format!("the measure `{measure}`"),
+                    &format!("{VALIDATED}, in rms or l2"),
+                ),
+                (options.border.is_some(), "`border`", NO_EDGES),
+                (
+                    options.failures == Failures::Outside,
+                    "failures `outside`",
+                    &format!("{NO_EDGES}; use `skip`"),
+                ),
+                (picks_points, "that `method`", "it takes kernel, sparse, ridge or grown"),
+                (
+                    budget.is_some() && options.max_calls.is_some(),
+                    "`max-calls`",
+                    "the budget is the limit",
+                ),
+            ],
+        )?;
         options.domain.refuse_unless(owner, |input| !input.is_infinite())?;
         if course == Self::Replicates {
-            refuse("`noisy` with a tolerance", &[
-                (options.start.is_some(), "`start`", "it needs runs that repeat; leave the tolerance out"),
-                (options.domain.inputs().iter().all(Input::is_whole), "whole inputs alone", "a run is repeated by moving a real input a little"),
-            ])?;
+            refuse(
+                "`noisy` with a tolerance",
+                &[
+                    (
+                        options.start.is_some(),
+                        "`start`",
+                        "it needs runs that repeat; leave the tolerance out",
+                    ),
+                    (
+                        options.domain.inputs().iter().all(Input::is_whole),
+                        "whole inputs alone",
+                        "a run is repeated by moving a real input a little",
+                    ),
+                ],
+            )?;
         }
-        if let Some(budget) = budget.filter(|&budget| budget > MAX_BUDGET && course == Self::Budget) {
+        if let Some(budget) = budget.filter(|&budget| budget > MAX_BUDGET && course == Self::Budget)
+        {
             return Err(Error::argument(format!(
                 "a budget is at most {}, not {budget}; with more, give a tolerance and max-calls",
                 counted(MAX_BUDGET, "call")

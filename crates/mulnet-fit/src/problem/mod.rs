@@ -5,6 +5,7 @@ mod course;
 mod options;
 mod stop;
 mod tolerances;
+mod trends;
 
 use mulnet_runtime::{
     accuracy::{precision::Precision, tolerance::Tolerance},
@@ -24,6 +25,7 @@ pub(crate) use self::{
     options::BoundKind,
     stop::{Budgeted, MIN_VOUCHING_ROWS, Stop, stop_of},
     tolerances::Allowances,
+    trends::{Signs, Trends},
 };
 pub use self::{
     options::{Bound, Failures, Goal, Method, Options, Start},
@@ -60,6 +62,9 @@ pub(crate) struct Problem {
     pub outputs: Option<Vec<String>>,
     pub tolerance: Tolerance,
     pub allowances: Allowances,
+    /// Those of the first and of the second derivatives.
+    pub derivative_tols: [Option<f64>; 2],
+    pub trends: Trends,
     pub goal: Goal,
     /// Whether the network may have only sums and products.
     pub is_pure: bool,
@@ -109,6 +114,8 @@ impl Problem {
                 "a processor is only for the goal `speed`; the goal `{goal}` gives one network for all"
             )));
         }
+        let trends = Trends::new(&options.domain, &options.increasing, &options.decreasing)?;
+        outputs.iter().try_for_each(|names| trends.signs(inputs, names).map(drop))?;
         let has_charts = has_charts(options, function, goal)?;
         // The learners of a field see only its coefficients, which no formula gives.
         let function = match function {
@@ -140,6 +147,8 @@ impl Problem {
             function,
             outputs,
             allowances,
+            derivative_tols: [options.gradient_tol, options.hessian_tol],
+            trends,
             tolerance,
             goal,
             is_pure,
@@ -167,6 +176,16 @@ impl Problem {
     ) -> Self {
         let chart = Chart::plain(domain);
         Self { domain: chart.inner_domain(), chart, budget, tolerance, allowances, ..self.clone() }
+    }
+
+    /// The same problem with this `share` of the tolerance on its values.
+    pub fn tightened(&self, share: f64) -> Self {
+        let tolerance = Tolerance { tol: share * self.tolerance.tol, ..self.tolerance };
+        Self { tolerance, allowances: self.allowances.scaled(share), ..self.clone() }
+    }
+
+    pub fn checks_derivatives(&self) -> bool {
+        self.derivative_tols != [None; 2]
     }
 
     /// Of `count` real outputs.
@@ -248,6 +267,7 @@ fn obstacle(options: &Options, goal: Goal) -> Option<&'static str> {
         () if goal == Goal::Depth => Some("the goal `depth`"),
         () if options.precision != Precision::F64 => Some("single precision"),
         () if options.prove => Some("a proof"),
+        () if options.is_monotone() => Some("a monotone fit"),
         () => None,
     }
 }

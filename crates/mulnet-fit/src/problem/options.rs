@@ -94,7 +94,10 @@ impl From<&str> for Bound<'_> {
 pub enum Start {
     File(PathBuf),
     /// Both row by row.
-    Runs { points: Vec<f64>, values: Vec<f64> },
+    Runs {
+        points: Vec<f64>,
+        values: Vec<f64>,
+    },
 }
 
 /// `mulnet::Fit` describes each of these.
@@ -109,6 +112,10 @@ pub struct Options<'a> {
     /// In place of `tol`.
     pub tols: Option<Tolerances>,
     pub atol: Option<f64>,
+    pub gradient_tol: Option<f64>,
+    pub hessian_tol: Option<f64>,
+    pub increasing: Vec<String>,
+    pub decreasing: Vec<String>,
     pub measure: Option<Measure>,
     pub goal: Goal,
     pub smooth: bool,
@@ -145,6 +152,10 @@ impl Options<'_> {
             tol: None,
             tols: None,
             atol: None,
+            gradient_tol: None,
+            hessian_tol: None,
+            increasing: Vec::new(),
+            decreasing: Vec::new(),
             measure: None,
             goal: Goal::Speed,
             smooth: false,
@@ -173,6 +184,10 @@ impl Options<'_> {
 
     pub(crate) fn has_tolerance(&self) -> bool {
         self.tol.is_some() || self.tols.is_some()
+    }
+
+    pub(crate) fn is_monotone(&self) -> bool {
+        !self.increasing.is_empty() || !self.decreasing.is_empty()
     }
 
     /// The one that is given, or else that of the options' kind of fit.

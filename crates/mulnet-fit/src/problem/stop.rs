@@ -52,6 +52,10 @@ pub enum Stop {
         least: Option<usize>,
         is_exceeded: bool,
     },
+    /// A monotone spline has not come close enough.
+    Spline,
+    /// The derivative that misses its tolerance, its error and where.
+    Derivative(String, f64, String),
     /// What kept the network of a table from the accuracy of its models.
     Cramped(String),
     /// No network of a table is within so many bytes.
@@ -89,12 +93,14 @@ impl Stop {
                 | CutOff(..)
                 | Gaps(_)
                 | TooLarge(_)
+                | Derivative(..)
                 | Bytes { is_exceeded: true, .. }
         )
     }
 
     pub(crate) fn is_for_calls(&self) -> bool {
-        matches!(self, Self::Calls(_)) || matches!(self, Self::Unchecked(stop) if stop.is_for_calls())
+        matches!(self, Self::Calls(_))
+            || matches!(self, Self::Unchecked(stop) if stop.is_for_calls())
     }
 
     /// Whether a kink or a jump may be to blame.
@@ -129,6 +135,8 @@ impl fmt::Display for Stop {
             Self::Border(place, Some(cause)) => format!("the border through {place} could not be resolved: {cause}"),
             Self::Noise(noise) => format!("the function has noise of about {noise:.1e}"),
             Self::Rounding => "the rounding of doubles limits the accuracy".into(),
+            Self::Derivative(name, error, place) => format!("{name} may be off by {} of its largest size, at {place}", shown(*error)),
+            Self::Spline => "a monotone spline has no jumps, and cannot follow this function so closely".into(),
             Self::TooLarge(most) => format!("max-bytes allows {most}, and the smallest network takes more"),
             Self::Unproved(finding) | Self::Cramped(finding) | Self::Floats(finding) | Self::Gaps(finding) => finding.clone(),
             Self::Rows(name) => format!("no model of `{name}` does better on held-out rows; more or cleaner rows may help"),

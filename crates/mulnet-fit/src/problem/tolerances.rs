@@ -101,6 +101,13 @@ impl Allowances {
         self.tols.iter().copied().fold(tol, f64::min)
     }
 
+    pub fn scaled(&self, share: f64) -> Self {
+        Self {
+            tols: self.tols.iter().map(|tol| share * tol).collect(),
+            atol: self.atol.map(|atol| share * atol),
+        }
+    }
+
     /// What holds a region to `share` of `tolerance`, where the whole function has these `sizes`. Any
     /// measure but a relative one would take its scale from the region alone, and so becomes absolute.
     pub fn of_a_region(
@@ -110,9 +117,7 @@ impl Allowances {
         share: f64,
     ) -> (Tolerance, Self) {
         if tolerance.measure == Measure::Relative {
-            let tols = self.tols.iter().map(|tol| share * tol).collect();
-            let own = Self { tols, atol: self.atol.map(|atol| share * atol) };
-            return (Tolerance { tol: share * tolerance.tol, ..tolerance }, own);
+            return (Tolerance { tol: share * tolerance.tol, ..tolerance }, self.scaled(share));
         }
         let whole = sizes.iter().filter(|size| size.role != Role::ImaginaryPart);
         let allowed = |size: &Size| tolerance.allowed(Size { role: Role::Real, ..*size }, 0.0);

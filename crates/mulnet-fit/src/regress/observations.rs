@@ -58,16 +58,23 @@ impl Observations {
         let floor = if is_square { SQUARE_FLOOR } else { FLOOR } * rms(self.values.iter().copied());
         let rows = self.values.iter().zip(&self.weights);
         Self {
-            points: Mat::from_fn(self.len(), self.inputs(), |row, input| inputs[input].apply(self.points[(row, input)])),
+            points: Mat::from_fn(self.len(), self.inputs(), |row, input| {
+                inputs[input].apply(self.points[(row, input)])
+            }),
             values: self.values.iter().map(|&value| output.apply(value)).collect(),
-            weights: rows.map(|(value, weight)| weight * output.slope(value.abs().max(floor)).recip()).collect(),
+            weights: rows
+                .map(|(value, weight)| weight * output.slope(value.abs().max(floor)).recip())
+                .collect(),
         }
     }
 
     /// With weights under which a logarithm of the values leaves every row as it was.
     pub fn with_relative_errors(mut self) -> Self {
         let floor = FLOOR * rms(self.values.iter().copied());
-        self.weights.iter_mut().zip(&self.values).for_each(|(weight, y)| *weight /= y.abs().max(floor));
+        self.weights
+            .iter_mut()
+            .zip(&self.values)
+            .for_each(|(weight, y)| *weight /= y.abs().max(floor));
         self
     }
 

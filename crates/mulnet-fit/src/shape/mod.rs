@@ -10,6 +10,7 @@ mod depth;
 mod factored;
 mod intervals;
 mod levels;
+pub(crate) mod monotone;
 mod patches;
 mod pieces;
 mod piecewise;

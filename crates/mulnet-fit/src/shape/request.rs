@@ -29,7 +29,7 @@ pub(crate) struct Shaped {
 }
 
 impl Shaped {
-    pub(super) fn new(network: Network, reason: String) -> Self {
+    pub fn new(network: Network, reason: String) -> Self {
         Self { network, degrees: Vec::new(), reason, stop: None, method: None }
     }
 

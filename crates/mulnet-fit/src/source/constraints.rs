@@ -115,7 +115,9 @@ impl<'a> Constraints<'a> {
         for range in &mut self.ranges {
             let ends = range.ends.each_mut().map(|end| match end {
                 End::Formula(formula) => End::Formula(formula.clone()),
-                End::Other(BoundKind::Function(function)) => End::Other(BoundKind::Function(Box::new(function))),
+                End::Other(BoundKind::Function(function)) => {
+                    End::Other(BoundKind::Function(Box::new(function)))
+                }
                 End::Other(BoundKind::Number(number)) => End::Other(BoundKind::Number(*number)),
                 End::Other(BoundKind::Formula(_)) => unreachable!("formulas are parsed"),
             });
@@ -158,7 +160,11 @@ impl<'a> Constraints<'a> {
     }
 
     /// The same for the point at which each axis has this `position` in [-1, 1].
-    pub fn place(&mut self, domain: &Domain, mut position: impl FnMut(usize) -> f64) -> Result<(Vec<f64>, f64)> {
+    pub fn place(
+        &mut self,
+        domain: &Domain,
+        mut position: impl FnMut(usize) -> f64,
+    ) -> Result<(Vec<f64>, f64)> {
         let (mut point, mut share) = (Vec::new(), 1.0);
         for (axis, (input, whole)) in domain.inputs().iter().zip(domain.spans()).enumerate() {
             let t = position(axis);

@@ -206,7 +206,8 @@ impl Journal {
     /// All its rows, in the order of their ids. Those whose id is that of one of the `known` points come with
     /// that point, and with `true`.
     pub fn rows_among<'a>(&self, known: impl Iterator<Item = &'a Vec<f64>>) -> Vec<(Sample, bool)> {
-        let exact: HashMap<String, &Vec<f64>> = known.map(|point| (self.id(point), point)).collect();
+        let exact: HashMap<String, &Vec<f64>> =
+            known.map(|point| (self.id(point), point)).collect();
         let mut rows: Vec<_> = self.rows.iter().collect();
         rows.sort_by_key(|row| row.0);
         let restored = |(id, row): (&String, &Sample)| match exact.get(id) {

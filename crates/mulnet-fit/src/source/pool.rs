@@ -37,9 +37,14 @@ impl Source<'_> {
                 let stream = (2 * (index / SEQUENCE) + set) as u32;
                 let scramble = ((seed ^ seed >> 32) as u32).wrapping_mul(1021).wrapping_add(stream);
                 let position = |axis: usize| {
-                    let share = sobol_burley::sample((index % SEQUENCE) as u32, axis as u32, scramble);
+                    let share =
+                        sobol_burley::sample((index % SEQUENCE) as u32, axis as u32, scramble);
                     let share = f64::from(share);
-                    if set == 0 { 2.0 * share - 1.0 } else { -libm::cos(std::f64::consts::PI * share) }
+                    if set == 0 {
+                        2.0 * share - 1.0
+                    } else {
+                        -libm::cos(std::f64::consts::PI * share)
+                    }
                 };
                 let (point, _) = self.constraints.place(&self.cache.domain, position)?;
                 if self.constraints.allow(&point)?[0]
@@ -52,7 +57,9 @@ impl Source<'_> {
         let [even, outer] = sets;
         if even.is_empty() {
             let tried = counted(most, "random point");
-            return Err(Error::argument(format!("the domain is empty: `where` holds at none of {tried}")));
+            return Err(Error::argument(format!(
+                "the domain is empty: `where` holds at none of {tried}"
+            )));
         }
         Ok(Pool { even, outer })
     }

@@ -1,10 +1,8 @@
 //! Calls that stand for themselves: none is repeated or mended, so each point costs exactly one.
 
-use mulnet_runtime::{
-    base::{
-        error::{Error, ErrorKind, Result},
-        samples::Samples,
-    },
+use mulnet_runtime::base::{
+    error::{Error, ErrorKind, Result},
+    samples::Samples,
 };
 
 use super::{Pool, Source};
@@ -38,7 +36,9 @@ impl Source<'_> {
     /// Every call so far, failed ones too.
     pub(crate) fn runs(&self) -> Samples {
         let mut runs = Samples::empty(self.given().dimension(), self.width().unwrap_or(0));
-        self.cache.known().for_each(|entry| runs.extend(self.cache.point(entry), self.cache.values(entry)));
+        self.cache
+            .known()
+            .for_each(|entry| runs.extend(self.cache.point(entry), self.cache.values(entry)));
         runs
     }
 

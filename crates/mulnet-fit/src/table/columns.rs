@@ -95,7 +95,9 @@ impl Wanted {
     pub fn with_weights(mut self, name: Option<&String>) -> Result<Self> {
         if let Some(name) = name.filter(|name| self.names().contains(name)) {
             let name = excerpt(name);
-            return Err(Error::argument(format!("`{name}` cannot hold the weights, since it is an input or a target")));
+            return Err(Error::argument(format!(
+                "`{name}` cannot hold the weights, since it is an input or a target"
+            )));
         }
         self.targets.extend(name.cloned());
         Ok(Self { has_weights: name.is_some(), ..self })

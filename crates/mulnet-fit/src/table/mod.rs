@@ -255,9 +255,23 @@ impl<'a> TableReader<'a> {
     /// Appends the selected cells of up to `rows` more rows to `values`, and returns how many rows
     /// that was. It is 0 at the end.
     pub fn read(&mut self, rows: usize, values: &mut Vec<f64>) -> Result<usize> {
+        self.read_with_cells(rows, values, None)
+    }
+
+    /// The same, and all the `cells` of each row as they are written.
+    #[doc(hidden)]
+    pub fn read_with_cells(
+        &mut self,
+        rows: usize,
+        values: &mut Vec<f64>,
+        mut cells: Option<&mut Vec<Vec<String>>>,
+    ) -> Result<usize> {
         for done in 0..rows {
             if !self.next_row()? {
                 return Ok(done);
+            }
+            if let Some(cells) = &mut cells {
+                cells.push((0..self.width()).map(|column| self.text(column)).collect());
             }
             for (index, &column) in self.selected.iter().enumerate() {
                 values.push(match self.labels.get(index).filter(|labels| !labels.is_empty()) {

@@ -35,7 +35,10 @@ pub(super) struct Blend<'a> {
 }
 
 /// Starts a network with each input's plain and logarithmic change, where one of `all` uses it.
-fn changed_inputs<'a>(rows: &Rows, all: impl Iterator<Item = &'a Changes> + Clone) -> (Builder, Vec<[Value; 2]>) {
+fn changed_inputs<'a>(
+    rows: &Rows,
+    all: impl Iterator<Item = &'a Changes> + Clone,
+) -> (Builder, Vec<[Value; 2]>) {
     let in_use = |input: usize| {
         let changes = || all.clone().map(|changes| changes.inputs[input]);
         [false, true].map(|is_log| changes().find(|change| change.is_log == is_log))
@@ -63,7 +66,11 @@ fn changed_inputs<'a>(rows: &Rows, all: impl Iterator<Item = &'a Changes> + Clon
 }
 
 fn picked(changed: &[[Value; 2]], changes: &Changes) -> Vec<Value> {
-    changed.iter().zip(&changes.inputs).map(|(pair, change)| pair[usize::from(change.is_log)]).collect()
+    changed
+        .iter()
+        .zip(&changes.inputs)
+        .map(|(pair, change)| pair[usize::from(change.is_log)])
+        .collect()
 }
 
 /// The network of the changed inputs alone.

@@ -28,6 +28,8 @@ const OWN_SHARE: f64 = 0.5;
 const NOISE_KURTOSIS: f64 = 5.0;
 /// The gap between held-out and own errors shows a model's variance, but not its bias.
 const FOR_BIAS: f64 = 1.3;
+/// Errors at fresh points have longer tails than the few that were held out.
+const FOR_TAILS: f64 = 1.3;
 /// A posterior of only some rows has narrows at those, which this share of the error fills.
 const FOR_OTHER_ROWS: f64 = 0.3;
 
@@ -46,24 +48,44 @@ fn has_noise(context: &Context, own: &Predictions, nugget_shares: Vec<f64>) -> b
     let (residuals, errors) = (own.weighted_residuals(context.rows), own.errors(context.rows));
     quantile(nugget_shares, 0.5) > NUGGET_SHARE
         && rms(residuals.iter().copied()) > OWN_SHARE * rms(errors.into_iter())
-        && (kurtosis(residuals.iter().copied()) < NOISE_KURTOSIS || grows_with(&residuals, own.target.values.iter().copied()))
+        && (kurtosis(residuals.iter().copied()) < NOISE_KURTOSIS
+            || grows_with(&residuals, own.target.values.iter().copied()))
 }
 
 impl Shape {
     /// `points` are those of the first rows.
-    fn new(context: &Context, points: &[Vec<f64>], ensemble: &Ensemble, own: &Predictions) -> Result<Self> {
+    fn new(
+        context: &Context,
+        points: &[Vec<f64>],
+        ensemble: &Ensemble,
+        own: &Predictions,
+    ) -> Result<Self> {
         let (Context { rows, choices, .. }, (changes, tuning)) = (context, &ensemble.posterior);
         let network = choices.restore(&rows.domain, inputs_network(rows, changes))?.1;
         let data = changes.observe(rows, &own.target.values, &Vec::from_iter(0..points.len()));
         let nuggets = tuning.nuggets(&data.standardised(0.0, 1.0).weights);
-        let with = |nuggets, remainder| Posterior::new(network.clone(), tuning.covariance(), nuggets, remainder);
+        let with = |nuggets, remainder| {
+            Posterior::new(network.clone(), tuning.covariance(), nuggets, remainder)
+        };
         let left_out = with(nuggets.clone(), 0.0).left_out_variances(points);
-        let shares = nuggets.iter().zip(left_out).map(|(nugget, variance)| nugget / (nugget + variance));
-        let noise = has_noise(context, own, shares.collect())
-            .then(|| nuggets.iter().zip(&rows.weights).map(|(nugget, weight)| nugget.sqrt() * weight).collect());
+        let shares =
+            nuggets.iter().zip(left_out).map(|(nugget, variance)| nugget / (nugget + variance));
+        let noise = has_noise(context, own, shares.collect()).then(|| {
+            nuggets
+                .iter()
+                .zip(&rows.weights)
+                .map(|(nugget, weight)| nugget.sqrt() * weight)
+                .collect()
+        });
         let posterior = match noise {
             // Each point stands for several rows, which average their noise.
-            Some(_) => with(nuggets.iter().map(|nugget| nugget * points.len() as f64 / rows.len() as f64).collect(), 0.0),
+            Some(_) => with(
+                nuggets
+                    .iter()
+                    .map(|nugget| nugget * points.len() as f64 / rows.len() as f64)
+                    .collect(),
+                0.0,
+            ),
             None => with(nuggets.clone(), quantile(nuggets, 0.5)),
         };
         let left_out = posterior.left_out_variances(points);
@@ -72,7 +94,12 @@ impl Shape {
             left_out.get(row).copied().unwrap_or_else(beyond).sqrt()
         };
         let deviations = own.held_out.iter().map(deviation).collect();
-        Ok(Self { posterior, deviations, noise, is_relative: matches!(changes.output, OutputChange::Log { .. }) })
+        Ok(Self {
+            posterior,
+            deviations,
+            noise,
+            is_relative: matches!(changes.output, OutputChange::Log { .. }),
+        })
     }
 
     /// The factor and the floor for an output, in its scaled units. The factor of a relative one has no units.
@@ -83,17 +110,26 @@ impl Shape {
         let error = rms(own.errors(rows).into_iter());
         if let Some(deviations) = &self.noise {
             let noise = own.noise(rows);
-            let by_noise = noise / rms(deviations.iter().zip(values).map(|(deviation, &value)| deviation * magnitude(value)));
+            let by_noise = noise
+                / rms(deviations
+                    .iter()
+                    .zip(values)
+                    .map(|(deviation, &value)| deviation * magnitude(value)));
             let typical = rms(held().map(|(&(_, found), deviation)| deviation * magnitude(found)));
-            return [by_noise.max(FOR_BIAS * (error * error - noise * noise).max(0.0).sqrt() / typical), 0.0];
+            return [
+                by_noise.max(FOR_BIAS * (error * error - noise * noise).max(0.0).sqrt() / typical),
+                0.0,
+            ];
         }
-        let scores = held().map(|(&(row, found), deviation)| (found - values[row]).abs() / (deviation * magnitude(found)));
+        let scores = held().map(|(&(row, found), deviation)| {
+            (found - values[row]).abs() / (deviation * magnitude(found))
+        });
         // One more point than there are, as in conformal prediction.
         let level = LEVEL * (1.0 + (self.deviations.len() as f64).recip());
         let others = if rows.len() > MAX_BAND_POINTS { FOR_OTHER_ROWS * error } else { 0.0 };
         let residuals = own.residuals.iter().map(|residual| residual.abs()).collect();
         let floor = (quantile(residuals, 0.68)).hypot(others).max(f64::EPSILON);
-        [quantile(scores.collect(), level) / normal_reach(LEVEL), floor]
+        [FOR_TAILS * quantile(scores.collect(), level) / normal_reach(LEVEL), floor]
     }
 }
 
@@ -105,14 +141,19 @@ pub(super) fn new(
     verdicts: &[Verdict],
 ) -> Result<Band> {
     let rows = context.rows;
-    let points: Vec<_> = (0..rows.len().min(MAX_BAND_POINTS)).map(|row| context.choices.point(&rows.point(row))).collect();
+    let points: Vec<_> = (0..rows.len().min(MAX_BAND_POINTS))
+        .map(|row| context.choices.point(&rows.point(row)))
+        .collect();
     let mut leads: Vec<_> = ensembles.iter().zip(learned).collect();
     if field.is_some() {
         // All values take the shape of the component that errs most.
-        let error = |(ensemble, own): &(&Ensemble, &Predictions)| ensemble.error(rows, own.target) * own.target.unit.abs();
+        let error = |(ensemble, own): &(&Ensemble, &Predictions)| {
+            ensemble.error(rows, own.target) * own.target.unit.abs()
+        };
         leads = Vec::from_iter(leads.into_iter().max_by(|a, b| error(a).total_cmp(&error(b))));
     }
-    let shapes = leads.into_iter().map(|(ensemble, own)| Shape::new(context, &points, ensemble, own));
+    let shapes =
+        leads.into_iter().map(|(ensemble, own)| Shape::new(context, &points, ensemble, own));
     let shapes: Vec<Shape> = shapes.collect::<Result<_>>()?;
     let spread = |(index, own): (usize, &Predictions)| {
         let (posterior, size) = (index.min(shapes.len() - 1), own.target.unit.abs());
@@ -125,5 +166,9 @@ pub(super) fn new(
         Spread { posterior, factor, relative, floor: finite((floor * size).hypot(distance)) }
     };
     let outputs = field.unwrap_or(learned).iter().enumerate().map(spread).collect();
-    Ok(Band { points, outputs, posteriors: shapes.into_iter().map(|shape| shape.posterior).collect() })
+    Ok(Band {
+        points,
+        outputs,
+        posteriors: shapes.into_iter().map(|shape| shape.posterior).collect(),
+    })
 }

@@ -7,7 +7,10 @@ use mulnet_runtime::{
 };
 
 use super::{changes::Changes, rows::Rows};
-use crate::regress::{Chosen, Expansion, Family, GridFit, Growth, Net, Selection, Spline, kernel::{Process, Tuning, retuned}};
+use crate::regress::{
+    Chosen, Expansion, Family, GridFit, Growth, Net, Selection, Spline,
+    kernel::{Process, Tuning, retuned},
+};
 
 /// The work for one fold of up to [`BASE_ROWS`] rows. It grows with the square root of their number.
 const TERMS_WORK: f64 = 8e9;
@@ -97,7 +100,9 @@ impl Regressor {
             }
             Self::Kernel => {
                 let data = observe(MAX_KERNEL_ROWS);
-                Stagewise::Whole(Regression::Kernel(Process::new(retuned(tuning?, &data), &data)?.into()))
+                Stagewise::Whole(Regression::Kernel(
+                    Process::new(retuned(tuning?, &data), &data)?.into(),
+                ))
             }
             Self::Spline => Stagewise::Whole(Regression::Spline(Spline::new(&observe(usize::MAX)))),
         })
@@ -203,7 +208,9 @@ impl Regression {
                 format!("a grown network of {}", counted(net.units(), "gate"))
             }
             (Self::Units(net), _) => format!("a ridge sum of {}", counted(net.units(), "cosine")),
-            (Self::Kernel(process), _) => format!("a Gaussian process on {}", counted(process.centres(), "point")),
+            (Self::Kernel(process), _) => {
+                format!("a Gaussian process on {}", counted(process.centres(), "point"))
+            }
             (Self::Spline(spline), _) => {
                 format!("a cubic spline of {}", counted(spline.knots(), "knot"))
             }

@@ -13,8 +13,12 @@ use mulnet_runtime::{
 use super::{inputs::Predictor, rows::Rows};
 use crate::{
     chart::change::{InputChange, OutputChange},
-    numerics::statistics::{grows_with, range},
-    regress::{Observations, Selection, Spline, kernel::{Tuned, Tuning, search}, levels},
+    numerics::statistics::{grows_with, quantile, range},
+    regress::{
+        Observations, Selection, Spline,
+        kernel::{Tuned, Tuning, search},
+        levels,
+    },
 };
 
 /// A model may leave the range of the values by this many times its width. There it is cut off.
@@ -46,6 +50,8 @@ const WIDE_RATIO: f64 = 10.0;
 const LOG_REACH: f64 = 4.0;
 /// Errors below this are rounding, and say nothing about the changes.
 const ROUNDING: f64 = 1e-13;
+/// With half its rows beyond this place of [-1, 1], an input is taken by a process only in its logarithm.
+const CROWDED: f64 = 0.9;
 /// Rows are weighed by their relative errors if that raises the RMS error by less than this factor.
 const AS_GOOD: f64 = 1.15;
 
@@ -161,11 +167,15 @@ impl Changes {
             let trial = Self { output, ..best.1.clone() };
             consider(&mut best, trial);
         }
-        if let Some(&output) = outputs.iter().find(|output| matches!(output, OutputChange::Log { .. })) {
+        if let Some(&output) =
+            outputs.iter().find(|output| matches!(output, OutputChange::Log { .. }))
+        {
             let trial = Self { output, is_relative: true, ..best.1.clone() };
             let [own, other] = [&trial, &best.1].map(|changes| changes.trial(rows, values, at).0);
             let [error, least] = [&own, &other].map(|errors| rms(errors.iter().copied()));
-            if error < AS_GOOD * least && grows_with(&own, at.iter().map(|&row| values[row])) {
+            if (ROUNDING..AS_GOOD * least).contains(&error)
+                && grows_with(&own, at.iter().map(|&row| values[row]))
+            {
                 best.1 = trial;
             }
         }
@@ -174,11 +184,32 @@ impl Changes {
 
     /// Those of a process, and its tuning on the first `count` rows. Its changes are the best of all that are
     /// possible if it `may_change`, and otherwise these.
-    pub fn for_kernel(&self, rows: &Rows, values: &[f64], (count, may_change): (usize, bool), threads: usize, watch: &mut Watch) -> Result<(Self, Tuning)> {
+    pub fn for_kernel(
+        &self,
+        rows: &Rows,
+        values: &[f64],
+        (count, may_change): (usize, bool),
+        threads: usize,
+        watch: &mut Watch,
+    ) -> Result<(Self, Tuning)> {
         let all: Vec<usize> = (0..rows.len()).collect();
         let plain = Self::none(rows, values, &all);
-        let log = |input| logarithm(rows, input).unwrap_or(plain.inputs[input]);
-        let mut inputs = vec![plain.inputs.clone(), (0..rows.inputs.len()).map(log).collect()];
+        // Where the domain reaches zero, a logarithm has a tail without rows, unless they crowd there.
+        let log = |input: usize| {
+            let (own, middle) = (plain.inputs[input], quantile(rows.cells(input), 0.5));
+            let is_safe = |log: &InputChange| {
+                log.span == own.span || log.apply(middle).abs() < own.apply(middle).abs()
+            };
+            logarithm(rows, input).filter(is_safe).unwrap_or(own)
+        };
+        let is_crowded = |input: usize| {
+            plain.inputs[input].apply(quantile(rows.cells(input), 0.5)).abs() > CROWDED
+        };
+        let first = |input: usize| if is_crowded(input) { log(input) } else { plain.inputs[input] };
+        let mut inputs = vec![
+            (0..rows.inputs.len()).map(first).collect::<Vec<_>>(),
+            (0..rows.inputs.len()).map(log).collect(),
+        ];
         inputs.dedup();
         let mut outputs = OutputChange::possible(values.iter().copied());
         let is_relative = self.is_relative && outputs.contains(&self.output);
@@ -239,7 +270,8 @@ impl Changes {
         }
         let expansion = &selection.chosen().expansion;
         let fitted = self.undo(expansion.predict(&data.points));
-        let errors = fitted.iter().zip(at).map(|(fit, &row)| rows.weights[row] * (fit - values[row]));
+        let errors =
+            fitted.iter().zip(at).map(|(fit, &row)| rows.weights[row] * (fit - values[row]));
         (errors.collect(), expansion.terms.len(), data)
     }
 

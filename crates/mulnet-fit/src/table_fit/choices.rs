@@ -38,7 +38,8 @@ impl Choices {
                 if let Some(Input::Log(..)) = given {
                     // It rises with the input on either side of zero, and the other side is outside the domain.
                     let sign = low.signum();
-                    let log = |x: f64| if sign * x <= 0.0 { f64::MIN } else { sign * (sign * x).ln() };
+                    let log =
+                        |x: f64| if sign * x <= 0.0 { f64::MIN } else { sign * (sign * x).ln() };
                     column.cells.iter_mut().for_each(|cell| *cell = log(*cell));
                     (low, high) = (log(low), log(high));
                 }
@@ -137,7 +138,9 @@ impl Choices {
         }
         let domain =
             Domain::with_inputs(self.inputs.iter().map(|input| input.0.clone()).zip(kinds))?;
-        if self.commonest.is_empty() && (0..self.inputs.len()).all(|input| self.log_sign(input).is_none()) {
+        if self.commonest.is_empty()
+            && (0..self.inputs.len()).all(|input| self.log_sign(input).is_none())
+        {
             return Ok((domain, inner));
         }
         let mut builder = Builder::new(frames);

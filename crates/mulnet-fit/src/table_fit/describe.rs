@@ -12,7 +12,9 @@ use crate::{chart::change::Change, problem::MIN_VOUCHING_ROWS, table::columns::v
 
 pub(super) fn warn_about_targets(rows: &Rows, warnings: &mut Vec<String>) {
     let constant = rows.targets.iter().filter(|target| !varies(&target.values));
-    warnings.extend(constant.map(|target| format!("the target `{}` never varies", excerpt(&target.name))));
+    warnings.extend(
+        constant.map(|target| format!("the target `{}` never varies", excerpt(&target.name))),
+    );
 }
 
 pub(super) fn warn_about_inputs(rows: &Rows, are_named: bool, warnings: &mut Vec<String>) {

@@ -73,17 +73,26 @@ pub(super) fn linear_error(rows: &Rows, values: &[f64], folds: &[Fold]) -> f64 {
         let train = &train[..train.len().min(ENOUGH_ROWS)];
         let design = |at: &[usize]| {
             Mat::from_fn(at.len(), rows.inputs.len() + 1, |row, input| {
-                rows.weights[at[row]] * match rows.inputs.get(input) {
-                    Some(Predictor { reach, .. }) => reach.frame().apply(rows.cell(input, at[row])),
-                    None => 1.0,
-                }
+                rows.weights[at[row]]
+                    * match rows.inputs.get(input) {
+                        Some(Predictor { reach, .. }) => {
+                            reach.frame().apply(rows.cell(input, at[row]))
+                        }
+                        None => 1.0,
+                    }
             })
         };
-        let known = Mat::from_fn(train.len(), 1, |row, _| rows.weights[train[row]] * values[train[row]]);
+        let known =
+            Mat::from_fn(train.len(), 1, |row, _| rows.weights[train[row]] * values[train[row]]);
         let slopes = least_squares(design(train).as_ref(), known.as_ref(), LINEAR_RIDGE);
         let predictions = product(design(test).as_ref(), slopes.as_ref());
-        errors
-            .extend(predictions.col_as_slice(0).iter().zip(test).map(|(y, &row)| y - rows.weights[row] * values[row]));
+        errors.extend(
+            predictions
+                .col_as_slice(0)
+                .iter()
+                .zip(test)
+                .map(|(y, &row)| y - rows.weights[row] * values[row]),
+        );
     }
     rms(errors.into_iter())
 }

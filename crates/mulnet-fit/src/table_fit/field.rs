@@ -46,15 +46,18 @@ impl Field {
         let targets = std::mem::take(&mut rows.targets);
         let curve = |row: usize| targets.iter().map(move |target| target.values[row] * target.unit);
         let curves: Vec<f64> = (0..rows.len()).flat_map(curve).collect();
-        let basis = Basis::new(&curves[..rows.len().min(BASIS_ROWS) * targets.len()], targets.len())
-            .ok_or_else(|| Error::argument("the values are too large; rescale them"))?;
+        let basis =
+            Basis::new(&curves[..rows.len().min(BASIS_ROWS) * targets.len()], targets.len())
+                .ok_or_else(|| Error::argument("the values are too large; rescale them"))?;
         let (mut coefficients, mut left) = (Vec::new(), Vec::new());
         for curve in curves.chunks(targets.len()) {
-            coefficients.extend(basis.project(curve, |_, rest| left.push(rms(rest.iter().copied()))));
+            coefficients
+                .extend(basis.project(curve, |_, rest| left.push(rms(rest.iter().copied()))));
         }
         let count = basis.len();
         let component = |index: usize| {
-            let name = if index == 0 { "the field".into() } else { format!("component {}", index + 1) };
+            let name =
+                if index == 0 { "the field".into() } else { format!("component {}", index + 1) };
             Response::new(name, column(&coefficients, index, count).collect())
         };
         rows.targets = (0..count).map(component).collect();
@@ -71,17 +74,21 @@ impl Field {
     /// The error that is as good as none in the next component, unless those that are `done` are enough.
     /// `aim` is the same for the whole field. Both are in that component's scaled units.
     pub fn aim_of_next(&self, rows: &Rows, done: &[Ensemble], aim: f64) -> Option<f64> {
-        let (unit, fitted) = (rows.targets[done.len()].unit.abs(), || done.iter().zip(&rows.targets));
-        let error = fitted().fold(0.0, |sum: f64, (own, target)| sum.hypot(own.error(rows, target) * target.unit));
+        let (unit, fitted) =
+            (rows.targets[done.len()].unit.abs(), || done.iter().zip(&rows.targets));
+        let error = fitted()
+            .fold(0.0, |sum: f64, (own, target)| sum.hypot(own.error(rows, target) * target.unit));
         let enough = largest([aim * unit, NEGLIGIBLE * error, ROUNDING * self.rms]);
-        let is_stuck = fitted().rev().take_while(|&pair| Self::is_useless(rows, pair)).count() >= PATIENCE;
+        let is_stuck =
+            fitted().rev().take_while(|&pair| Self::is_useless(rows, pair)).count() >= PATIENCE;
         let is_done = done.len().checked_sub(1).is_some_and(|last| self.left[last] <= enough);
         (!is_stuck && !is_done).then_some(SHARE_OF_ONE * enough / unit)
     }
 
     /// Drops the components that were not fitted, and the last ones if their models explain nothing.
     pub fn keep_useful(&mut self, rows: &mut Rows, ensembles: &mut Vec<Ensemble>) {
-        let last = ensembles.iter().zip(&rows.targets).rposition(|pair| !Self::is_useless(rows, pair));
+        let last =
+            ensembles.iter().zip(&rows.targets).rposition(|pair| !Self::is_useless(rows, pair));
         let count = last.map_or(1, |last| last + 1);
         ensembles.truncate(count);
         rows.targets.truncate(count);
@@ -89,11 +96,22 @@ impl Field {
     }
 
     /// Those of the user's targets, from those of the `components`.
-    pub fn predictions<'a>(&'a self, context: &Context, components: &[Predictions]) -> Vec<Predictions<'a>> {
+    pub fn predictions<'a>(
+        &'a self,
+        context: &Context,
+        components: &[Predictions],
+    ) -> Vec<Predictions<'a>> {
         let (values, held) = (self.targets.len(), &components[0].held_out);
-        let held_out: Vec<f64> =
-            (0..held.len()).flat_map(|index| components.iter().map(move |own| own.held_out[index].1 * own.target.unit)).collect();
-        let fitted = |row: usize| components.iter().map(move |own| (own.target.values[row] + own.residuals[row]) * own.target.unit);
+        let held_out: Vec<f64> = (0..held.len())
+            .flat_map(|index| {
+                components.iter().map(move |own| own.held_out[index].1 * own.target.unit)
+            })
+            .collect();
+        let fitted = |row: usize| {
+            components
+                .iter()
+                .map(move |own| (own.target.values[row] + own.residuals[row]) * own.target.unit)
+        };
         let fitted = self.basis.expand(&Vec::from_iter((0..context.rows.len()).flat_map(fitted)));
         let held_out = self.basis.expand(&held_out);
 
@@ -102,12 +120,15 @@ impl Field {
             found.iter().zip(self.curve(row)).map(|(found, truth)| found - truth)
         }));
         let [own, fresh] = self.left_of_held_rows(context).map(|left| left / seen);
-        let factor = if seen > 0.0 { (1.0 + (fresh * fresh - own * own).max(0.0)).sqrt() } else { 1.0 };
+        let factor =
+            if seen > 0.0 { (1.0 + (fresh * fresh - own * own).max(0.0)).sqrt() } else { 1.0 };
         let of_target = |(index, target): (usize, &'a Response)| {
             let error = |found: f64, row: usize| found / target.unit - target.values[row];
             let held_out = held.iter().zip(column(&held_out, index, values));
-            let held_out = held_out.map(|(&(row, _), found)| (row, target.values[row] + factor * error(found, row)));
-            let residuals = column(&fitted, index, values).zip(0..).map(|(found, row)| error(found, row));
+            let held_out = held_out
+                .map(|(&(row, _), found)| (row, target.values[row] + factor * error(found, row)));
+            let residuals =
+                column(&fitted, index, values).zip(0..).map(|(found, row)| error(found, row));
             Predictions { target, held_out: held_out.collect(), residuals: residuals.collect() }
         };
         self.targets.iter().enumerate().map(of_target).collect()
@@ -121,10 +142,21 @@ impl Field {
     fn left_of_held_rows(&self, context: &Context) -> [f64; 2] {
         let mut left = [Vec::new(), Vec::new()];
         for fold in &context.folds.all {
-            let known: Vec<f64> = fold.train.iter().take(BASIS_ROWS).flat_map(|&row| self.curve(row)).copied().collect();
-            let blind = Basis::new(&known, self.targets.len()).map(|basis| basis.truncated(self.basis.len()));
-            for (basis, left) in [&self.basis, blind.as_ref().unwrap_or(&self.basis)].into_iter().zip(&mut left) {
-                left.extend(fold.test.iter().map(|&row| rms(basis.rest(self.curve(row)).into_iter())));
+            let known: Vec<f64> = fold
+                .train
+                .iter()
+                .take(BASIS_ROWS)
+                .flat_map(|&row| self.curve(row))
+                .copied()
+                .collect();
+            let blind = Basis::new(&known, self.targets.len())
+                .map(|basis| basis.truncated(self.basis.len()));
+            for (basis, left) in
+                [&self.basis, blind.as_ref().unwrap_or(&self.basis)].into_iter().zip(&mut left)
+            {
+                left.extend(
+                    fold.test.iter().map(|&row| rms(basis.rest(self.curve(row)).into_iter())),
+                );
             }
         }
         left.map(|left| rms(left.into_iter()))

@@ -20,14 +20,18 @@ mod folds;
 mod inputs;
 mod levels;
 mod options;
+mod order;
 mod plan;
 mod rows;
 mod shaping;
 mod validation;
 mod verdict;
 
+pub(crate) use self::{
+    options::Origin,
+    plan::{Fitted, fit_rows},
+};
 pub use self::{
     options::TableFitOptions,
     plan::{check, run},
 };
-pub(crate) use self::{options::Origin, plan::{Fitted, fit_rows}};

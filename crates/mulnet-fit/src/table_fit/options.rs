@@ -1,7 +1,10 @@
 //! What a user may ask of a fit to a table.
 
 use mulnet_runtime::{
-    accuracy::{precision::Precision, tolerance::Measure}, base::progress::Callback, eval::Processor, geometry::domain::Domain,
+    accuracy::{precision::Precision, tolerance::Measure},
+    base::progress::Callback,
+    eval::Processor,
+    geometry::domain::Domain,
 };
 
 use crate::{
@@ -23,6 +26,8 @@ pub struct TableFitOptions<'a> {
     pub method: Option<Method>,
     pub weights: Option<String>,
     pub field: bool,
+    pub increasing: Vec<String>,
+    pub decreasing: Vec<String>,
     pub goal: Goal,
     pub smooth: bool,
     pub precision: Precision,

@@ -12,6 +12,7 @@ use mulnet_runtime::{
         Model, Truth,
         report::{Evidence, Report, counted, updated},
     },
+    network::Builder,
 };
 
 use super::{
@@ -31,7 +32,7 @@ use super::{
     verdict::{self, Context, Predictions, Verdict},
 };
 use crate::{
-    problem::{Allowances, Method, Stop},
+    problem::{Allowances, Method, Stop, Trends},
     regress::Family,
     table::columns::Columns,
     verify::is_met,
@@ -89,7 +90,6 @@ fn named_kind(method: Method) -> Result<Regressor> {
     })
 }
 
-
 /// Units take most of the time, so a fit that `is_hurried` goes without.
 fn kinds(rows: &Rows, folds: &Folds, is_hurried: bool) -> Vec<Regressor> {
     let applies = |kind: &Regressor| match kind {
@@ -97,7 +97,9 @@ fn kinds(rows: &Rows, folds: &Folds, is_hurried: bool) -> Vec<Regressor> {
         Regressor::Sparse => true,
         Regressor::Kernel => may_bend(rows) && rows.len() <= MAX_KERNEL_ROWS,
         Regressor::Units(_) => may_bend(rows) && !is_hurried,
-        Regressor::Spline => rows.inputs.len() == 1 && rows.len() <= MAX_SPLINE_ROWS && !rows.is_weighted(),
+        Regressor::Spline => {
+            rows.inputs.len() == 1 && rows.len() <= MAX_SPLINE_ROWS && !rows.is_weighted()
+        }
     };
     KINDS.into_iter().filter(applies).collect()
 }
@@ -118,14 +120,23 @@ pub(crate) struct Fitted {
     pub is_cramped: bool,
 }
 
-pub(crate) fn fit_rows(fit: &TableFitOptions, mut columns: Columns, (origin, is_hurried): (&Origin, bool), watch: &mut Watch) -> Result<Fitted> {
+pub(crate) fn fit_rows(
+    fit: &TableFitOptions,
+    mut columns: Columns,
+    (origin, is_hurried): (&Origin, bool),
+    watch: &mut Watch,
+) -> Result<Fitted> {
     let TableFitOptions { seed, threads, .. } = *fit;
     let names: Vec<String> = columns.targets.iter().map(|target| target.name.clone()).collect();
     let (tolerance, tols) = tolerances(fit, &names)?;
-    let (loosest, measure) = (tolerance.map(|tolerance| tolerance.tol), fit.measure.unwrap_or(Measure::Rms));
+    let (loosest, measure) =
+        (tolerance.map(|tolerance| tolerance.tol), fit.measure.unwrap_or(Measure::Rms));
     let (mut warnings, are_named) = (std::mem::take(&mut columns.warnings), columns.are_named);
     let (choices, on) = Choices::expand(&mut columns, fit.on.clone(), &mut warnings)?;
     let mut rows = Rows::new(columns, on, &fit.missing, seed, &mut warnings)?;
+    let (given, _) = choices.restore(&rows.domain, Builder::on(rows.domain.spans()).finish([0]))?;
+    let trends = Trends::new(&given, &fit.increasing, &fit.decreasing)?;
+    trends.signs(given.dimension(), &names)?;
     let mut field = fit.field.then(|| Field::new(&mut rows)).transpose()?;
     watch.progress.stage = "examining the inputs";
     choose_among_copies(&mut rows, watch)?;
@@ -137,40 +148,68 @@ pub(crate) fn fit_rows(fit: &TableFitOptions, mut columns: Columns, (origin, is_
     }
     let folds = Folds::new(&rows);
     let named = fit.method.map(named_kind).transpose()?;
-    let kinds = named.map_or_else(|| kinds(&rows, &folds, is_hurried || fit.field), |kind| vec![kind]);
+    let kinds =
+        named.map_or_else(|| kinds(&rows, &folds, is_hurried || fit.field), |kind| vec![kind]);
 
     // For each target that is learned, the error in its scaled units that counts as 1.
     let unit = |target: &Response| match (measure, &field) {
         (Measure::L2, _) => target.unit.abs().recip(),
         (_, Some(field)) => field.rms / target.unit.abs(),
-        (_, None) => rms(target.values.iter().zip(&rows.weights).map(|(value, weight)| value * weight)),
+        (_, None) => {
+            rms(target.values.iter().zip(&rows.weights).map(|(value, weight)| value * weight))
+        }
     };
     let units: Vec<f64> = rows.targets.iter().map(unit).collect();
     let tol_of = |target: usize| tols.get(target).copied().or(loosest);
     let mut ensembles: Vec<Ensemble> = Vec::new();
     for (index, target) in rows.targets.iter().enumerate() {
-        let (values, mut aim) = (&target.values[..], AIM * tol_of(index).unwrap_or(0.0) * units[index]);
+        let (values, mut aim) =
+            (&target.values[..], AIM * tol_of(index).unwrap_or(0.0) * units[index]);
         if let Some(field) = &field {
             let Some(own) = field.aim_of_next(&rows, &ensembles, aim) else { break };
             aim = own;
         }
         let enough = aim.max(ROUNDING * rms(values.iter().copied())).powi(2);
         let (folds, kinds) = (&folds.all[..], &kinds[..]);
-        let validation = CrossValidation { rows: &rows, values, folds, kinds, enough, seed, threads };
-        let targets_left = if field.is_some() { Field::USUAL_COMPONENTS } else { rows.targets.len() - index };
-        ensembles.push(validation.run(watch, (1.0 - watch.progress.fraction) / targets_left as f64)?);
+        let is_designed = matches!(origin, Origin::Calls);
+        let validation = CrossValidation {
+            rows: &rows,
+            values,
+            folds,
+            kinds,
+            enough,
+            is_designed,
+            seed,
+            threads,
+        };
+        let targets_left =
+            if field.is_some() { Field::USUAL_COMPONENTS } else { rows.targets.len() - index };
+        ensembles
+            .push(validation.run(watch, (1.0 - watch.progress.fraction) / targets_left as f64)?);
     }
     field.iter_mut().for_each(|field| field.keep_useful(&mut rows, &mut ensembles));
 
     let blends: Vec<Blend> = (ensembles.iter().zip(&rows.targets))
-        .map(|(own, target)| Blend { members: &own.members, slack: LAYOUT_SHARE * own.error(&rows, target) })
+        .map(|(own, target)| Blend {
+            members: &own.members,
+            slack: LAYOUT_SHARE * own.error(&rows, target),
+        })
         .collect();
     let (network, cuts) = assemble::network(&rows, &blends);
     network.validate().map_err(|_| Error::argument("the values are too large; rescale them"))?;
     let evaluator = Evaluator::new(network.clone(), rows.domain.spans());
-    let is_straight = may_bend(&rows) || !matches!(named, Some(Regressor::Units(_) | Regressor::Kernel));
+    let is_straight =
+        may_bend(&rows) || !matches!(named, Some(Regressor::Units(_) | Regressor::Kernel));
     let gaps = Gaps::new(&rows, &choices.are_whole(), &evaluator, is_straight, &mut warnings);
-    let context = Context { rows: &rows, folds: &folds, choices: &choices, origin, gaps: &gaps, evaluator: &evaluator };
+    let context = Context {
+        rows: &rows,
+        folds: &folds,
+        choices: &choices,
+        origin,
+        is_field: fit.field,
+        gaps: &gaps,
+        evaluator: &evaluator,
+    };
     let learned = Predictions::of_targets(&context, &ensembles, threads);
     let of_field = field.as_ref().map(|field| field.predictions(&context, &learned));
     let outputs = of_field.as_deref().unwrap_or(&learned);
@@ -188,17 +227,29 @@ pub(crate) fn fit_rows(fit: &TableFitOptions, mut columns: Columns, (origin, is_
 
     watch.progress.stage = "shaping";
     let (domain, network) = choices.restore(&rows.domain, network)?;
-    let has_kernel = ensembles.iter().flat_map(|own| &own.members).any(|member| member.kind == Regressor::Kernel);
-    let task = shaping::Task { fit, domain: &domain, basis: field.as_ref().map(|field| &field.basis), has_kernel };
+    let has_kernel = ensembles
+        .iter()
+        .flat_map(|own| &own.members)
+        .any(|member| member.kind == Regressor::Kernel);
+    let task = shaping::Task {
+        fit,
+        domain: &domain,
+        basis: field.as_ref().map(|field| &field.basis),
+        has_kernel,
+        trends: &trends,
+        names: &names,
+    };
     let shaped = task.shape(network, &context, &mut verdicts, watch)?;
     let band = band::new(&context, &ensembles, (&learned, of_field.as_deref()), &verdicts)?;
 
     let mut stops: Vec<Stop> = verdicts.iter().flat_map(Verdict::stops).collect();
     stops.extend(loosest.and(gaps.unknown.clone()).map(Stop::Gaps));
-    if let Some(stop) = shaped.stop.clone().filter(|stop| !stops.is_empty() || stop.is_unfinished()) {
+    if let Some(stop) = shaped.stop.clone().filter(|stop| !stops.is_empty() || stop.is_unfinished())
+    {
         stops.insert(0, stop);
     }
     let (mut per_output, sizes) = verdict::reports(&context, outputs, &verdicts, (&tols, loosest));
+    trends.describe(&domain, &mut per_output);
     let models = match field {
         Some(_) => format!("{} with a model each", counted(ensembles.len(), "component")),
         None => describe::reason(&rows, &folds, &ensembles),
@@ -218,14 +269,21 @@ pub(crate) fn fit_rows(fit: &TableFitOptions, mut columns: Columns, (origin, is_
         evidence: Evidence::CrossValidated,
         calls: Some(rows.len()),
         method: describe::method(&ensembles),
-        reason: Some(shaped.reason.map_or(models.clone(), |layout| format!("{models}; laid out as {layout}"))),
+        reason: Some(
+            shaped
+                .reason
+                .map_or(models.clone(), |layout| format!("{models}; laid out as {layout}"))
+        ),
         warnings,
         ..Report::default()
     });
     let plotted = verdict::plotted(outputs, &verdicts, fit.field);
     let truth = Truth { held_out: plotted, band: Some(band), ..Truth::default() };
     let predicted = |(index, &(row, _)): (usize, &(usize, f64))| {
-        (rows.lines[row], outputs.iter().map(|own| own.held_out[index].1 * own.target.unit).collect())
+        (
+            rows.lines[row],
+            outputs.iter().map(|own| own.held_out[index].1 * own.target.unit).collect(),
+        )
     };
     Ok(Fitted {
         model: Model::new(domain, shaped.network, report, truth),

@@ -77,7 +77,8 @@ impl Rows {
         let mut kept = usable(&columns, domain.as_ref(), missing, warnings);
         let Columns { inputs, targets, weights, lines, .. } = columns;
         let weights = Vec::from_iter(weights);
-        if let Some(&row) = kept.iter().find(|&&row| weights.iter().any(|own| own.cells[row] < 0.0)) {
+        if let Some(&row) = kept.iter().find(|&&row| weights.iter().any(|own| own.cells[row] < 0.0))
+        {
             return Err(Error::format(format!("{} has a negative weight", listed(&[lines[row]]))));
         }
         let order = |columns: &[Column], a: usize, b: usize| {
@@ -85,7 +86,11 @@ impl Rows {
                 |column: &Column| (column.cells[a] + 0.0).total_cmp(&(column.cells[b] + 0.0));
             columns.iter().map(compare).find(|order| order.is_ne()).unwrap_or(a.cmp(&a))
         };
-        let in_all = |a, b| order(&inputs, a, b).then_with(|| order(&targets, a, b)).then_with(|| order(&weights, a, b));
+        let in_all = |a, b| {
+            order(&inputs, a, b)
+                .then_with(|| order(&targets, a, b))
+                .then_with(|| order(&weights, a, b))
+        };
         kept.sort_by(|&a, &b| in_all(a, b));
         let before = kept.len();
         kept.dedup_by(|a, b| in_all(*a, *b).is_eq());
@@ -93,7 +98,9 @@ impl Rows {
             warnings.push(format!("left out {}", counted(before - kept.len(), "repeated row")));
         }
         let distinct = kept.chunk_by(|&a, &b| order(&inputs, a, b).is_eq()).count();
-        require_rows(distinct, kept.len(), warnings)?;
+        // A weight stands for repeats, and scikit-learn's checks fit four such rows.
+        let least = MIN_RUNS - weights.len();
+        require_rows((distinct, kept.len()), least, warnings)?;
         let picked = |column: &Column| kept.iter().map(|&row| column.cells[row] + 0.0).collect();
         let columns: Vec<Vec<f64>> = inputs.iter().map(picked).collect();
         let ranges: Vec<Span> = columns.iter().map(|cells| range(cells.iter().copied())).collect();
@@ -108,16 +115,18 @@ impl Rows {
         let values: Vec<&[f64]> = targets.iter().map(|target| &target.values[..]).collect();
         let (inputs, copies) = canonical(varying, &columns, &values)?;
         let lines = kept.iter().map(|&row| lines[row]).collect();
-        let roots = || kept.iter().map(|&row| weights.first().map_or(1.0, |own| own.cells[row].sqrt()));
+        let roots =
+            || kept.iter().map(|&row| weights.first().map_or(1.0, |own| own.cells[row].sqrt()));
         let (heaviest, typical) = (largest(roots()), rms(roots()));
         let is_even = roots().all(|root| root == heaviest);
         let weights = roots().map(|root| if is_even { 1.0 } else { root / typical }).collect();
-        let mut rows = Self { domain, columns, inputs, copies, targets, weights, lines, sites: Vec::new() };
-        rows.shuffle(seed, warnings)?;
+        let mut rows =
+            Self { domain, columns, inputs, copies, targets, weights, lines, sites: Vec::new() };
+        rows.shuffle(seed, least, warnings)?;
         Ok(rows)
     }
 
-    fn shuffle(&mut self, seed: u64, warnings: &mut Vec<String>) -> Result<()> {
+    fn shuffle(&mut self, seed: u64, least: usize, warnings: &mut Vec<String>) -> Result<()> {
         let by_inputs = |&a: &usize, &b: &usize| {
             let point = |row| (0..self.inputs.len()).map(move |input| (input, row));
             let cell = |(input, row)| self.cell(input, row);
@@ -128,7 +137,7 @@ impl Rows {
         let mut order: Vec<usize> = (0..self.len()).collect();
         order.sort_by(|a, b| by_inputs(a, b).then_with(|| by_results(*a, *b)));
         let mut groups: Vec<&[usize]> = order.chunk_by(|a, b| by_inputs(a, b).is_eq()).collect();
-        require_rows(groups.len(), order.len(), warnings)?;
+        require_rows((groups.len(), order.len()), least, warnings)?;
         if groups.len() < order.len() {
             warnings.push(format!(
                 "the inputs of {} repeat with other results: that is noise, or an input is missing",
@@ -159,7 +168,8 @@ impl Rows {
     /// The rows `at`, with `values` for their target and no change of variable.
     pub fn observe(&self, values: &[f64], at: &[usize]) -> Observations {
         let picked = |all: &[f64]| at.iter().map(|&row| all[row]).collect();
-        let points = Mat::from_fn(at.len(), self.inputs.len(), |row, input| self.cell(input, at[row]));
+        let points =
+            Mat::from_fn(at.len(), self.inputs.len(), |row, input| self.cell(input, at[row]));
         Observations { points, values: picked(values), weights: picked(&self.weights) }
     }
 
@@ -202,15 +212,15 @@ impl Response {
     }
 }
 
-fn require_rows(distinct: usize, all: usize, warnings: &[String]) -> Result<()> {
-    if distinct >= MIN_RUNS {
+fn require_rows((distinct, all): (usize, usize), least: usize, warnings: &[String]) -> Result<()> {
+    if distinct >= least {
         return Ok(());
     }
     let found = counted(distinct, "usable row");
     let which = if distinct < all { " with distinct inputs" } else { "" };
     let notes: String = warnings.iter().map(|warning| format!("; {warning}")).collect();
     Err(Error::format(format!(
-        "the table has {found}{which}, but a fit needs at least {MIN_RUNS}{notes}"
+        "the table has {found}{which}, but a fit needs at least {least}{notes}"
     )))
 }
 

@@ -26,7 +26,10 @@ use crate::{
         threads::parallel_map,
         vectors::{add_scaled, dot},
     },
-    regress::{Family, GridFit, Observations, by_columns, kernel::{TUNING_ROWS, Tuning}},
+    regress::{
+        Family, GridFit, Observations, by_columns,
+        kernel::{TUNING_ROWS, Tuning},
+    },
 };
 
 /// All kinds run on this many folds first, or on as many as hold [`PILOT_ROWS`].
@@ -57,6 +60,9 @@ const SPLINE_GAIN: f64 = 2.0;
 const ROWS_FOR_A_BAND: usize = 100;
 /// Blends have weights in multiples of one over this.
 const PARTS: usize = 4;
+/// Few held-out runs often favour another kind by luck. To replace a process, it must lower the logarithm
+/// of the squared error by this over their number.
+const LUCK: f64 = 60.0;
 /// Each further member of a blend must lower the squared error by this share.
 const MEMBER_PRICE: f64 = 0.003;
 
@@ -67,6 +73,8 @@ pub(super) struct CrossValidation<'a> {
     pub kinds: &'a [Regressor],
     /// A mean squared error that is as good as none.
     pub enough: f64,
+    /// Whether a process chose the rows, and is to be preferred.
+    pub is_designed: bool,
     pub seed: u64,
     pub threads: usize,
 }
@@ -116,7 +124,10 @@ struct Share {
 impl Ensemble {
     /// Its held-out RMS error, in the scaled units of its `target`.
     pub fn error(&self, rows: &Rows, target: &Response) -> f64 {
-        rms(self.held_out.iter().map(|&(row, found)| rows.weights[row] * (found - target.values[row])))
+        rms(self
+            .held_out
+            .iter()
+            .map(|&(row, found)| rows.weights[row] * (found - target.values[row])))
     }
 }
 
@@ -238,10 +249,14 @@ impl CrossValidation<'_> {
         for (index, fold) in self.folds.iter().enumerate() {
             let others: Vec<usize> = all.iter().copied().filter(|&other| other != index).collect();
             let mut errors = vec![0.0; fold.test.len()];
-            for (entry, Share { stage, weight }) in entries.iter().zip(self.blend(&entries, &others)) {
+            for (entry, Share { stage, weight }) in
+                entries.iter().zip(self.blend(&entries, &others))
+            {
                 add_scaled(&mut errors, weight, &entry.stage(index, stage).errors);
             }
-            let predict = |(&row, error): (&usize, f64)| (row, self.values[row] + error / self.rows.weights[row]);
+            let predict = |(&row, error): (&usize, f64)| {
+                (row, self.values[row] + error / self.rows.weights[row])
+            };
             held_out.extend(fold.test.iter().zip(errors).map(predict));
         }
         watch.progress.stage = "fitting all rows";
@@ -252,7 +267,13 @@ impl CrossValidation<'_> {
             parallel_map(self.threads, winners, |(entry, share)| self.finish(entry, share));
         let posterior = match posterior {
             Some(found) => found,
-            None => members[0].changes.for_kernel(self.rows, self.values, (ROWS_FOR_A_BAND, false), self.threads, watch)?,
+            None => members[0].changes.for_kernel(
+                self.rows,
+                self.values,
+                (ROWS_FOR_A_BAND, false),
+                self.threads,
+                watch,
+            )?,
         };
         watch.progress.fraction = origin + share;
         Ok(Ensemble { members, held_out, posterior })
@@ -295,12 +316,20 @@ impl CrossValidation<'_> {
                 .map(|square| square * self.held(&folds) as f64);
         let (mut rated, mut leader) = (Vec::new(), f64::INFINITY);
         let mut enter = |kind, changes: &[Changes], watch: &mut Watch| -> Result<f64> {
-            let mut entry = ModelPath { kind, changes: changes.into(), tuning: None, paths: Vec::new() };
+            let mut entry =
+                ModelPath { kind, changes: changes.into(), tuning: None, paths: Vec::new() };
             if kind == Regressor::Kernel {
                 watch.progress.stage = "tuning a Gaussian process";
-                let (own, tuning) = changes[0].for_kernel(self.rows, self.values, (TUNING_ROWS, true), self.threads, watch)?;
+                let (own, tuning) = changes[0].for_kernel(
+                    self.rows,
+                    self.values,
+                    (TUNING_ROWS, true),
+                    self.threads,
+                    watch,
+                )?;
                 let of_fold = |other: &Changes| Changes { range: other.range, ..own.clone() };
-                (entry.changes, entry.tuning) = (changes.iter().map(of_fold).collect(), Some(tuning));
+                (entry.changes, entry.tuning) =
+                    (changes.iter().map(of_fold).collect(), Some(tuning));
             }
             self.trace(&mut entry, 0..count, watch)?;
             if entry.paths.is_empty() {
@@ -328,8 +357,10 @@ impl CrossValidation<'_> {
                 .find(|output| matches!(output, OutputChange::Square { .. }))
                 .filter(|&square| changes[0].output != square && may_bend(self.rows));
             if let Some(output) = square.filter(|_| kind == Regressor::Sparse && error > poor) {
-                let squared: Vec<_> =
-                    changes.iter().map(|c| Changes { output, is_relative: false, ..c.clone() }).collect();
+                let squared: Vec<_> = changes
+                    .iter()
+                    .map(|c| Changes { output, is_relative: false, ..c.clone() })
+                    .collect();
                 let rival = enter(kind, &squared, watch)?;
                 if HOPELESS * rival < error {
                     changes = squared;
@@ -366,7 +397,8 @@ impl CrossValidation<'_> {
         let start = |fold: usize| -> Option<(usize, Stagewise, [Mat<f64>; 2])> {
             let (Fold { train, test }, changes) = (&self.folds[fold], &changes[fold]);
             let seed = self.seed.wrapping_mul(1000).wrapping_add(fold as u64);
-            let learner = kind.start((changes, tuning.as_ref()), self.rows, self.values, train, seed)?;
+            let learner =
+                kind.start((changes, tuning.as_ref()), self.rows, self.values, train, seed)?;
             let own = &train[..train.len().min(OWN_ROWS)];
             Some((fold, learner, [test, own].map(|at| changes.points(self.rows, at))))
         };
@@ -387,7 +419,9 @@ impl CrossValidation<'_> {
                 let [errors, own] =
                     [(&points[0], test), (&points[1], train)].map(|(points, at)| {
                         let fitted = changes[fold].undo(shape.predict(points)).into_iter().zip(at);
-                        fitted.map(|(fit, &row)| self.rows.weights[row] * (fit - self.values[row])).collect::<Vec<_>>()
+                        fitted
+                            .map(|(fit, &row)| self.rows.weights[row] * (fit - self.values[row]))
+                            .collect::<Vec<_>>()
                     });
                 let squared_error = dot(&errors, &errors);
                 let own_error = dot(&own, &own) / own.len() as f64 * errors.len() as f64;
@@ -435,7 +469,10 @@ impl CrossValidation<'_> {
                 PARTS => SPLINE_GAIN,
                 _ => f64::INFINITY,
             };
-            price * error * (1.0 + MEMBER_PRICE * members as f64)
+            let kernel = entries.iter().zip(parts).find(|pair| pair.0.kind == Regressor::Kernel);
+            let others = kernel.filter(|_| self.is_designed).map_or(0, |pair| PARTS - pair.1);
+            let luck = (LUCK * others as f64 / (PARTS * self.held(folds).max(1)) as f64).exp();
+            luck * price * error * (1.0 + MEMBER_PRICE * members as f64)
         };
         let splits = (0..(PARTS + 1).pow(entries.len() as u32)).map(digits);
         let splits = splits.filter(|parts| parts.iter().sum::<usize>() == PARTS);

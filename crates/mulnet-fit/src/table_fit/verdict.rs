@@ -2,7 +2,11 @@
 
 use mulnet_runtime::{
     accuracy::tolerance::{Measure, Size, in_units},
-    base::{float::{largest, rms}, samples::column, text::excerpt},
+    base::{
+        float::{largest, rms},
+        samples::column,
+        text::excerpt,
+    },
     eval::{Evaluator, Outside, Points},
     model::report::{OutputReport, updated},
 };
@@ -30,6 +34,7 @@ pub(super) struct Context<'a> {
     pub folds: &'a Folds,
     pub choices: &'a Choices,
     pub origin: &'a Origin,
+    pub is_field: bool,
     pub gaps: &'a Gaps,
     /// Of the models of the rows' targets, on the rows' domain.
     pub evaluator: &'a Evaluator,
@@ -61,17 +66,25 @@ impl<'a> Predictions<'a> {
 
     /// At the held-out rows, times their weights.
     pub fn errors(&self, rows: &Rows) -> Vec<f64> {
-        self.held_out.iter().map(|&(row, found)| rows.weights[row] * (found - self.target.values[row])).collect()
+        self.held_out
+            .iter()
+            .map(|&(row, found)| rows.weights[row] * (found - self.target.values[row]))
+            .collect()
     }
 
     pub fn weighted_residuals(&self, rows: &Rows) -> Vec<f64> {
-        self.residuals.iter().zip(&rows.weights).map(|(residual, weight)| residual * weight).collect()
+        self.residuals
+            .iter()
+            .zip(&rows.weights)
+            .map(|(residual, weight)| residual * weight)
+            .collect()
     }
 
     /// The standard deviation of the noise in a row of weight 1, if that is all that the model cannot follow.
     /// A linear smoother's own errors fall short of it by the factor by which its held-out ones exceed it.
     pub fn noise(&self, rows: &Rows) -> f64 {
-        let [own, held] = [self.weighted_residuals(rows), self.errors(rows)].map(|all| rms(all.into_iter()));
+        let [own, held] =
+            [self.weighted_residuals(rows), self.errors(rows)].map(|all| rms(all.into_iter()));
         (own.min(held) * held).sqrt()
     }
 }
@@ -82,7 +95,9 @@ fn score(context: &Context, (index, outputs): (usize, &[Predictions]), size: f64
     let factors: Vec<f64> = outputs.iter().map(|own| (own.target.unit / size).abs()).collect();
     let pooled = |of: &dyn Fn(&Predictions) -> Vec<f64>| -> Vec<f64> {
         let all: Vec<Vec<f64>> = outputs.iter().map(of).collect();
-        (0..all[0].len()).map(|at| rms(all.iter().zip(&factors).map(|(own, factor)| own[at] * factor))).collect()
+        (0..all[0].len())
+            .map(|at| rms(all.iter().zip(&factors).map(|(own, factor)| own[at] * factor)))
+            .collect()
     };
     let errors = pooled(&|own| own.errors(rows));
     if let Origin::Means(variances) = context.origin {
@@ -91,7 +106,10 @@ fn score(context: &Context, (index, outputs): (usize, &[Predictions]), size: f64
             let own = &variances[rows.lines[row] * width + index..][..outputs.len()];
             own.iter().sum::<f64>() / outputs.len() as f64 / size / size
         };
-        return HeldOut::of_means(errors, &Vec::from_iter(outputs[0].held_out.iter().map(variance)));
+        return HeldOut::of_means(
+            errors,
+            &Vec::from_iter(outputs[0].held_out.iter().map(variance)),
+        );
     }
     let mut score = HeldOut::new(errors);
     score.raise_to(&pooled(&|own| own.weighted_residuals(rows)));
@@ -126,7 +144,15 @@ impl Verdict {
         let (rows, name, size) = (context.rows, excerpt(&own.target.name), own.target.unit.abs());
         let score = score(context, (index, std::slice::from_ref(own)), size);
         let outliers = match context.origin {
-            Origin::Table => examine(rows, (index, own, ensemble), score.rmse, warnings),
+            Origin::Table => {
+                let mut found = Vec::new();
+                let outliers = examine(rows, (index, own, ensemble), score.rmse, &mut found);
+                // The errors of one component say little about the smoothness of a field.
+                warnings.extend(
+                    found.into_iter().filter(|_| !context.is_field || !outliers.is_empty()),
+                );
+                outliers
+            }
             _ => Vec::new(),
         };
         if is_cut {
@@ -145,19 +171,40 @@ impl Verdict {
     }
 
     /// From the values of the field, and the verdicts on its `components`.
-    pub fn of_a_field(context: &Context, outputs: &[Predictions], mut components: Vec<Self>, measure: Measure) -> Self {
+    pub fn of_a_field(
+        context: &Context,
+        outputs: &[Predictions],
+        mut components: Vec<Self>,
+        measure: Measure,
+    ) -> Self {
         let size = largest(outputs.iter().map(|own| own.target.unit));
         let score = score(context, (0, outputs), size);
-        let unit = if measure == Measure::L2 { size.recip() } else { components[0].unit * (components[0].size / size) };
+        let unit = if measure == Measure::L2 {
+            size.recip()
+        } else {
+            components[0].unit * (components[0].size / size)
+        };
         let excess = |own: &Self| {
             let (total, words) = own.between.clone()?;
-            Some(((total * total - in_units(own.score.bound, own.unit).powi(2)).max(0.0).sqrt(), words))
+            Some((
+                (total * total - in_units(own.score.bound, own.unit).powi(2)).max(0.0).sqrt(),
+                words,
+            ))
         };
         let excesses: Vec<(f64, String)> = components.iter().filter_map(excess).collect();
         let total = excesses.iter().fold(in_units(score.bound, unit), |sum, own| sum.hypot(own.0));
-        let between = excesses.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map(|own| (total, own.1));
+        let between =
+            excesses.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map(|own| (total, own.1));
         let cut = components.iter().fold(0.0, |sum: f64, own| sum.hypot(own.cut));
-        Self { name: "the field".into(), score, size, unit, between, cut, ..components.swap_remove(0) }
+        Self {
+            name: "the field".into(),
+            score,
+            size,
+            unit,
+            between,
+            cut,
+            ..components.swap_remove(0)
+        }
     }
 
     pub fn widen(&mut self, distance: f64) {
@@ -170,7 +217,11 @@ impl Verdict {
     pub fn stops(&self) -> Vec<Stop> {
         let Some(tol) = self.tol else { return Vec::new() };
         let cut = (self.cut > tol).then(|| Stop::CutOff(self.name.clone(), self.cut));
-        self.score.stop(tol, self.unit, self.name.clone(), self.between.clone()).into_iter().chain(cut).collect()
+        self.score
+            .stop(tol, self.unit, self.name.clone(), self.between.clone())
+            .into_iter()
+            .chain(cut)
+            .collect()
     }
 
     pub fn excess(&self) -> f64 {
@@ -179,21 +230,41 @@ impl Verdict {
 }
 
 /// The outliers of a table's target, with the warnings that its errors call for.
-fn examine(rows: &Rows, (index, own, ensemble): (usize, &Predictions, &Ensemble), rmse: f64, warnings: &mut Vec<String>) -> Vec<usize> {
+fn examine(
+    rows: &Rows,
+    (index, own, ensemble): (usize, &Predictions, &Ensemble),
+    rmse: f64,
+    warnings: &mut Vec<String>,
+) -> Vec<usize> {
     /// A process whose own errors are below this share of its held-out ones passes through its rows.
     const FOLLOWS: f64 = 0.3;
+    /// A model is not made to follow values below this share of the RMS by their ratio.
+    const SMALL: f64 = 0.1;
     let values = &own.target.values;
     let typical = rms(values.iter().copied());
     let is_relative = grows_with(&own.weighted_residuals(rows), values.iter().copied());
-    let scale = |row: usize| rows.weights[row] * if is_relative { typical / values[row].abs() } else { 1.0 };
-    let evened = |&(row, found): &(usize, f64)| (row, values[row] + scale(row) * (found - values[row]));
+    let scale = |row: usize| {
+        rows.weights[row]
+            * if is_relative { typical / values[row].abs().max(SMALL * typical) } else { 1.0 }
+    };
+    let evened =
+        |&(row, found): &(usize, f64)| (row, values[row] + scale(row) * (found - values[row]));
     let held_out: Vec<_> = own.held_out.iter().map(evened).collect();
-    let residuals: Vec<f64> = own.residuals.iter().enumerate().map(|(row, own)| scale(row) * own).collect();
+    let residuals: Vec<f64> =
+        own.residuals.iter().enumerate().map(|(row, own)| scale(row) * own).collect();
     let interpolates = ensemble.members.iter().any(|member| match member.kind {
         Regressor::Kernel => rms(residuals.iter().copied()) < FOLLOWS * rmse,
         kind => kind == Regressor::Spline,
     });
-    Residuals { rows, target: index, held_out: &held_out, rmse, residuals: &residuals, interpolates }.judge(warnings)
+    Residuals {
+        rows,
+        target: index,
+        held_out: &held_out,
+        rmse,
+        residuals: &residuals,
+        interpolates,
+    }
+    .judge(warnings)
 }
 
 /// The report and the size of each output. There is a verdict for each, or one for all.
@@ -205,7 +276,8 @@ pub(super) fn reports(
 ) -> (Vec<OutputReport>, Vec<Size>) {
     let (rows, is_shared) = (context.rows, verdicts.len() < outputs.len());
     let of_output = |(index, own): (usize, &Predictions)| {
-        let (verdict, values, size) = (&verdicts[index.min(verdicts.len() - 1)], &own.target.values, own.target.unit.abs());
+        let (verdict, values, size) =
+            (&verdicts[index.min(verdicts.len() - 1)], &own.target.values, own.target.unit.abs());
         let mut score = score(context, (index, std::slice::from_ref(own)), size);
         score.widen(verdict.distance * (verdict.size / size));
         let (worst, found) = own.held_out[score.order[0]];
@@ -235,16 +307,25 @@ pub(super) fn reports(
 
 /// For each output, pairs of a true value and its prediction. Those of a field are at the same rows, which
 /// range from the worst to the best.
-pub(super) fn plotted(outputs: &[Predictions], verdicts: &[Verdict], is_field: bool) -> Vec<Vec<[f64; 2]>> {
+pub(super) fn plotted(
+    outputs: &[Predictions],
+    verdicts: &[Verdict],
+    is_field: bool,
+) -> Vec<Vec<[f64; 2]>> {
     let of_output = |(index, own): (usize, &Predictions)| {
         let order = &verdicts[index.min(verdicts.len() - 1)].score.order;
         let (worst, others) = if is_field { (0, PLOTTED_CURVES) } else { (WORST_PLOTTED, PLOTTED) };
         let (worst, rest) = order.split_at(order.len().min(worst));
         let pair = |&index: &usize| {
             let (row, prediction) = own.held_out[index];
-            [own.target.values[row], prediction].map(|y| (y * own.target.unit).clamp(f64::MIN, f64::MAX))
+            [own.target.values[row], prediction]
+                .map(|y| (y * own.target.unit).clamp(f64::MIN, f64::MAX))
         };
-        worst.iter().chain(rest.iter().step_by(rest.len().div_ceil(others).max(1))).map(pair).collect()
+        worst
+            .iter()
+            .chain(rest.iter().step_by(rest.len().div_ceil(others).max(1)))
+            .map(pair)
+            .collect()
     };
     outputs.iter().enumerate().map(of_output).collect()
 }

@@ -19,13 +19,18 @@ pub(crate) fn field_errors(
     size: Size,
 ) -> Vec<OutputReport> {
     let plain = Size { role: Size::default().role, ..size };
-    let mut outputs: Vec<_> = (0..rounding.len()).map(|index| checks.report(index, measure, plain)).collect();
+    let mut outputs: Vec<_> =
+        (0..rounding.len()).map(|index| checks.report(index, measure, plain)).collect();
     // The components are orthogonal to each other, and to what they leave.
     let mean = coefficients.iter().fold(TRUNCATION * left, |sum, error| sum.hypot(*error));
-    let mean = largest([mean + rms(rounding.iter().copied()), rms(outputs.iter().map(|own| own.rmse))]);
-    for ((output, sum), rounding) in outputs.iter_mut().zip(basis.spread(coefficients)).zip(rounding) {
+    let mean =
+        largest([mean + rms(rounding.iter().copied()), rms(outputs.iter().map(|own| own.rmse))]);
+    for ((output, sum), rounding) in
+        outputs.iter_mut().zip(basis.spread(coefficients)).zip(rounding)
+    {
         let worst = largest([sum + TRUNCATION * left + rounding, output.max_abs_error]);
-        output.error = in_units(if measure.is_mean() { mean } else { worst }, measure.unit(size, 0.0));
+        output.error =
+            in_units(if measure.is_mean() { mean } else { worst }, measure.unit(size, 0.0));
     }
     outputs
 }

@@ -5,7 +5,7 @@ use mulnet_runtime::{
     base::float::{rms, worse},
 };
 
-use super::margins::HELD_OUT_CONFIDENCE;
+use super::margins::{CONFIDENCE, HELD_OUT_CONFIDENCE};
 use crate::problem::{MIN_VOUCHING_ROWS, Stop};
 
 /// The errors of one target.
@@ -31,14 +31,15 @@ impl HeldOut {
     /// For rows that are means of noisy runs, with these `variances`. Only the error that those do not explain
     /// counts. Its estimate is unbiased, and spreads at least as normal noise would make it.
     pub fn of_means(errors: Vec<f64>, variances: &[f64]) -> Self {
-        let excess = || errors.iter().zip(variances).map(|(error, variance)| error * error - variance);
+        let excess =
+            || errors.iter().zip(variances).map(|(error, variance)| error * error - variance);
         let count = errors.len() as f64;
         let mean = excess().sum::<f64>() / count;
         let least = std::f64::consts::SQRT_2 * rms(variances.iter().copied());
         let standard_error = rms(excess().map(|own| own - mean)).max(least) / count.sqrt();
         // An estimate within its own uncertainty would understate the error.
         let rmse = mean.max(standard_error).sqrt();
-        let bound = (mean.max(0.0) + HELD_OUT_CONFIDENCE * standard_error).sqrt();
+        let bound = (mean.max(0.0) + CONFIDENCE * standard_error).sqrt();
         Self { rmse, bound, ..Self::new(errors) }
     }
 

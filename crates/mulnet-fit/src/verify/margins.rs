@@ -19,6 +19,14 @@ pub(super) const LEAF_PROBES: f64 = 0.5;
 pub(super) const FLOATS: f64 = 1.1;
 /// The rounding of a chart's layers, which is erratic and differs between processors.
 pub(super) const CHART_ROUNDING: f64 = 2.0;
+/// The peaks of a derivative's error that a free search fell short of.
+pub(crate) const DERIVATIVE_SEARCH: f64 = 1.5;
+/// The waves of a reference's own error are shorter than those of what a coarser network drops of it.
+pub(crate) const AMPLIFICATION: f64 = 3.0;
+/// The few differences of a callable: beside an estimate from its reference, and without one.
+pub(crate) const DIFFERENCES: [f64; 2] = [1.5, 5.0];
+/// What a forward model's error does to a root, between the points where that was seen.
+pub(crate) const INHERITED: f64 = 1.2;
 /// What a basis leaves of the curves between those that were seen.
 pub(crate) const TRUNCATION: f64 = 3.0;
 /// The largest error of a construction, with one input, two or three, and more.

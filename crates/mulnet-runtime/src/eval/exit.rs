@@ -14,6 +14,8 @@ named_choice! {
         Clamp = "clamp",
         /// Fail.
         Error = "error",
+        /// Go on from the nearest point of the domain with the value and the slope there.
+        Extrapolate = "extrapolate",
     }
 }
 

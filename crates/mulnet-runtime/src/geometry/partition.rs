@@ -50,17 +50,26 @@ impl Partition {
 
     /// A balanced tree over one span, cut at the ascending `borders`.
     pub fn of_intervals(span: Span, borders: &[f64]) -> Self {
-        fn append(borders: &[f64], cuts: &mut Vec<Option<Cut>>) {
-            let middle = borders.len() / 2;
-            cuts.push(borders.get(middle).map(|&at| Cut { axis: 0, at }));
-            if !borders.is_empty() {
-                append(&borders[..middle], cuts);
-                append(&borders[middle + 1..], cuts);
+        Self::of_grid(vec![span], &[borders])
+    }
+
+    /// The same for the `borders` of each axis. The last axis runs fastest through the cells.
+    pub fn of_grid(bounds: Vec<Span>, borders: &[&[f64]]) -> Self {
+        fn append(all: &[&[f64]], axis: usize, own: &[f64], cuts: &mut Vec<Option<Cut>>) {
+            let middle = own.len() / 2;
+            match (own.get(middle), all.get(axis + 1)) {
+                (Some(&at), _) => {
+                    cuts.push(Some(Cut { axis, at }));
+                    append(all, axis, &own[..middle], cuts);
+                    append(all, axis, &own[middle + 1..], cuts);
+                }
+                (None, Some(next)) => append(all, axis + 1, next, cuts),
+                (None, None) => cuts.push(None),
             }
         }
         let mut cuts = Vec::new();
-        append(borders, &mut cuts);
-        Self { bounds: vec![span], cuts }
+        append(borders, 0, borders[0], &mut cuts);
+        Self { bounds, cuts }
     }
 
     pub fn cell_count(&self) -> usize {

@@ -6,12 +6,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::covariance::{Covariance, Features};
-use crate::{
-    base::float::dot,
-    eval::Evaluator,
-    geometry::region::Span,
-    network::Network,
-};
+use crate::{base::float::dot, eval::Evaluator, geometry::region::Span, network::Network};
 
 /// A file may not ask for a larger factorisation, nor for a longer trend.
 pub const MAX_BAND_POINTS: usize = 400;
@@ -67,7 +62,12 @@ fn substitute(lower: &[Vec<f64>], b: &mut [f64]) {
 }
 
 impl Posterior {
-    pub fn new(network: Network, covariance: Covariance, nuggets: Vec<f64>, remainder: f64) -> Self {
+    pub fn new(
+        network: Network,
+        covariance: Covariance,
+        nuggets: Vec<f64>,
+        remainder: f64,
+    ) -> Self {
         Self { network, covariance, nuggets, remainder, factors: Arc::default() }
     }
 
@@ -93,7 +93,12 @@ impl Posterior {
     }
 
     /// L⁻¹ times the covariances of `point` with the `known` ones, and the variance that those leave it.
-    fn condition(&self, known: &[Features], lower: &[Vec<f64>], point: &Features) -> (Vec<f64>, f64) {
+    fn condition(
+        &self,
+        known: &[Features],
+        lower: &[Vec<f64>],
+        point: &Features,
+    ) -> (Vec<f64>, f64) {
         let mut row: Vec<f64> =
             known.iter().map(|other| self.covariance.between(point, other)).collect();
         substitute(lower, &mut row);
@@ -115,7 +120,8 @@ impl Posterior {
     pub fn left_out_variances(&self, known: &[Vec<f64>]) -> Vec<f64> {
         let lower = &self.factors(known).lower;
         let of_point = |(index, nugget): (usize, &f64)| {
-            let mut column: Vec<f64> = (0..lower.len()).map(|row| f64::from(row == index)).collect();
+            let mut column: Vec<f64> =
+                (0..lower.len()).map(|row| f64::from(row == index)).collect();
             substitute(lower, &mut column);
             (dot(&column, &column).recip() - nugget).max(0.0) + self.remainder
         };
@@ -129,7 +135,8 @@ impl Band {
         let variances: Vec<Vec<f64>> =
             self.posteriors.iter().map(|own| own.variances(&self.points, points)).collect();
         let deviation = |(index, value): (usize, &f64)| {
-            let (point, spread) = (index / self.outputs.len(), self.outputs[index % self.outputs.len()]);
+            let (point, spread) =
+                (index / self.outputs.len(), self.outputs[index % self.outputs.len()]);
             let scale = spread.factor * if spread.relative { value.abs() } else { 1.0 };
             (scale * variances[spread.posterior][point].sqrt()).hypot(spread.floor)
         };

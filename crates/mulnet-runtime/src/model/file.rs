@@ -154,9 +154,23 @@ impl Model {
         let contents: ModelFile =
             serde_json::from_slice(text).map_err(|fault| damaged(fault.to_string()))?;
         let ModelFile {
-            version, domain, formula, report, samples, held_out, band, network, sides, ..
+            version,
+            domain,
+            formula,
+            report,
+            samples,
+            held_out,
+            band,
+            network,
+            sides,
+            ..
         } = contents;
-        let truth = Truth { formula, samples: samples.into_owned(), held_out, band: band.map(Cow::into_owned) };
+        let truth = Truth {
+            formula,
+            samples: samples.into_owned(),
+            held_out,
+            band: band.map(Cow::into_owned),
+        };
         let regions = Side { network, sides }.into_regions();
         if version < least_version(&domain, &report, &truth, &regions) {
             return Err(damaged("it lacks a bound, or has keys that its version does not".into()));
@@ -206,8 +220,18 @@ fn validate_report(report: &Report) -> Result<(), String> {
         })
     }
     let Report { met, tol, error, bound, train_mse, test_mse, per_output, inputs, .. } = report;
-    within("`tol`", &[*tol, report.atol], 0f64.next_up(), f64::MAX)?;
-    within("an error", &[Some(*error), *bound, *train_mse, *test_mse], 0.0, f64::MAX)?;
+    within(
+        "`tol`",
+        &[*tol, report.atol, report.gradient_tol, report.hessian_tol],
+        0f64.next_up(),
+        f64::MAX,
+    )?;
+    within(
+        "an error",
+        &[Some(*error), *bound, *train_mse, *test_mse, report.gradient_error, report.hessian_error],
+        0.0,
+        f64::MAX,
+    )?;
     let borders: Vec<_> = report.borders.iter().map(|border| Some(border.error)).collect();
     within("a border's error", &borders, 0.0, f64::MAX)?;
     for output in per_output {
@@ -246,6 +270,11 @@ fn validate_report(report: &Report) -> Result<(), String> {
         && per_output.iter().any(|own| report.tol_of(own).is_none_or(|tol| own.error > tol))
     {
         "its report says `met`, but its `error` is not within a `tol`"
+    } else if *met == Some(true)
+        && (report.gradient_error > report.gradient_tol
+            || report.hessian_error > report.hessian_tol)
+    {
+        "its report says `met`, but a derivative's error is not within its tolerance"
     } else if train_mse.is_none() && calls.is_some() && checks > calls {
         // Training counts a test point that comes twice as two checks, but as one call.
         "its report has more `checks` than `calls`"

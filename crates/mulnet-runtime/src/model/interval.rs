@@ -2,7 +2,10 @@
 
 use std::f64::consts::SQRT_2;
 
-use super::{Evaluation, Model, Quantity, report::{Evidence, OutputReport}};
+use super::{
+    Evaluation, Model, Quantity,
+    report::{Evidence, OutputReport},
+};
 use crate::{
     accuracy::tolerance::{Measure, Role},
     base::{
@@ -30,6 +33,11 @@ impl Evaluation<'_> {
         if self.quantity != Quantity::Value {
             return Err(Error::argument("there are intervals for values, but not for derivatives"));
         }
+        if self.outside == Outside::Extrapolate {
+            return Err(Error::argument(
+                "nothing is known of the error where a model extrapolates, so it has no interval",
+            ));
+        }
         let values = self.rows(points)?;
         let reaches = match &model.truth.band {
             Some(band) => {
@@ -52,7 +60,8 @@ fn checked_errors(model: &Model, values: &[f64], reach: f64) -> Vec<f64> {
     let report = &model.report;
     let error = |values: &[f64], index: usize, output: &OutputReport| {
         let tol = report.tol_of(output);
-        let with_margin = output.allowed.zip(tol).map_or(0.0, |(allowed, tol)| allowed * (output.error / tol));
+        let with_margin =
+            output.allowed.zip(tol).map_or(0.0, |(allowed, tol)| allowed * (output.error / tol));
         match report.measure {
             _ if report.evidence == Evidence::CrossValidated => reach * output.rmse,
             Measure::Relative => {
@@ -67,7 +76,11 @@ fn checked_errors(model: &Model, values: &[f64], reach: f64) -> Vec<f64> {
         }
     };
     let of_point = |values| {
-        report.per_output.iter().enumerate().map(move |(index, output)| error(values, index, output))
+        report
+            .per_output
+            .iter()
+            .enumerate()
+            .map(move |(index, output)| error(values, index, output))
     };
     values.chunks(report.per_output.len()).flat_map(of_point).collect()
 }

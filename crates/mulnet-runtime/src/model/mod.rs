@@ -7,6 +7,7 @@ pub mod covariance;
 mod file;
 pub mod interval;
 pub mod report;
+mod select;
 
 use std::{
     fmt,
@@ -20,7 +21,7 @@ use crate::{
         text::{excerpt, visible},
     },
     eval::{Evaluator, Outside, Points},
-    geometry::domain::Domain,
+    geometry::{domain::Domain, input::Input, region::Span},
     model::{band::Band, report::Report},
     network::{Network, Regions},
 };
@@ -37,6 +38,8 @@ pub struct Model {
     pub function_seconds: Option<f64>,
     /// For values, and then for each other [`Quantity`].
     evaluators: Arc<(Evaluator, [Derivative; 3])>,
+    /// The same model on all real numbers. It is built on first use.
+    extrapolating: Arc<OnceLock<Result<Model, String>>>,
 }
 
 /// What an evaluation gives for each point.
@@ -82,7 +85,15 @@ impl Model {
         let ranges = regions.sides.is_none().then(|| regions.network.ranges(domain.spans()));
         (report.value_range, report.output_ranges) = ranges.flatten().unzip();
         let evaluators = Arc::new((Evaluator::on(regions.clone(), &domain), Default::default()));
-        Self { domain, regions, report, truth, function_seconds: None, evaluators }
+        Self {
+            domain,
+            regions,
+            report,
+            truth,
+            function_seconds: None,
+            evaluators,
+            extrapolating: Arc::default(),
+        }
     }
 
     /// The whole model, unless it has several [`Self::regions`].
@@ -94,14 +105,40 @@ impl Model {
         &self.regions
     }
 
-    /// Refuses to clamp to a domain whose nearest point is not known.
+    /// Refuses to go to the nearest point of a domain for which that is not known.
     pub fn check_outside(&self, outside: Outside) -> Result<()> {
-        if outside == Outside::Clamp && self.regions.sides.is_some() && self.regions.has_outside() {
-            return Err(Error::argument(
-                "`clamp` needs a domain that is a box, and this model's is not",
-            ));
+        let needs_a_box = matches!(outside, Outside::Clamp | Outside::Extrapolate);
+        if needs_a_box && self.regions.sides.is_some() && self.regions.has_outside() {
+            return Err(Error::argument(format!(
+                "`{outside}` needs a domain that is a box, and this model's is not"
+            )));
         }
         Ok(())
+    }
+
+    /// The model that [`Outside::Extrapolate`] stands for. Whole inputs keep their ranges.
+    pub fn extrapolating(&self) -> Result<&Self> {
+        let build = || {
+            let inputs = || self.domain.inputs().iter();
+            let unbounded = |input: &Input| {
+                if input.is_whole() {
+                    input.clone()
+                } else {
+                    Input::Real(f64::NEG_INFINITY, f64::INFINITY)
+                }
+            };
+            let domain = Domain::with_inputs(
+                self.domain.names().iter().cloned().zip(inputs().map(unbounded)),
+            )?;
+            let spans = inputs()
+                .zip(self.domain.spans())
+                .map(|(input, &span)| if input.is_whole() { Span::ALL } else { span });
+            let regions = self.regions.extrapolated(&Vec::from_iter(spans))?;
+            Ok(Self::from_parts(domain, regions, self.report.clone(), Truth::default()))
+        };
+        let built =
+            self.extrapolating.get_or_init(|| build().map_err(|error: Error| error.to_string()));
+        built.as_ref().map_err(Error::argument)
     }
 
     pub fn contains(&self, points: &[f64]) -> Result<Vec<bool>> {
@@ -329,10 +366,35 @@ impl Evaluation<'_> {
                 format!("{} is outside the domain{part} {domain}", domain.describe(&stray));
             return Err(Error::new(ErrorKind::Outside, message).at(&stray));
         }
+        if strays > 0 && self.outside == Outside::Extrapolate {
+            self.extrapolate(points, results)?;
+        }
         if strays > 0 && self.outside == Outside::Clamp && self.quantity != Quantity::Value {
             self.zero_clamped(points, results);
         }
         Ok(strays)
+    }
+
+    /// Fills in the results of the points outside the domain.
+    #[cold]
+    fn extrapolate(&self, points: Points, results: &mut [f64]) -> Result<()> {
+        let inputs = self.model.domain.dimension();
+        let strays: Vec<_> = results
+            .chunks_mut(self.width())
+            .enumerate()
+            .filter(|(_, own)| own[0].is_nan())
+            .collect();
+        let rows = strays.iter().flat_map(|&(index, _)| {
+            (0..inputs).map(move |axis| points.coordinate(inputs, index, axis))
+        });
+        let beyond =
+            Evaluation { model: self.model.extrapolating()?, outside: Outside::Nan, ..*self };
+        let found = beyond.rows(&Vec::from_iter(rows))?;
+        strays
+            .into_iter()
+            .zip(found.chunks(self.width()))
+            .for_each(|((_, own), found)| own.copy_from_slice(found));
+        Ok(())
     }
 
     /// The value does not vary along an input that is clamped, so derivatives by that one are zero.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json, json};
 
 use crate::{
     accuracy::{precision::Precision, tolerance::Measure},
@@ -81,7 +82,20 @@ pub struct Report {
     pub measure: Measure,
     /// The error of the worst output, with a margin for what the checks may not have seen.
     pub error: f64,
+    /// The share of its own largest size by which each first derivative was allowed to err.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gradient_tol: Option<f64>,
+    /// The largest such share, with a margin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gradient_error: Option<f64>,
+    /// Like `gradient_tol`, for second derivatives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hessian_tol: Option<f64>,
+    /// Like `gradient_error`, for second derivatives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hessian_error: Option<f64>,
     /// The errors of each output.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub per_output: Vec<OutputReport>,
     /// Why the tolerance was missed.
     pub limit: Option<String>,
@@ -167,6 +181,18 @@ pub struct OutputReport {
     pub r2: Option<f64>,
     /// Where the worst error was found.
     pub worst_point: Vec<f64>,
+    /// The error of its worst first derivative, as a share of that one's largest size, if it was checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gradient_error: Option<f64>,
+    /// The same for second derivatives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hessian_error: Option<f64>,
+    /// The inputs in which it is guaranteed never to fall.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub increasing: Vec<String>,
+    /// The inputs in which it is guaranteed never to rise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decreasing: Vec<String>,
     /// The standard deviation of the function's noise, if any was found.
     pub noise: Option<f64>,
     /// For each input, the share of the model's variance that it explains alone.
@@ -191,10 +217,16 @@ impl Report {
             [&mut output.error, &mut output.max_abs_error, &mut output.rmse]
                 .into_iter()
                 .for_each(finite);
-            [&mut output.allowed, &mut output.noise, &mut output.linear_rmse]
-                .into_iter()
-                .flatten()
-                .for_each(finite);
+            [
+                &mut output.allowed,
+                &mut output.noise,
+                &mut output.linear_rmse,
+                &mut output.gradient_error,
+                &mut output.hessian_error,
+            ]
+            .into_iter()
+            .flatten()
+            .for_each(finite);
             output.r2 = output.r2.filter(|r2| r2.is_finite());
         }
         [&mut self.bound, &mut self.train_mse, &mut self.test_mse]
@@ -206,6 +238,16 @@ impl Report {
         let cells = |leaf: &Network| leaf.pieces().map(|pieces| pieces.partition.cell_count());
         Self {
             error: self.per_output.iter().map(|output| output.error).fold(0.0, f64::max),
+            gradient_error: self
+                .per_output
+                .iter()
+                .filter_map(|output| output.gradient_error)
+                .reduce(f64::max),
+            hessian_error: self
+                .per_output
+                .iter()
+                .filter_map(|output| output.hessian_error)
+                .reduce(f64::max),
             inputs: domain.names().to_vec(),
             outputs: self.per_output.iter().map(|output| output.name.clone()).collect(),
             pure,
@@ -241,7 +283,9 @@ impl Report {
     #[doc(hidden)]
     pub fn whole_field(&self) -> Option<OutputReport> {
         let all = || self.per_output.iter();
-        let worst = all().max_by(|a, b| a.max_abs_error.total_cmp(&b.max_abs_error)).filter(|_| self.field)?;
+        let worst = all()
+            .max_by(|a, b| a.max_abs_error.total_cmp(&b.max_abs_error))
+            .filter(|_| self.field)?;
         Some(OutputReport {
             name: format!("a field of {}", counted(all().len(), "value")),
             rmse: rms(all().map(|output| output.rmse)),
@@ -253,7 +297,13 @@ impl Report {
 
     /// Whether it has keys that files of version 1 lack.
     pub(super) fn is_newer(&self) -> bool {
-        self.atol.is_some() || self.complex || self.field || self.per_output.iter().any(|own| own.tol.is_some())
+        let is_newer = |own: &OutputReport| {
+            own.tol.is_some() || own.increasing.len() + own.decreasing.len() > 0
+        };
+        self.atol.or(self.gradient_tol).or(self.hessian_tol).is_some()
+            || self.complex
+            || self.field
+            || self.per_output.iter().any(is_newer)
     }
 
     /// The tolerances in words, as in `1e-6` or `1e-9 for rho, 1e-4 for h, plus 1e-12`.
@@ -270,38 +320,34 @@ impl Report {
 
     /// The report as one JSON object.
     pub fn to_json(&self) -> String {
-        /// With the keys that a file leaves out.
+        /// A record with the keys that a file leaves out.
         #[derive(Serialize)]
-        struct Whole<'a> {
+        struct Whole<T> {
             #[serde(flatten)]
-            saved: &'a Report,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            atol: Option<()>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            complex: Option<bool>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            field: Option<bool>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            regions: Option<()>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            borders: Option<[(); 0]>,
-            value_range: &'a Option<[f64; 2]>,
-            output_ranges: &'a Option<Vec<[f64; 2]>>,
+            saved: T,
+            #[serde(flatten)]
+            others: Map<String, Json>,
         }
-        let mut saved = self.clone();
-        // JSON has null for NaN.
-        saved.per_output.iter_mut().for_each(|output| output.tol = output.tol.or(Some(f64::NAN)));
-        let whole = Whole {
-            saved: &saved,
-            atol: self.atol.is_none().then_some(()),
-            complex: (!self.complex).then_some(false),
-            field: (!self.field).then_some(false),
-            regions: self.regions.is_none().then_some(()),
-            borders: self.borders.is_empty().then_some([]),
-            value_range: &self.value_range,
-            output_ranges: &self.output_ranges,
+        fn whole<T: Serialize>(saved: T, others: Json) -> Whole<T> {
+            let (Json::Object(mut others), present) = (others, json!(saved)) else {
+                unreachable!("they are keys")
+            };
+            others.retain(|key, _| present.get(key).is_none());
+            Whole { saved, others }
+        }
+        let of_output = |own| {
+            let keys = json!({"tol": null, "gradient_error": null, "hessian_error": null, "increasing": [], "decreasing": []});
+            whole(own, keys)
         };
-        let text = serde_json::to_string_pretty(&whole).expect("a report has only string keys");
+        let outputs: Vec<_> = self.per_output.iter().map(of_output).collect();
+        let keys = json!({
+            "atol": null, "complex": false, "field": false, "regions": null, "borders": [],
+            "gradient_tol": null, "gradient_error": null, "hessian_tol": null, "hessian_error": null,
+            "value_range": self.value_range, "output_ranges": self.output_ranges, "per_output": outputs,
+        });
+        let rest = Self { per_output: Vec::new(), ..self.clone() };
+        let text = serde_json::to_string_pretty(&whole(rest, keys))
+            .expect("a report has only string keys");
         // JSON lets the control characters from DEL on stand as they are, but terminals obey them.
         let escape = |c: char| match c {
             '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(c)),
@@ -399,6 +445,31 @@ impl fmt::Display for Report {
                 let place: Vec<_> =
                     place.map(|(name, &x)| format!("{name}={}", Exact(x))).collect();
                 write!(f, "; worst at {}", visible(&place.join(", ")))?;
+            }
+        }
+        let derivatives = [
+            ("gradient", self.gradient_error, self.gradient_tol),
+            ("hessian", self.hessian_error, self.hessian_tol),
+        ];
+        for (name, error, tol) in derivatives {
+            if let (Some(error), Some(tol)) = (error, tol) {
+                write!(
+                    f,
+                    "\n{name:11}{} of each derivative's largest size, with {tol:e} allowed",
+                    shown(error)
+                )?;
+            }
+        }
+        for output in &self.per_output {
+            for (verb, inputs) in [("falls", &output.increasing), ("rises", &output.decreasing)] {
+                if !inputs.is_empty() {
+                    write!(
+                        f,
+                        "\nmonotone   {} never {verb} with {}",
+                        visible(&output.name),
+                        visible(&inputs.join(", "))
+                    )?;
+                }
             }
         }
         if let (Some(train), Some(test)) = (self.train_mse, self.test_mse) {

@@ -12,6 +12,7 @@ pub mod arithmetic;
 mod cell_table;
 mod circuit;
 mod derivative;
+mod extrapolation;
 pub mod fused;
 mod layer;
 mod pieces;

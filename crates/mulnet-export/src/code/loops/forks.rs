@@ -13,7 +13,7 @@ const PARAMETERS: [(Type, &str); 2] = [(Type::Reals, "points"), (Type::Results, 
 
 #[derive(Default)]
 pub(crate) struct Forks {
-    /// It ends with the function `{name}_point_run`, and for a gradient `{name}_slope_run`.
+    /// It ends with the function `{name}_point_run`, and one like it for each derivative.
     pub text: String,
     pub kernels: Vec<Kernel>,
     /// The most numbers that a point keeps on the stack.
@@ -25,12 +25,12 @@ impl Forks {
     pub fn new(job: &Job, language: &dyn Language) -> Result<Self> {
         let mut this = Self::default();
         this.reals_per_point = this.add(job, job.regions, language, Some("point"))?.1;
-        if job.gradient {
-            let slopes = job.regions.derived(&|network| network.derivative(1))?;
-            this.add(job, &slopes, language, Some("slope"))?;
-            // The gradient looks up which inputs were clamped.
-            this.text.extend(job.clamps().then(|| domain(job, language)));
+        for (order, role) in job.derivatives() {
+            let derived = job.regions.derived(&|network| network.derivative(order))?;
+            this.add(job, &derived, language, Some(role))?;
         }
+        // Derivatives look up which inputs were clamped.
+        this.text.extend((job.order > 0 && job.clamps()).then(|| domain(job, language)));
         Ok(this)
     }
 

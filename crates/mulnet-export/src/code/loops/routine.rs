@@ -40,13 +40,13 @@ pub(crate) struct Routine {
 }
 
 impl Routine {
-    /// That of the values, and that of the gradient if it is wanted.
-    pub fn for_job(job: &Job) -> Result<(Self, Option<Self>)> {
+    /// That of the values, and those of the derivatives that are wanted, with their roles.
+    pub fn for_job(job: &Job) -> Result<(Self, Vec<(Self, &'static str)>)> {
         let named = |network: &Network, role| {
             Self::new(network, job.precision, format!("{}_{role}", job.name))
         };
-        let slopes = || named(&job.network().derivative(1)?, "slope");
-        Ok((named(job.network(), "value")?, job.gradient.then(slopes).transpose()?))
+        let derived = |(order, role)| Ok((named(&job.network().derivative(order)?, role)?, role));
+        Ok((named(job.network(), "value")?, job.derivatives().map(derived).collect::<Result<_>>()?))
     }
 
     fn new(network: &Network, precision: Precision, name: String) -> Result<Self> {

@@ -3,11 +3,7 @@
 use mulnet_linalg::{Mat, product};
 use mulnet_runtime::base::{error::Result, float::rms, progress::Watch};
 
-use super::{
-    Process, Tuned,
-    process::factorised,
-    tuning::Design,
-};
+use super::{Process, Tuned, process::factorised, tuning::Design};
 use crate::{
     chart::change::OutputChange,
     numerics::{
@@ -42,26 +38,43 @@ impl Doubt {
     ) -> Option<Self> {
         let (data, covariance) = (runs.changed(&inputs, output), tuning.covariance());
         let visited = Mat::from_fn(data.len() + failed.nrows(), inputs.len(), |row, input| {
-            row.checked_sub(data.len()).map_or_else(|| data.points[(row, input)], |row| inputs[input].apply(failed[(row, input)]))
+            row.checked_sub(data.len()).map_or_else(
+                || data.points[(row, input)],
+                |row| inputs[input].apply(failed[(row, input)]),
+            )
         });
-        let candidates = Mat::from_fn(candidates.nrows(), inputs.len(), |row, input| inputs[input].apply(candidates[(row, input)]));
+        let candidates = Mat::from_fn(candidates.nrows(), inputs.len(), |row, input| {
+            inputs[input].apply(candidates[(row, input)])
+        });
         let nuggets = tuning.nuggets(&vec![1.0; visited.nrows()]);
         let [known, open] = [&visited, &candidates].map(|points| Design::new(&covariance, points));
-        let explained = factorised(tuning.profile, &known, &nuggets)?.solve_lower(known.covariances(tuning.profile, &open));
-        let covariances = open.covariances(tuning.profile, &open) - product(explained.transpose(), explained.as_ref());
+        let explained = factorised(tuning.profile, &known, &nuggets)?
+            .solve_lower(known.covariances(tuning.profile, &open));
+        let covariances = open.covariances(tuning.profile, &open)
+            - product(explained.transpose(), explained.as_ref());
 
         let mut weights = vec![1.0; even];
         if output != OutputChange::Plain {
             let seen = range(data.values.iter().copied());
-            let least = NEAR_A_ROOT * rms(runs.values.iter().copied()) * f64::from(matches!(output, OutputChange::Square { .. }));
-            let guesses = Process::new(tuning, &data)?.predict(&candidates.subrows(0, even).to_owned());
-            let weight = |guess| output.slope(output.invert(seen.clamp(guess)).abs().max(least)).recip();
+            let least = NEAR_A_ROOT
+                * rms(runs.values.iter().copied())
+                * f64::from(matches!(output, OutputChange::Square { .. }));
+            let guesses =
+                Process::new(tuning, &data)?.predict(&candidates.subrows(0, even).to_owned());
+            let weight =
+                |guess| output.slope(output.invert(seen.clamp(guess)).abs().max(least)).recip();
             weights = guesses.into_iter().map(weight).collect();
             let typical = rms(weights.iter().copied());
-            weights.iter_mut().for_each(|weight| *weight = (*weight / typical).powi(2) + LEAST_WEIGHT);
+            weights
+                .iter_mut()
+                .for_each(|weight| *weight = (*weight / typical).powi(2) + LEAST_WEIGHT);
         }
         // Each of several outputs has the same say.
-        let whole: f64 = weights.iter().enumerate().map(|(row, weight)| weight * (covariances[(row, row)].max(0.0) + nuggets[0])).sum();
+        let whole: f64 = weights
+            .iter()
+            .enumerate()
+            .map(|(row, weight)| weight * (covariances[(row, row)].max(0.0) + nuggets[0]))
+            .sum();
         weights.iter_mut().for_each(|weight| *weight /= whole);
         whole.is_normal().then_some(Self { covariances, weights, nugget: nuggets[0] })
     }
@@ -79,7 +92,8 @@ impl Doubt {
 
     /// A variance does not depend on the values, so a round can be chosen before any is known.
     fn assume_run(&mut self, candidate: usize) {
-        let (own, variance) = (self.covariances.col_as_slice(candidate).to_vec(), self.variance(candidate));
+        let (own, variance) =
+            (self.covariances.col_as_slice(candidate).to_vec(), self.variance(candidate));
         for (column, covariance) in own.iter().enumerate() {
             add_scaled(self.covariances.col_as_slice_mut(column), -covariance / variance, &own);
         }
@@ -87,11 +101,17 @@ impl Doubt {
 }
 
 /// The indices of `count` of so many `candidates`, the most useful first.
-pub(crate) fn choose(doubts: &mut [Doubt], candidates: usize, count: usize, watch: &mut Watch) -> Result<Vec<usize>> {
+pub(crate) fn choose(
+    doubts: &mut [Doubt],
+    candidates: usize,
+    count: usize,
+    watch: &mut Watch,
+) -> Result<Vec<usize>> {
     let mut chosen = Vec::new();
     while chosen.len() < count.min(candidates) {
         watch.tick()?;
-        let rate = |candidate| (doubts.iter().map(|doubt| doubt.gain(candidate)).sum::<f64>(), candidate);
+        let rate =
+            |candidate| (doubts.iter().map(|doubt| doubt.gain(candidate)).sum::<f64>(), candidate);
         // Of equals, the last counts, and the first is the most evenly placed.
         let rated = (0..candidates).rev().filter(|candidate| !chosen.contains(candidate)).map(rate);
         let (_, best) = rated.max_by(|a, b| a.0.total_cmp(&b.0)).expect("a candidate is left");

@@ -53,14 +53,18 @@ fn cost(tuning: &Tuning, data: &Observations) -> Option<(f64, Vec<f64>)> {
     }
     for column in 0..rows {
         let below = &mut slopes.col_as_slice_mut(column)[column..];
-        below.iter_mut().zip(&pull.col_as_slice(column)[column..]).for_each(|(slope, by)| *slope *= by);
+        below
+            .iter_mut()
+            .zip(&pull.col_as_slice(column)[column..])
+            .for_each(|(slope, by)| *slope *= by);
         for (input, slope) in gradient[..inputs].iter_mut().enumerate() {
             let x = &design.scaled.col_as_slice(input)[column..];
             let squares: Vec<f64> = x.iter().map(|other| (other - x[0]) * (other - x[0])).collect();
             *slope += 2.0 * dot(below, &squares);
         }
     }
-    let (pulled, diagonal) = (product(pull.as_ref(), design.trend.as_ref()), pull.diagonal().column_vector());
+    let (pulled, diagonal) =
+        (product(pull.as_ref(), design.trend.as_ref()), pull.diagonal().column_vector());
     let by_least_nugget = LEAST_NUGGET * rows as f64 * diagonal.iter().sum::<f64>();
     let terms = (0..inputs).flat_map(|input| tuning.degrees().map(move |degree| (input, degree)));
     for (term, (input, degree)) in terms.enumerate() {
@@ -71,7 +75,10 @@ fn cost(tuning: &Tuning, data: &Observations) -> Option<(f64, Vec<f64>)> {
             gradient[2 * inputs + rate] -= slope * fall;
         }
     }
-    let noises = diagonal.iter().zip(&data.weights).map(|(pull, weight)| pull / (weight * weight).max(1e-90));
+    let noises = diagonal
+        .iter()
+        .zip(&data.weights)
+        .map(|(pull, weight)| pull / (weight * weight).max(1e-90));
     gradient[2 * inputs + 2] += 0.5 * tuning.noise() * noises.sum::<f64>();
     let cost = prior + 0.5 * (factors.log_determinant() + rows as f64 * variance.ln());
     (cost.is_finite() && gradient.iter().all(|slope| slope.is_finite())).then_some((cost, gradient))

@@ -32,7 +32,8 @@ pub(crate) struct Process {
 pub(super) fn factorised(profile: Profile, design: &Design, nuggets: &[f64]) -> Option<Cholesky> {
     let mut matrix = design.covariances(profile, design);
     (0..8).find_map(|attempt| {
-        (0..nuggets.len()).for_each(|row| matrix[(row, row)] += 100f64.powi(attempt) * nuggets[row]);
+        (0..nuggets.len())
+            .for_each(|row| matrix[(row, row)] += 100f64.powi(attempt) * nuggets[row]);
         Cholesky::new(matrix.as_ref())
     })
 }
@@ -43,8 +44,10 @@ impl Process {
         let data = data.clone().standardised(offset, 1.0);
         let design = Design::new(&covariance, &data.points);
         let factors = factorised(tuning.profile, &design, &tuning.nuggets(&data.weights))?;
-        let weights = factors.solve(Mat::from_fn(data.len(), 1, |row, _| data.values[row]).as_ref());
-        let coefficients = product(design.trend.transpose(), weights.as_ref()).col_as_slice(0).into();
+        let weights =
+            factors.solve(Mat::from_fn(data.len(), 1, |row, _| data.values[row]).as_ref());
+        let coefficients =
+            product(design.trend.transpose(), weights.as_ref()).col_as_slice(0).into();
         let weights = weights.col_as_slice(0).into();
         Some(Self { tuning, covariance, centres: design.scaled, weights, coefficients, offset })
     }
@@ -58,7 +61,8 @@ impl Process {
         let centres = Design { scaled: self.centres.clone(), trend: Mat::new() };
         let (mut values, mut kernels) = (Vec::new(), vec![0.0; self.centres()]);
         for rows in blocks(points.nrows()) {
-            let block = Design::new(&self.covariance, &points.subrows(rows.start, rows.len()).to_owned());
+            let block =
+                Design::new(&self.covariance, &points.subrows(rows.start, rows.len()).to_owned());
             for row in 0..rows.len() {
                 centres.distances_to(&block, row, &mut kernels);
                 kernels.iter_mut().for_each(|entry| *entry = self.covariance.profile.at(*entry).0);
@@ -72,8 +76,10 @@ impl Process {
     /// Adds its layers, whose trend may err by `slack`, and returns its output.
     pub fn append(&self, builder: &mut Builder, inputs: &[Value], slack: f64) -> Value {
         let Covariance { profile, scales, trend } = &self.covariance;
-        let squares = builder.push(Layer::Gate { rows: inputs.iter().map(|&x| vec![[x, x]]).collect() });
-        let norm: Vec<_> = squares.zip(scales).map(|(square, scale)| (square, scale * scale)).collect();
+        let squares =
+            builder.push(Layer::Gate { rows: inputs.iter().map(|&x| vec![[x, x]]).collect() });
+        let norm: Vec<_> =
+            squares.zip(scales).map(|(square, scale)| (square, scale * scale)).collect();
         let norm = builder.affine(&norm, 0.0);
         // The argument is start + factor·s, and s = |x|² − 2·x·c + |c|².
         let (start, factor, function) = match profile {
@@ -86,18 +92,26 @@ impl Process {
             weights.push(factor);
             bias.push(start + factor * centre.iter().map(|c| c * c).sum::<f64>());
         }
-        let arguments = builder.push(Layer::Dense { inputs: [inputs, &[norm]].concat(), weights, bias });
+        let arguments =
+            builder.push(Layer::Dense { inputs: [inputs, &[norm]].concat(), weights, bias });
         let mut kernels = builder.push(Layer::Activation { inputs: arguments.collect(), function });
         if *profile == Profile::Rational {
-            kernels = builder.push(Layer::Gate { rows: kernels.map(|root| vec![[root, root]]).collect() });
+            kernels = builder
+                .push(Layer::Gate { rows: kernels.map(|root| vec![[root, root]]).collect() });
         }
         let series = |(deviations, coefficients): (&Vec<f64>, &[f64])| {
-            let mut series: Vec<f64> = deviations.iter().zip(coefficients).map(|(a, b)| a * b).collect();
+            let mut series: Vec<f64> =
+                deviations.iter().zip(coefficients).map(|(a, b)| a * b).collect();
             chebyshev::chop(&mut series, slack / inputs.len() as f64);
             series
         };
-        let coefficients = trend.iter().zip(self.coefficients.chunks(trend[0].len())).map(series).collect();
-        let trends = builder.push(Layer::Series { inputs: inputs.into(), coefficients, wiring: Wiring::Tree });
+        let coefficients =
+            trend.iter().zip(self.coefficients.chunks(trend[0].len())).map(series).collect();
+        let trends = builder.push(Layer::Series {
+            inputs: inputs.into(),
+            coefficients,
+            wiring: Wiring::Tree,
+        });
         let weights = self.weights.iter().copied().chain(trends.clone().map(|_| 1.0)).collect();
         let inputs = kernels.chain(trends).collect();
         builder.push(Layer::Dense { inputs, weights, bias: vec![self.offset] }).start

@@ -27,6 +27,14 @@ pub(crate) struct Tuned {
     pub tuning: Tuning,
 }
 
+impl Tuned {
+    /// A guess that suits no function well and none badly.
+    pub fn rough(inputs: Vec<InputChange>) -> Self {
+        let [_, tuning] = Tuning::starts(inputs.len());
+        Self { inputs, output: OutputChange::Plain, tuning }
+    }
+}
+
 /// The best of the changes `inputs` and `outputs` for the unchanged `rows`, which are in random order.
 /// The first of each is the one to beat.
 pub(crate) fn search(
@@ -47,8 +55,10 @@ pub(crate) fn search(
     let starts = Tuning::starts(rows.inputs());
     let first = least(parallel_map(threads, &starts, |start| rate((0, 0), start, STEPS[0])));
     watch.tick()?;
-    let pairs = (0..inputs.len()).flat_map(|input| (0..outputs.len()).map(move |output| (input, output)));
-    let mut rated = parallel_map(threads, pairs.skip(1), |pair| rate(pair, &first.1.tuning, STEPS[1]));
+    let pairs =
+        (0..inputs.len()).flat_map(|input| (0..outputs.len()).map(move |output| (input, output)));
+    let mut rated =
+        parallel_map(threads, pairs.skip(1), |pair| rate(pair, &first.1.tuning, STEPS[1]));
     rated.insert(0, first);
     let best = least(rated).1;
     watch.tick()?;

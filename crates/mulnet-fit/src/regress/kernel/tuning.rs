@@ -65,7 +65,8 @@ impl Tuning {
 
     pub fn covariance(&self) -> Covariance {
         let (scales, rest) = self.logs.split_at(self.inputs());
-        let falls: Vec<f64> = self.degrees().map(|degree| self.decay(degree).iter().sum()).collect();
+        let falls: Vec<f64> =
+            self.degrees().map(|degree| self.decay(degree).iter().sum()).collect();
         let trend = |amplitude: &f64| falls.iter().map(|fall| (amplitude - fall).exp()).collect();
         Covariance {
             profile: self.profile,
@@ -94,7 +95,8 @@ impl Tuning {
         /// Few rows cannot tell roughness from noise, and runs are more often rough.
         const PRICE_OF_NOISE: f64 = 0.15;
         let normal = |x: f64, width: f64| ((x / width).powi(2) / 2.0, x / (width * width));
-        let cauchy = |x: f64, width: f64| ((x / width).powi(2).ln_1p(), 2.0 * x / (width * width + x * x));
+        let cauchy =
+            |x: f64, width: f64| ((x / width).powi(2).ln_1p(), 2.0 * x / (width * width + x * x));
         let inputs = self.inputs();
         let term = |(index, &log): (usize, &f64)| match log - usual_log_scale(inputs) {
             excess if index < inputs && excess > 0.0 => normal(excess, 1.05),
@@ -124,7 +126,10 @@ impl Design {
     pub fn distances_to(&self, other: &Self, row: usize, distances: &mut [f64]) {
         distances.fill(0.0);
         for input in 0..self.scaled.ncols() {
-            let (to, pairs) = (other.scaled[(row, input)], distances.iter_mut().zip(self.scaled.col_as_slice(input)));
+            let (to, pairs) = (
+                other.scaled[(row, input)],
+                distances.iter_mut().zip(self.scaled.col_as_slice(input)),
+            );
             pairs.for_each(|(sum, x)| *sum += (x - to) * (x - to));
         }
     }
