@@ -30,6 +30,7 @@ import mulnet
 # Tests and tuning use lower ones.
 SEEDS = range(11_000, 12_000)
 CORNER, RANGES = "corner", "ranges"
+ALL_KINDS = [CORNER, *KINDS, RANGES, *solver_cases.KINDS]
 REFUSALS = (mulnet.ArgumentError, mulnet.BudgetError, mulnet.SingularityError)
 HEADER = [
     "Kind",
@@ -110,7 +111,7 @@ def row(name: str, trials: list[Trial]) -> list[object]:
 def summary(trials: list[Trial]) -> str:
     groups = [(kind, [kind]) for kind in corner_cases.KINDS]
     groups += [("**all in corners**", corner_cases.KINDS), *((kind, [kind]) for kind in KINDS)]
-    groups += [(kind, [kind]) for kind in range_cases.KINDS]
+    groups += [(kind, [kind]) for kind in (*range_cases.KINDS, *solver_cases.KINDS)]
     members = {name: [trial for trial in trials if trial.kind in kinds] for name, kinds in groups}
     members["**all**"] = trials
     return table(HEADER, [row(name, among) for name, among in members.items() if among])
@@ -118,9 +119,9 @@ def summary(trials: list[Trial]) -> str:
 
 def main(arguments: list[str]) -> None:
     ranges = [range(*map(int, word.split(":"))) for word in arguments if ":" in word]
-    kinds = [word for word in arguments if ":" not in word] or [CORNER, *KINDS, RANGES]
-    if unknown := set(kinds) - {CORNER, *KINDS, RANGES}:
-        sys.exit(f"no kind is called {unknown.pop()!r}; there are {[CORNER, *KINDS, RANGES]}")
+    kinds = [word for word in arguments if ":" not in word] or ALL_KINDS
+    if unknown := set(kinds) - set(ALL_KINDS):
+        sys.exit(f"no kind is called {unknown.pop()!r}; there are {ALL_KINDS}")
     keys, trials, start = list(product(ranges[0] if ranges else SEEDS, kinds)), [], time.monotonic()
     with ProcessPoolExecutor() as pool:
         for result in pool.map(trial, keys):

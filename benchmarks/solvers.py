@@ -90,7 +90,7 @@ def summary(cells):
     errors = [cell["error"] for cell in met if cell["error"] is not None]
     return {
         "Met": f"{len(met)} of {len(cells)}",
-        "Their calls over those of the values alone": f"{geometric_mean(c['calls'] for c in met):.1f}",
+        "Their calls over those for values alone": f"{geometric_mean(c['calls'] for c in met):.1f}",
         "Their time of evaluation over that": f"{geometric_mean(c['time'] for c in met):.1f}",
         "The worst true error over its tolerance": f"{max(errors):.2f}, of {len(errors)} judged",
     }
@@ -137,9 +137,10 @@ def implied_volatility():
     x, s = random.uniform([-1, 0.1], [0, 2], (200_000, 2)).T
     price = example["exact_price"](x, s)
     ours = least_seconds(lambda: model(x, price, threads=1)) / len(x)
-    # The normalised price is that of a forward of exp(x/2) and a strike of exp(-x/2).
-    arguments = (price, np.exp(x / 2), np.exp(-x / 2), np.ones_like(x), np.ones_like(x))
-    theirs = least_seconds(lambda: lbriv.implied_volatility(*arguments)) / len(x)
+    # With a strike of 1, the forward is exp(x).
+    arguments = (price * np.exp(x / 2), np.exp(x), 1.0, 1)
+    assert np.allclose(lbriv.vectorized_implied_vol(*arguments), s)
+    theirs = least_seconds(lambda: lbriv.vectorized_implied_vol(*arguments)) / len(x)
     error = np.abs(model(x, price) / s - 1).max()
     return (
         f"It errs by {error:.1e} at 200,000 points, has {model.nbytes / 1000:.0f} kB, and takes "
@@ -157,7 +158,13 @@ def main(names):
     }
     texts = {"derivatives": both_sets(sets, summary, details)}
     if not names:
-        header = ["Formula", "Tolerance", "A free fit", "A monotone one", "Time over the free one's"]
+        header = [
+            "Formula",
+            "Tolerance",
+            "A free fit",
+            "A monotone one",
+            "Time over the free one's",
+        ]
         texts["monotone"] = table(header, [monotone_row(*case) for case in MONOTONE])
         texts["inverse"] = implied_volatility()
     for section, text in texts.items():

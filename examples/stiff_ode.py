@@ -7,7 +7,7 @@ import mulnet
 
 
 def reactor(fuel, heat):
-    """A stirred tank whose reaction ignites, and is then thousands of times faster than its flow."""
+    """A stirred tank whose reaction ignites, and then far outruns its flow."""
     rate = 0.08 * fuel * np.exp(heat / (1 + heat / 25))
     return 1 - fuel - rate, 14 * rate - 1.5 * heat
 

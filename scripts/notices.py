@@ -39,6 +39,9 @@ def linked_crates():
 def notices_of(crate):
     entries = Path(crate["manifest_path"]).parent.iterdir()
     entries = [entry for entry in entries if LICENCE_FILE.match(entry.name)]
+    # The font's own licence lies beside it.
+    if crate["name"] == "dejavu":
+        entries += Path(crate["manifest_path"]).parent.glob("assets/*/LICENSE")
     files = sorted(
         file for entry in entries for file in [entry, *entry.glob("*")] if file.is_file()
     )

@@ -107,6 +107,58 @@ def rustc(model, folder, **options):
     return Library(model, folder / "f.so")
 
 
+FORTRAN_WRAPPER = """
+subroutine batch(x, y, n) bind(c, name="f_batch")
+    use f_module
+    use iso_c_binding
+    integer(c_size_t), value :: n
+    real({T}) :: x({I}, n), y({O}, n)
+    call f_batch(x, y)
+end subroutine
+subroutine eval(x, y) bind(c, name="f_eval")
+    use f_module
+    use iso_c_binding
+    real({T}) :: x({I}), y({O})
+    call f_eval(x, y)
+end subroutine
+subroutine gradient(x, y, slopes) bind(c, name="f_gradient")
+    use f_module
+    use iso_c_binding
+    real({T}) :: x({I}), y({O}), slopes({I}, {O})
+    call f_gradient(x, y, slopes)
+end subroutine
+"""
+FORTRAN_SCALAR = """
+function scalar({0}) bind(c, name="f")
+    use f_module
+    use iso_c_binding
+    real({T}), value :: {0}
+    real({T}) :: scalar
+    scalar = f({0})
+end function
+"""
+STRICT_FORTRAN = ["-std=f2008", "-Wall", "-Werror", "-pedantic", "-fimplicit-none"]
+
+
+def needs(program):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+    return program
+
+
+def gfortran(model, folder, **options):
+    model.export(folder / "f.f90", name="f", **{"gradient": True, **options})
+    real = "c_float" if model.report.precision == "f32" else "c_double"
+    wrapper = FORTRAN_WRAPPER.format(T=real, I=len(model.inputs), O=len(model.outputs))
+    if len(model.outputs) == 1:
+        names = ", &\n".join(f"a{index}" for index in range(len(model.inputs)))
+        wrapper += FORTRAN_SCALAR.format(names, T=real)
+    (folder / "wrapper.f90").write_text(wrapper)
+    flags = [*STRICT_FORTRAN, "-O1", "-fcheck=bounds", "-shared", "-fPIC"]
+    run(needs("gfortran"), *flags, "f.f90", "wrapper.f90", "-o", "f.so", folder=folder)
+    return Library(model, folder / "f.so")
+
+
 def imported(path, name="f"):
     specification = importlib.util.spec_from_file_location("exported_module", path)
     module = importlib.util.module_from_spec(specification)
@@ -134,13 +186,12 @@ def onnx_runtime(model, folder, **options):
     return lambda points: session.run(["values"], {"points": points.astype(real_type(model))})[0]
 
 
-RUNNERS = [gcc, gxx, rustc, python, onnx_runtime]
+RUNNERS = [gcc, gxx, rustc, python, onnx_runtime, gfortran]
 
 
 def for_cortex_m4(model, folder):
     """The symbols that the C needs from elsewhere."""
-    if not shutil.which("arm-none-eabi-gcc"):
-        pytest.skip("arm-none-eabi-gcc is not installed")
+    needs("arm-none-eabi-gcc")
     model.export(folder / "f.c", name="f", gradient=True)
     flags = [*STRICT, "-std=c99", "-Os", "-Wdouble-promotion", *CORTEX_M4]
     run("arm-none-eabi-gcc", *flags, "-c", "f.c", folder=folder)

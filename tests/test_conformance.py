@@ -16,6 +16,7 @@ from exported import (
     real_type,
     run,
 )
+from hosted import HOSTS, in_scipy, in_ufunc
 from scipy import special
 
 import mulnet
@@ -197,6 +198,71 @@ def test_export_meets_the_tolerance(name, runner, tmp_path):
     if not (runner is python and model.report.pure):
         mixed = export(np.vstack([strays(model), points[:70]]))
         assert np.isnan(mixed[:-70]).all() and not np.isnan(mixed[-70:]).any()
+
+
+def assert_host_agrees(host, model, points, folder, **options):
+    """Where there is no value, the gradient is 0."""
+    values, slopes = host(model, points, folder, **options)
+    is_float = model.report.precision == "f32"
+    expected = np.ascontiguousarray(library_values(model, points, **options)).view(float)
+    assert_close(values, expected, 1e-5 if is_float else 1e-11)
+    if slopes is not None:
+        assert np.isfinite(slopes).all()
+        truths = model.gradient(*points.T, **options).reshape(len(points), -1, points.shape[1])
+        truths = truths[:, -1].imag if model.report.complex else truths[:, -1]
+        assert_close(slopes, np.nan_to_num(truths), 1e-3 if is_float else 1e-9)
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("name", MODELS)
+def test_host_agrees_with_the_library(name, host, tmp_path):
+    model = built(name)[0]
+    points = np.vstack([strays(model), points_in(model, 300)])
+    if model.report.precision == "f32":
+        # A float that is rounded from a bound may lie beyond it.
+        points = points.astype(np.float32).astype(float)
+        points = np.vstack([strays(model), points[model.contains(*points.T)]])
+    assert_host_agrees(host, model, points, tmp_path)
+
+
+def damped(a, b):
+    return np.exp(-a[:, None] * np.arange(40) / 10) * np.cos(b[:, None] * np.arange(40) / 10)
+
+
+KINDS = {
+    "regions": lambda: mulnet.fit("where(x^2 + y > 0.6, exp(x), x*y), x - y", SQUARE, tol=1e-7),
+    "part of a box": lambda: mulnet.fit("sqrt(1.1 - x - y)", SQUARE, where="x + y <= 1"),
+    "field": lambda: mulnet.fit(damped, {"a": (0, 1), "b": (1, 2)}, field=True, tol=1e-5),
+    "runs": lambda: mulnet.fit(coupled, SIX, budget=30),
+    "complex": lambda: mulnet.fit(lambda x, y: np.exp(3j * x) * y, SQUARE),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_hosts_take_every_kind_of_model_and_of_outside(kind, tmp_path):
+    model = KINDS[kind]()
+    points = np.vstack([strays(model), points_in(model, 300)])
+    for outside in ["nan", *["clamp", "extrapolate"] * (kind != "part of a box")]:
+        # A line to infinity has no value to compare.
+        own = points[~np.isinf(points).any(1)] if outside == "extrapolate" else points
+        for host in HOSTS:
+            is_refused = (host, kind) in [(in_ufunc, "field"), (in_scipy, "complex")]
+            if is_refused or host is in_ufunc and outside != "nan":
+                continue
+            folder = tmp_path / outside / host.__name__
+            folder.mkdir(parents=True)
+            options = {"outside": outside} if outside != "nan" else {}
+            assert_host_agrees(host, model, own, folder, **options)
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_hosts_have_every_layer(host, tmp_path):
+    layers, outputs = random_network(np.random.default_rng(3), 1)
+    total = {"weights": [[value, 0.1] for value in outputs], "bias": 0.0}
+    model = with_network(
+        [*layers, {"sparse": {"rows": [total]}}], [outputs[-1] + 1], "f64", tmp_path
+    )
+    assert_host_agrees(host, model, points_in(model, 300), tmp_path)
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("f32")])

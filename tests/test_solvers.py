@@ -69,7 +69,10 @@ def test_a_kink_is_exempt_at_the_kink_alone(function):
 def test_a_curved_kink_is_exempt_too():
     model = mulnet.fit("abs(b - 0.3 - a^2/2)", box(2), gradient_tol=1e-5)
     a, b = spread(2)
-    assert share(model.gradient(a, b), np.sign(b - 0.3 - a * a / 2)[:, None] * np.c_[-a, 1 + 0 * a]) <= 1e-5
+    assert (
+        share(model.gradient(a, b), np.sign(b - 0.3 - a * a / 2)[:, None] * np.c_[-a, 1 + 0 * a])
+        <= 1e-5
+    )
 
 
 @pytest.mark.parametrize("function", ["sqrt(a)", np.sqrt])
@@ -251,5 +254,8 @@ def test_one_output_is_a_model_of_its_own():
 def test_eval_keeps_the_tables_own_columns(command):
     command("fit '2*a' --on a=-1:1 -o m.json")
     Path("t.csv").write_text('name;a\n"x, y";-0,5\n=cmd;0,25\n')
-    assert command("eval m.json t.csv --keep").stdout == 'name,a,f\n"x, y",-0.5,-1.0\n\'=cmd,0.25,0.5\n'
+    assert (
+        command("eval m.json t.csv --keep").stdout
+        == 'name,a,f\n"x, y",-0.5,-1.0\n\'=cmd,0.25,0.5\n'
+    )
     assert command("eval m.json --at a=0.5 --keep").stdout == "a,f\n0.5,1.0\n"

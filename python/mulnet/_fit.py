@@ -52,11 +52,12 @@ def fit(
     goal: Literal["speed", "size", "depth"] = "speed",
     smooth: bool = False,
     prove: bool = False,
-    precision: Literal["f64", "f32"] = "f64",
+    precision: Literal["f64", "f32", "q15", "q31"] = "f64",
     max_levels: int | None = None,
     max_bytes: float | None = None,
     processor: Literal["avx512", "avx2", "neon", "scalar"] | None = None,
-    method: Literal["chebyshev", "sparse", "tensor-train", "ridge", "grown", "kernel"] | None = None,
+    method: Literal["chebyshev", "sparse", "tensor-train", "ridge", "grown", "kernel"]
+    | None = None,
     outputs: str | Sequence[str] | None = None,
     field: bool = False,
     noisy: bool = False,
@@ -109,6 +110,7 @@ def fit(
         smooth: Use only sums and products, so that derivatives have no jumps.
         prove: Meet the tolerance by proof, for a formula of one to three inputs.
         precision: With "f32", the tolerance holds in single precision, which exports then use.
+            With "q15" or "q31", it holds in the integers of the exported C.
         max_levels: The most levels, at the cost of accuracy. It implies the goal "depth".
         max_bytes: The most that the model's `nbytes` may be. If the tolerance takes more, the
             `ToleranceError` says how much.

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core
+from . import _core, _hosts
 from ._arguments import Array, Path, as_count
 from ._errors import ArgumentError, ToleranceError, visible
 from ._frames import as_cells, by_label
+from ._hosts.arrays import Network
 from ._inputs import Input
 from ._report import Report, parse_report
 
 Outside = Literal["nan", "clamp", "error", "extrapolate"]
+QuietOutside = Literal["nan", "clamp", "extrapolate"]
+
+# The most operands of a ufunc in NumPy 1.
+MAX_OPERANDS = 32
 
 
 @dataclass(frozen=True)
@@ -148,6 +153,63 @@ class Model(_core.Model):
         """
         return checked(_core.prove(self, max_seconds, as_count(threads, "threads") or 0))
 
+    @cached_property
+    def ufunc(self) -> np.ufunc:
+        """The model as a NumPy ufunc, with one result for each output. Labels go by their index."""
+        if (count := len(self.inputs) + self._results) > MAX_OPERANDS:
+            raise ArgumentError(
+                f"a ufunc has at most {MAX_OPERANDS} inputs and outputs in all, not {count}"
+            )
+        return _core.ufunc(_core.Host(self, "nan"))
+
+    def to_numba(self, *, outside: QuietOutside = "nan") -> Callable[..., Any]:
+        """A function of one number for each input, to call inside `numba.njit`.
+
+        Several outputs come as a tuple, and more than 32 as an array. The model then stays in
+        memory, and a caller cannot use `cache=True`.
+        """
+        host, is_complex = _core.Host(self, _hosts.checked(outside)), self.report.complex
+        made = _hosts.load("numba").function(host, len(self.inputs), self._results, is_complex)
+        return cast(Callable[..., Any], made)
+
+    def to_scipy(self, *, outside: QuietOutside = "nan") -> Any:
+        """A `scipy.LowLevelCallable` for `quad` and `nquad`.
+
+        Inputs that are not integrated over go in `args`. With too few or too many, it gives NaN.
+        """
+        if len(self.outputs) > 1:
+            raise ArgumentError(
+                f"`to_scipy` needs one real output; pick it as in model[{self.outputs[0]!r}]"
+            )
+        return _hosts.load("scipy").integrand(_core.Host(self, _hosts.checked(outside)))
+
+    def to_jax(self, *, outside: QuietOutside = "nan") -> Callable[..., Any]:
+        """A function of one array for each input, in JAX's own operations.
+
+        A model in doubles needs `jax_enable_x64`. Where it gives NaN, its gradient is 0.
+        """
+        made = _hosts.load("jax").function(self._as_arrays(outside), self._real)
+        return cast(Callable[..., Any], made)
+
+    def to_torch(self, *, outside: QuietOutside = "nan") -> Any:
+        """A `torch.nn.Module` of one tensor for each input, in PyTorch's own operations.
+
+        Its results have the model's precision. Where it gives NaN, its gradient is 0.
+        """
+        return _hosts.load("torch").Module(self._as_arrays(outside))
+
+    @property
+    def _results(self) -> int:
+        return len(self.outputs) // (1 + self.report.complex)
+
+    @property
+    def _real(self) -> Any:
+        return np.float32 if self.report.precision == "f32" else np.float64
+
+    def _as_arrays(self, outside: str) -> Network:
+        text = self._arrays(_hosts.checked(outside))
+        return Network(text, self._real, outside == "clamp", self.report.complex)
+
     def save(self, path: Path) -> None:
         """Writes the model file, replacing any old one atomically."""
         self._save(path)
@@ -156,7 +218,7 @@ class Model(_core.Model):
         self,
         path: Path,
         *,
-        to: Literal["c", "rust", "python", "onnx", "layers"] | None = None,
+        to: Literal["c", "rust", "python", "onnx", "layers", "fortran", "fmu"] | None = None,
         name: str | None = None,
         gradient: bool = False,
         hessian: bool = False,
@@ -165,11 +227,11 @@ class Model(_core.Model):
         """Writes the model as code or a graph that runs without mulnet.
 
         Args:
-            path: Its extension picks the target: .c (with a header beside it), .rs, .py, .onnx, or
-                .json for plain layers.
+            path: Its extension picks the target: .c (with a header beside it), .rs, .f90, .py,
+                .onnx, .fmu, or .json for plain layers.
             to: The target, whatever the file is called.
             name: Of the function; by default `mulnet_` and the stem of the file.
-            gradient: Adds a function for the gradient, in C and Rust.
+            gradient: Adds a function for the gradient, in C, Rust and Fortran.
             hessian: Adds one for the second derivatives too.
             outside: For points outside the domain; "error" is for Python only. By default they give
                 NaN, but the Python of a pure network checks no domain.
@@ -178,7 +240,7 @@ class Model(_core.Model):
         _core.export(self, path, {"to": to, "name": name, "outside": outside, **derivatives})
 
     def plot(self, path: Path | None = None) -> Plot:
-        """Draws each output and its error, and writes that to an SVG file if one is named."""
+        """Draws each output and its error, and writes that to an SVG or PNG file if one is named."""
         if path is not None:
             self._plot(path)
         return Plot(self._to_svg())

@@ -47,7 +47,7 @@ def fit_table(
     decreasing: str | Sequence[str] = (),
     goal: Literal["speed", "size", "depth"] = "speed",
     smooth: bool = False,
-    precision: Literal["f64", "f32"] = "f64",
+    precision: Literal["f64", "f32", "q15", "q31"] = "f64",
     max_levels: int | None = None,
     max_bytes: float | None = None,
     processor: Literal["avx512", "avx2", "neon", "scalar"] | None = None,

@@ -15,7 +15,7 @@ use crate::{
 pub(crate) struct Arguments {
     /// The model file
     model: PathBuf,
-    /// The file to write. Its extension picks the target: .c (with a header beside it), .rs, .py, .onnx or .json
+    /// The file to write. Its extension picks the target: .c (with a header beside it), .rs, .f90, .py, .onnx, .fmu or .json
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// The target, whatever the file is called: c, rust, python, onnx or layers
@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
     /// The name of the function [default: mulnet_ and the stem of the file]
     #[arg(long)]
     name: Option<String>,
-    /// Add a function for the gradient, in C and Rust
+    /// Add a function for the gradient, in C, Rust and Fortran
     #[arg(long)]
     gradient: bool,
     /// Add one for the second derivatives too

@@ -59,7 +59,7 @@ pub(crate) struct Arguments {
     /// Meet the tolerance by proof, for a formula of one to three inputs
     #[arg(long)]
     prove: bool,
-    /// f64, or f32: the tolerance must hold in single precision, which exports then use
+    /// f64, f32, or the fixed point q15 or q31: the arithmetic of exports, in which the tolerance holds
     #[arg(long, default_value_t)]
     precision: Precision,
     /// The most levels under encryption, at the cost of accuracy. Implies --goal depth

@@ -32,7 +32,7 @@ pub(crate) fn info(arguments: Info) -> Result {
 pub(crate) struct Plot {
     /// The model file
     model: PathBuf,
-    /// The SVG file [default: standard output]
+    /// The .svg or .png file [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }

@@ -49,7 +49,7 @@ enum Command {
     Invert(invert::Arguments),
     /// Describe a model
     Info(inspect::Info),
-    /// Draw a model and its error as SVG
+    /// Draw a model and its error as SVG or PNG
     Plot(inspect::Plot),
     /// Prove that a formula's model is within its tolerance at every point
     Prove(prove::Arguments),

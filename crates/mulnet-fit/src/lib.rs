@@ -1,7 +1,8 @@
 //! From a function or a table to a checked model.
 //!
 //! From the bottom up, its folders are `numerics`, `formula`, `table`, `chart`, `reference`,
-//! `regress`, `problem`, `source`, `verify`, `learn`, `shape`, `prove`, `fit`, `table_fit` and `job`.
+//! `regress`, `problem`, `source`, `verify`, `learn`, `shape`, `prove`, `fixed`, `fit`,
+//! `table_fit` and `job`.
 //!
 //! This is a part of the crate `mulnet`, and has no stable interface of its own.
 
@@ -10,6 +11,7 @@
 
 mod chart;
 pub mod fit;
+mod fixed;
 pub mod formula;
 pub mod job;
 mod learn;

@@ -6,6 +6,7 @@ mod errors;
 mod export;
 mod fit;
 mod fit_table;
+mod host;
 mod invert;
 mod methods;
 mod model;
@@ -14,6 +15,7 @@ mod points;
 mod prove;
 mod results;
 mod train;
+mod ufunc;
 
 use std::ffi::OsString;
 
@@ -44,6 +46,8 @@ fn dates(texts: Vec<String>) -> PyResult<Option<Vec<f64>>> {
 #[pyo3(name = "_core")]
 fn native_module(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<host::Host>()?;
+    module.add_function(wrap_pyfunction!(ufunc::ufunc, module)?)?;
     module.add_class::<model::Model>()?;
     module.add_function(wrap_pyfunction!(build::build, module)?)?;
     module.add_function(wrap_pyfunction!(constant, module)?)?;

@@ -124,6 +124,10 @@ impl Model {
         self.inner.output(name).map(Self::from).map_err(raise)
     }
 
+    fn _arrays(&self, outside: &str) -> PyResult<String> {
+        self.inner.exporter().outside(choice(outside)?).arrays().map_err(raise)
+    }
+
     fn _domain(&self) -> Vec<Range> {
         ranges(self.inner.domain())
     }

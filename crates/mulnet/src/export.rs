@@ -51,16 +51,19 @@ impl Model {
         }
     }
 
-    /// Writes [`Self::to_svg`] to a file.
+    /// Writes [`Self::to_svg`] to a file, as pixels if its name ends in `.png`.
     pub fn plot(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
-            return Err(Error::argument(format!(
-                "plots are SVG, so {} should end in .svg",
-                path.display()
-            )));
-        }
-        let svg = self.to_svg()?;
-        files::replace(path, |file| file.write_all(svg.as_bytes()))
+        let bytes = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("" | "svg") => self.to_svg()?.into_bytes(),
+            Some("png") => plot::to_png(&self.to_svg()?)?,
+            _ => {
+                return Err(Error::argument(format!(
+                    "plots are SVG or PNG, so {} should end in .svg or .png",
+                    path.display()
+                )));
+            }
+        };
+        files::replace(path, |file| file.write_all(&bytes))
     }
 }

@@ -31,9 +31,12 @@ pub(super) fn check_replaceable(header: &Path) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn real(job: &Job) -> &'static str {
+    if job.precision == Precision::F32 { "float" } else { "double" }
+}
+
 pub(super) fn source_and_header(job: &Job) -> Result<[String; 2]> {
-    let (real, suffix) =
-        if job.precision == Precision::F32 { ("float", "f") } else { ("double", "") };
+    let (real, suffix) = (real(job), if job.precision == Precision::F32 { "f" } else { "" });
     let c = &C { precision: job.precision, real, suffix };
     let template = Template::new(include_str!("templates/c.txt"), job, real.into());
     let opening = format!("/*\n{} */\n", comment(&heading(job, true), " *"));
@@ -52,9 +55,7 @@ pub(super) fn source_and_header(job: &Job) -> Result<[String; 2]> {
     parts.push(template.fill("entries", &[("BLOCKS", &blocks)]));
     parts.extend(template.scalar(job, |name| format!("{real} {name}")));
     parts.push(template.fill("end", &[]));
-    let guard = format!("MULNET_EXPORT_{}_H", job.name);
-    let header = format!("{opening}\n#ifndef {guard}\n#define {guard}\n\n{declarations}\n#endif\n");
-    Ok([parts.join("\n"), header])
+    Ok([parts.join("\n"), job.guarded(&opening, &declarations)])
 }
 
 struct C {
@@ -192,6 +193,7 @@ impl Language for C {
             Phrase::Nan => "MULNET_NAN".into(),
             Phrase::Convert(Type::Int, x) => format!("(int){x}"),
             Phrase::Convert(_, x) | Phrase::Rest(x, "0", _) => x.into(),
+            Phrase::Count(condition) => format!("({condition})"),
             Phrase::Choose(condition, yes, no) => format!("({condition} ? {yes} : {no})"),
             Phrase::Rest(table, start, _) => format!("{table} + {start}"),
         }

@@ -24,6 +24,10 @@ named_choice! {
         Onnx = "onnx",
         /// The plain layers of a multiplicative network or a multilayer perceptron, as JSON.
         Layers = "layers",
+        /// A module of Fortran 2008.
+        Fortran = "fortran",
+        /// A unit for co-simulation by FMI 2.0, with a binary if a C compiler is found.
+        Fmu = "fmu",
     }
 }
 
@@ -33,12 +37,14 @@ impl Target {
         match extension.to_str() {
             Some("c" | "cc" | "cpp" | "cxx") => Ok(Self::C),
             Some("rs") => Ok(Self::Rust),
+            Some("f90") => Ok(Self::Fortran),
+            Some("fmu") => Ok(Self::Fmu),
             Some("py") => Ok(Self::Python),
             Some("onnx") => Ok(Self::Onnx),
             Some("json") => Ok(Self::Layers),
             _ => Err(Error::argument(format!(
-                "the name {} does not say what to export; end it in .c, .rs, .py, .onnx or .json, \
-                 or name the target with `to`",
+                "the name {} does not say what to export; end it in .c, .rs, .f90, .py, .onnx, \
+                 .fmu or .json, or name the target with `to`",
                 path.display()
             ))),
         }
@@ -103,6 +109,12 @@ impl Job<'_> {
         let has_any =
             inputs.iter().any(Input::is_whole) && self.spans.iter().any(|&span| span != Span::ALL);
         inputs.iter().map(own).filter(|_| has_any).collect()
+    }
+
+    /// A header of C.
+    pub fn guarded(&self, opening: &str, declarations: &str) -> String {
+        let guard = format!("MULNET_EXPORT_{}_H", self.name);
+        format!("{opening}\n#ifndef {guard}\n#define {guard}\n\n{declarations}\n#endif\n")
     }
 
     pub fn clamps(&self) -> bool {

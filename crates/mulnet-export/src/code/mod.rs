@@ -1,15 +1,19 @@
 //! Writing a model in forms that other programs run.
 //!
-//! C and Rust are two spellings of the same [`loops`], to which C adds kernels in [`vectors`].
-//! NumPy and ONNX work on whole arrays, for which [`uniform`] gives all rows of a layer one length.
-//! All four read pieces from [`cells`], and get their formulas by running the network's arithmetic
-//! on an [`expression`] or on the nodes of a graph.
+//! C, Rust and Fortran are spellings of the same [`loops`], to which C adds kernels in [`vectors`], and an
+//! [`fmu`] wraps the C. NumPy, ONNX and the hosts that read [`arrays`] work on whole arrays, for which
+//! [`uniform`] gives all rows of a layer one length. All read pieces from [`cells`], and get their formulas by
+//! running the network's arithmetic on an [`expression`] or on the nodes of a graph. Integers are [`fixed`].
 //!
 //! It uses no other folder of this crate.
 
+mod arrays;
 mod c;
 mod cells;
 mod expression;
+mod fixed;
+mod fmu;
+mod fortran;
 mod job;
 mod kernel;
 mod layers;
@@ -65,7 +69,7 @@ impl<'a> Export<'a> {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// Adds a function for the gradient, in C and Rust.
+    /// Adds a function for the gradient, in C, Rust and Fortran.
     pub fn gradient(self, gradient: bool) -> Self {
         Self { gradient, ..self }
     }
@@ -99,6 +103,11 @@ impl<'a> Export<'a> {
         let (path, target) = (path.as_ref(), self.target_for(path.as_ref())?);
         let job = self.job(path, target)?;
         let contents: Vec<Vec<u8>> = match target {
+            Target::C if job.precision.bits().is_some() => {
+                fixed::source_and_header(&job)?.map(String::into_bytes).into()
+            }
+            Target::Fortran => vec![fortran::module(&job)?.into_bytes()],
+            Target::Fmu => vec![fmu::archive(&job)?],
             Target::C => c::source_and_header(&job)?.map(String::into_bytes).into(),
             Target::Rust => vec![rust::module(&job)?.into_bytes()],
             Target::Python => vec![python::module(&job).into_bytes()],
@@ -113,34 +122,51 @@ impl<'a> Export<'a> {
             .try_for_each(|(path, bytes)| files::replace(path, |file| file.write_all(&bytes)))
     }
 
+    /// The tables of the Python export as JSON, for the hosts that run them in their own operations.
+    #[doc(hidden)]
+    pub fn arrays(&self) -> Result<String> {
+        Ok(arrays::json(&self.unchecked_job(String::new(), true)?))
+    }
+
     fn target_for(&self, path: &Path) -> Result<Target> {
         self.target.map_or_else(|| Target::of_file(path), Ok)
     }
 
-    fn job(&self, path: &Path, target: Target) -> Result<Job<'_>> {
+    fn unchecked_job(&self, name: String, can_extrapolate: bool) -> Result<Job<'_>> {
         self.model.check_outside(self.outside.unwrap_or_default())?;
-        let extrapolates = self.outside == Some(Outside::Extrapolate) && target != Target::Layers;
+        let extrapolates = self.outside == Some(Outside::Extrapolate) && can_extrapolate;
         let evaluated = if extrapolates { self.model.extrapolating()? } else { self.model };
-        let job = Job {
+        Ok(Job {
             model: self.model,
             regions: evaluated.regions(),
             spans: evaluated.domain().spans().to_vec(),
-            name: names::of_function(self.name.as_deref(), path, target)?,
+            name,
             precision: self.model.report().precision,
             order: if self.hessian { 2 } else { usize::from(self.gradient) },
             outside: self.outside,
-        };
+        })
+    }
+
+    fn job(&self, path: &Path, target: Target) -> Result<Job<'_>> {
+        let name = names::of_function(self.name.as_deref(), path, target)?;
+        let job = self.unchecked_job(name, target != Target::Layers)?;
+        let is_fixed = job.precision.bits().is_some();
         let fault = match (target, self.outside) {
+            _ if is_fixed && target != Target::C => "a model in fixed point exports to C only",
+            _ if is_fixed && job.order > 0 => "fixed point has no gradient or Hessian",
+            (_, Some(_)) if is_fixed => {
+                "every code of fixed point lies in the domain, so `outside` has no meaning"
+            }
             (Target::Layers, _) if job.regions.sides.is_some() => {
                 "a model with regions has no plain layers, since those cannot branch"
             }
-            (Target::Python | Target::Onnx | Target::Layers, _) if job.order > 0 => {
-                "only C and Rust exports can have a gradient or a Hessian"
+            (Target::Python | Target::Onnx | Target::Fmu | Target::Layers, _) if job.order > 0 => {
+                "only Fortran, C and Rust exports can have a gradient or a Hessian"
             }
             (Target::Layers, Some(_)) => {
                 "plain layers check no domain, so `outside` has no meaning"
             }
-            (Target::C | Target::Rust | Target::Onnx, Some(Outside::Error)) => {
+            (_, Some(Outside::Error)) if target != Target::Python => {
                 "only a Python export can fail outside the domain; choose `nan`, `clamp` or `extrapolate`"
             }
             _ if target != Target::Layers && !job.is_in_range() => {

@@ -33,6 +33,11 @@ const RUST_WORDS: &str = "abstract as async await become box break const continu
     enum extern false final fn for gen if impl in let loop macro main match mod move mut override priv \
     pub ref return self Self static struct super trait true try type typeof unsafe unsized use virtual \
     where while yield";
+/// Fortran reserves no word, but a procedure of one of these names would hide what the export uses.
+const FORTRAN_WORDS: &str = "any bits cos exp int iso_fortran_env log merge nan shape sin size spread \
+    sqrt tanh transfer transpose wp";
+/// Fortran allows 63 characters, and the export's own names add to this one.
+const MAX_FORTRAN_NAME: usize = 32;
 const PYTHON_WORDS: &str = "and as assert async await break class continue def del elif else except \
     False finally for from global if import in is lambda None nonlocal not or pass raise return True \
     try while with yield";
@@ -65,6 +70,9 @@ fn is_in_c_library(name: &str) -> bool {
 pub(super) fn of_function(asked: Option<&str>, path: &Path, target: Target) -> Result<String> {
     let prefixed = |text: &str| match cleaned(text) {
         stem if stem.is_empty() => "mulnet_model".into(),
+        stem if target == Target::Fortran => {
+            format!("mulnet_{stem}").chars().take(MAX_FORTRAN_NAME).collect()
+        }
         stem => format!("mulnet_{stem}"),
     };
     let Some(name) = asked else {
@@ -74,11 +82,20 @@ pub(super) fn of_function(asked: Option<&str>, path: &Path, target: Target) -> R
         _ if !is_identifier(name) => {
             "needs an ASCII letter, then only such letters, digits and `_`"
         }
-        Target::C if is_among(name, C_WORDS) => "is reserved in C or C++",
-        Target::C if is_in_c_library(name) => {
+        Target::C | Target::Fmu if is_among(name, C_WORDS) => "is reserved in C or C++",
+        Target::C | Target::Fmu if is_in_c_library(name) => {
             "belongs to the C library, so it would clash or be silently replaced"
         }
-        Target::C if name.starts_with("MULNET_") => "is reserved for the export's own macros",
+        Target::C | Target::Fmu if name.starts_with("MULNET_") => {
+            "is reserved for the export's own macros"
+        }
+        Target::Fmu if name.starts_with("fmi2") => "belongs to the standard of FMI",
+        Target::Fortran if name.len() > MAX_FORTRAN_NAME => {
+            "is too long for Fortran, where it may have 32 characters"
+        }
+        Target::Fortran if is_among(&name.to_lowercase(), FORTRAN_WORDS) => {
+            "would hide a name that the Fortran uses"
+        }
         Target::Rust if is_among(name, RUST_WORDS) => "is reserved in Rust",
         Target::Python if is_among(name, PYTHON_WORDS) || is_among(name, PYTHON_BUILTINS) => {
             "is reserved in Python"

@@ -6,18 +6,17 @@ use mulnet_runtime::{
     accuracy::precision::Precision,
     eval::Outside,
     model::report::counted,
-    network::{Arithmetic, Layer, Network, Placed, Regions, Value},
+    network::{Arithmetic, Network},
 };
 
 use super::{
-    cells::Lookup,
+    arrays::{Arrays, Step, Table, sides},
     expression::{Primary, Symbolic, Syntax, atom},
     job::Job,
     kernel::Kernel,
     names::python_parameters,
     straight,
     text::{Template, comment, heading, joined, number, wrapped},
-    uniform::{by_column, uniform},
 };
 
 /// Points go through the layers in chunks whose largest array has about this many numbers.
@@ -57,7 +56,7 @@ pub(super) fn module(job: &Job) -> String {
 }
 
 fn on_numpy(job: &Job, template: &Template) -> String {
-    let mut writer = Tables { precision: job.precision, kernels: Vec::new(), widest: 0 };
+    let mut writer = Tables { precision: job.precision, kernels: Vec::new() };
     let (nodes, has_forks) = (job.regions.nodes(), job.regions.sides.is_some());
     let networks: String = nodes.iter().map(|node| writer.network(&node.network)).collect();
     let python = Python(job.precision);
@@ -78,15 +77,10 @@ fn on_numpy(job: &Job, template: &Template) -> String {
             ("HOLES", &if has_forks { " | _np.isnan(results[0])" } else { "" }),
         ],
     );
-    let number = |side: &Option<Regions>| {
-        let place = nodes
-            .iter()
-            .position(|&node| side.as_ref().is_some_and(|side| std::ptr::eq(node, side)));
-        place.map_or("None".into(), |place| place.to_string())
-    };
-    let sides = nodes.iter().map(|node| {
-        format!("({})", joined(node.sides.iter().flat_map(|sides| sides.iter().map(number))))
-    });
+    let number = |side: Option<usize>| side.map_or("None".into(), |place| place.to_string());
+    let sides = sides(job.regions)
+        .into_iter()
+        .map(|own| format!("({})", joined(own.into_iter().map(number))));
     let forks = has_forks.then(|| template.fill("forks", &[("SIDES", &joined(sides))]));
     format!(
         "{common}\n\n{}\n\n_BOUNDS = {}\n\
@@ -105,16 +99,10 @@ fn table(reader: &str, items: impl IntoIterator<Item = impl Display>) -> String 
     }
 }
 
-fn indices(items: impl IntoIterator<Item = impl Display>) -> String {
-    table("_indices", items)
-}
-
 struct Tables {
     precision: Precision,
     /// Those in use.
     kernels: Vec<Kernel>,
-    /// The most numbers that an array holds for each point.
-    widest: usize,
 }
 
 impl Tables {
@@ -122,61 +110,28 @@ impl Tables {
         table("_reals", numbers.into_iter().map(|x| number(x, self.precision)))
     }
 
-    fn network(&mut self, network: &Network) -> String {
-        let Placed { layers, outputs, slots } = uniform(network, self.precision).placed();
-        self.widest = slots;
-        let layers: String =
-            layers.into_iter().map(|(layer, targets)| self.layer(&layer, targets)).collect();
-        let frames =
-            self.reals(network.frames.iter().flat_map(|frame| [frame.centre, frame.scale]));
-        let chunk = (CHUNK_NUMBERS / self.widest).clamp(*CHUNK.start(), *CHUNK.end());
-        format!("  ({frames}, {slots}, {chunk}, {}, [\n{layers}  ]),\n", indices(outputs))
+    fn spelled(&self, own: Table) -> String {
+        match own {
+            Table::Number(number) => number.to_string(),
+            Table::Indices(indices) => table("_indices", indices),
+            Table::Reals(reals) => self.reals(reals),
+        }
     }
 
-    fn layer(&mut self, layer: &Layer, targets: Vec<Value>) -> String {
-        self.widest = self.widest.max(layer.reads().len());
-        let (kernel, tables) = match layer {
-            Layer::Dense { inputs, weights, bias } => {
-                let [weights, bias] = [weights, bias].map(|all| self.reals(all.iter().copied()));
-                (Kernel::Dense, vec![indices(inputs), weights, bias])
-            }
-            Layer::Sparse { rows } => {
-                let terms = by_column(rows, |row| &row.weights);
-                let weights = self.reals(terms.clone().map(|term| term.1));
-                let bias = self.reals(rows.iter().map(|row| row.bias));
-                (Kernel::Sparse, vec![indices(terms.map(|term| term.0)), weights, bias])
-            }
-            Layer::Gate { rows } => {
-                let side = |side: usize| indices(by_column(rows, |row| row).map(|pair| pair[side]));
-                (Kernel::Gate, vec![side(0), side(1)])
-            }
-            Layer::Basis { input, .. } => (Kernel::Basis, vec![input.to_string()]),
-            Layer::Series { inputs, coefficients, .. } => {
-                let coefficients = self.reals(by_column(coefficients, |series| series).copied());
-                (Kernel::Series, vec![indices(inputs), coefficients])
-            }
-            Layer::Activation { inputs, function } => {
-                (Kernel::Activation(*function), vec![indices(inputs)])
-            }
-            Layer::Pieces(pieces) => {
-                let cells = Lookup::for_arrays(pieces, self.precision);
-                self.widest = self.widest.max(cells.table.cell_stride());
-                let tables = vec![
-                    indices(&cells.table.inputs),
-                    indices(&cells.axes),
-                    self.reals(cells.cuts.iter().copied()),
-                    indices(&cells.sides),
-                    cells.table.header().to_string(),
-                    indices(&cells.table.runs[0]),
-                    self.reals(cells.table.numbers),
-                ];
-                (Kernel::Pieces(0), tables)
-            }
-        };
+    fn network(&mut self, network: &Network) -> String {
+        let Arrays { frames, slots, widest, outputs, steps } = Arrays::new(network, self.precision);
+        let layers: String = steps.into_iter().map(|step| self.layer(step)).collect();
+        let chunk = (CHUNK_NUMBERS / widest).clamp(*CHUNK.start(), *CHUNK.end());
+        let [frames, outputs] = [frames, outputs].map(|own| self.spelled(own));
+        format!("  ({frames}, {slots}, {chunk}, {outputs}, [\n{layers}  ]),\n")
+    }
+
+    fn layer(&mut self, Step { kernel, targets, tables, .. }: Step) -> String {
         if !self.kernels.contains(&kernel) {
             self.kernels.push(kernel);
         }
-        format!("    (_{}, {}, {}),\n", kernel.name(), indices(targets), joined(tables))
+        let tables = [targets].into_iter().chain(tables).map(|own| self.spelled(own));
+        format!("    (_{}, {}),\n", kernel.name(), joined(tables))
     }
 }
 

@@ -117,6 +117,7 @@ impl Language for Rust {
             Phrase::Otherwise => "_ => {}".into(),
             Phrase::Nan => format!("{}::NAN", self.0),
             Phrase::Convert(kind, x) => format!("{x} as {}", self.name(kind)),
+            Phrase::Count(condition) => format!("({condition}) as usize"),
             Phrase::Choose(condition, yes, no) => {
                 format!("if {condition} {{ {yes} }} else {{ {no} }}")
             }

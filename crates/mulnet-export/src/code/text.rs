@@ -171,6 +171,7 @@ pub(super) fn heading(job: &Job, checks_domain: bool) -> Vec<String> {
     lines.push(format!("size       {}", counted(report.parameters, "parameter")));
     lines.push(String::new());
     lines.push(String::from(match job.outside.unwrap_or_default() {
+        _ if job.precision.bits().is_some() => "Every code lies in the domain.",
         _ if !checks_domain => "The domain is not checked. Outside it, the values soon explode.",
         Outside::Clamp => "A point outside the domain gives the value at the nearest point inside.",
         Outside::Extrapolate => {

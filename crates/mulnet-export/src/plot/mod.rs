@@ -5,6 +5,7 @@
 mod field;
 pub mod figure;
 mod held_out;
+mod png;
 mod response;
 mod view;
 
@@ -15,6 +16,7 @@ use mulnet_runtime::{
     model::{Model, borders::Borders, report::shown},
 };
 
+pub use self::png::to_png;
 use self::{
     figure::{Figure, MAX_ROWS, Map, Mark, Panel, Scale, Trace},
     view::{WIDE_RATIO, even_points},

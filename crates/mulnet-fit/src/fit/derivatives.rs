@@ -87,6 +87,11 @@ fn judge(problem: &Problem, source: &mut Source, outcome: &mut Outcome) -> Resul
             source.ceiling = problem.budget.calls;
             source.restrict(0, problem.budget.deadlines[1]);
             let before = source.calls();
+            let peaks: Vec<_> = peaks
+                .iter()
+                .zip(&outcome.per_output)
+                .map(|(&peak, own)| [peak, own.max_abs_error])
+                .collect();
             let worst = match differences(
                 &gauge,
                 (&outcome.regions, &found),

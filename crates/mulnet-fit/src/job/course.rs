@@ -9,6 +9,7 @@ use mulnet_runtime::{
 use super::{budget, exhausted, noisy, start};
 use crate::{
     fit::{self, Prover},
+    fixed::Request,
     problem::{Course, Goal, Options, Problem},
     source::{Constraints, Function, Source},
 };
@@ -18,6 +19,7 @@ pub fn run<'a>(
     function: Function<'a>,
     formula: Option<&str>,
 ) -> Result<Model> {
+    let fixed = Request::take(&mut options, false)?;
     let constraints = Constraints::new(&mut options)?;
     let mut problem = Problem::new(&options, function.kind())?;
     let start = start::read(&options, &mut problem, function.kind())?;
@@ -33,16 +35,30 @@ pub fn run<'a>(
             options.trust_journal || options.noisy,
         )?;
     }
-    let outcome = match problem.course {
-        Course::Budget => return budget::fit(&options, problem, source, start, formula),
-        Course::Replicates => return noisy::fit(&options, problem, source, formula),
-        Course::Tolerance if problem.is_field => fit::field::fit(problem, source)?,
-        Course::Tolerance if problem.checks_derivatives() => {
-            fit::derivatives::fit(problem, source)?
-        }
-        Course::Tolerance => fit::to_tolerance(problem, source, prover)?,
+    let model = match problem.course {
+        Course::Budget => budget::fit(&options, problem, source, start, formula)?,
+        Course::Replicates => noisy::fit(&options, problem, source, formula)?,
+        Course::Tolerance => to_tolerance(&options, problem, source, prover, formula)?,
     };
-    let mut model = exhausted::finish(&options, problem, source, outcome, formula)?;
+    match fixed {
+        Some(request) => request.finish(&model, source.watch()),
+        None => Ok(model),
+    }
+}
+
+fn to_tolerance(
+    options: &Options,
+    problem: &Problem,
+    source: &mut Source,
+    prover: Option<Prover>,
+    formula: Option<&str>,
+) -> Result<Model> {
+    let outcome = match () {
+        () if problem.is_field => fit::field::fit(problem, source)?,
+        () if problem.checks_derivatives() => fit::derivatives::fit(problem, source)?,
+        () => fit::to_tolerance(problem, source, prover)?,
+    };
+    let mut model = exhausted::finish(options, problem, source, outcome, formula)?;
     // Any other model is meant for another machine, whose times are not known here.
     if problem.goal == Goal::Speed && problem.precision == Precision::F64 && !problem.is_field {
         model.function_seconds = source.seconds_per_point();

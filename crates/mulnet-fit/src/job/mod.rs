@@ -2,7 +2,7 @@
 //!
 //! [`course`] picks the way. [`budget`] and [`noisy`] gather scattered [`runs`], which are fitted as a table. So does
 //! [`exhausted`], after a fit to a tolerance. It may use `numerics`, `table`, `chart`, `regress`, `problem`, `source`,
-//! `verify`, `fit` and `table_fit`.
+//! `verify`, `fixed`, `fit` and `table_fit`.
 
 mod budget;
 mod course;

@@ -35,7 +35,7 @@ pub use self::{
 use crate::chart::Chart;
 
 const MAX_INPUTS: usize = 256;
-const DEFAULT_TOL: f64 = 1e-6;
+pub(crate) const DEFAULT_TOL: f64 = 1e-6;
 /// The shares of a range within which a jump may be placed. Below the first, rounding decides. A looser
 /// tolerance than the second gains nothing from a vaguer border.
 const BORDERS: [f64; 2] = [1e-13, 0.01];

@@ -35,6 +35,7 @@ pub struct Wanted {
     choices: Vec<(String, Vec<String>)>,
 }
 
+#[derive(Clone)]
 pub struct Column {
     pub name: String,
     pub cells: Vec<f64>,
@@ -42,6 +43,7 @@ pub struct Column {
     pub labels: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct Columns {
     pub inputs: Vec<Column>,
     pub targets: Vec<Column>,

@@ -73,12 +73,18 @@ impl Field {
 
     /// The error that is as good as none in the next component, unless those that are `done` are enough.
     /// `aim` is the same for the whole field. Both are in that component's scaled units.
-    pub fn aim_of_next(&self, rows: &Rows, done: &[Ensemble], aim: f64) -> Option<f64> {
+    pub fn aim_of_next(
+        &self,
+        rows: &Rows,
+        done: &[Ensemble],
+        aim: f64,
+        realism: f64,
+    ) -> Option<f64> {
         let (unit, fitted) =
             (rows.targets[done.len()].unit.abs(), || done.iter().zip(&rows.targets));
         let error = fitted()
             .fold(0.0, |sum: f64, (own, target)| sum.hypot(own.error(rows, target) * target.unit));
-        let enough = largest([aim * unit, NEGLIGIBLE * error, ROUNDING * self.rms]);
+        let enough = largest([aim * unit, NEGLIGIBLE * realism * error, ROUNDING * self.rms]);
         let is_stuck =
             fitted().rev().take_while(|&pair| Self::is_useless(rows, pair)).count() >= PATIENCE;
         let is_done = done.len().checked_sub(1).is_some_and(|last| self.left[last] <= enough);

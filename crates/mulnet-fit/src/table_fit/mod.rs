@@ -6,7 +6,7 @@
 //! errors, [`diagnose`] says what they show, [`levels`] what they cannot, and [`band`] makes error bars of
 //! them. A [`field`] is learned by its coefficients.
 //!
-//! Of this crate, it may use `numerics`, `table`, `chart`, `regress`, `problem`, `verify` and `fit`.
+//! Of this crate, it may use `numerics`, `table`, `chart`, `regress`, `problem`, `verify`, `fixed` and `fit`.
 
 mod assemble;
 mod band;

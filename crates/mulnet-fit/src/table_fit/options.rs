@@ -49,3 +49,10 @@ pub(crate) enum Origin {
     /// Means of noisy calls, with the variance of each: by line, and then by target.
     Means(Vec<f64>),
 }
+
+impl Origin {
+    /// The true error over the held-out one. Chosen runs lie where no other can stand in for them.
+    pub(super) fn realism(&self) -> f64 {
+        if matches!(self, Self::Calls) { 0.4 } else { 1.0 }
+    }
+}

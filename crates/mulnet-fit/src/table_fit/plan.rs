@@ -106,7 +106,12 @@ fn kinds(rows: &Rows, folds: &Folds, is_hurried: bool) -> Vec<Regressor> {
 
 pub fn run(mut fit: TableFitOptions, columns: Columns) -> Result<Model> {
     let watch = &mut Watch::new(fit.progress.take());
-    Ok(fit_rows(&fit, columns, (&Origin::Table, false), watch)?.model)
+    let fixed = shaping::take_fixed_point(&mut fit)?;
+    let model = fit_rows(&fit, columns, (&Origin::Table, false), watch)?.model;
+    match fixed {
+        Some(request) => request.finish(&model, watch),
+        None => Ok(model),
+    }
 }
 
 /// A model, with what a caller needs to go on from it.
@@ -120,10 +125,33 @@ pub(crate) struct Fitted {
     pub is_cramped: bool,
 }
 
+/// A model that stopped growing early may miss by the bound on its error, where a larger one would not.
 pub(crate) fn fit_rows(
     fit: &TableFitOptions,
-    mut columns: Columns,
+    columns: Columns,
     (origin, is_hurried): (&Origin, bool),
+    watch: &mut Watch,
+) -> Result<Fitted> {
+    let may_retry = (fit.tol.is_some() || fit.tols.is_some())
+        && matches!(origin, Origin::Table | Origin::Calls)
+        && !is_hurried;
+    let spare = may_retry.then(|| columns.clone());
+    let first = fit_with_aim(fit, columns, (origin, is_hurried, AIM), watch)?;
+    let report = first.model.report();
+    let is_near = report.per_output.iter().all(|own| Some(own.error) <= report.tol_of(own));
+    let Some(columns) = spare.filter(|_| is_near && first.excess > 1.0 && !first.is_cramped) else {
+        return Ok(first);
+    };
+    watch.progress.fraction = 0.0;
+    let second = fit_with_aim(fit, columns, (origin, is_hurried, 0.0), watch)?;
+    Ok(if second.model.report().met == Some(true) { second } else { first })
+}
+
+/// Models stop growing at this `share` of the tolerance.
+fn fit_with_aim(
+    fit: &TableFitOptions,
+    mut columns: Columns,
+    (origin, is_hurried, share): (&Origin, bool, f64),
     watch: &mut Watch,
 ) -> Result<Fitted> {
     let TableFitOptions { seed, threads, .. } = *fit;
@@ -164,9 +192,11 @@ pub(crate) fn fit_rows(
     let mut ensembles: Vec<Ensemble> = Vec::new();
     for (index, target) in rows.targets.iter().enumerate() {
         let (values, mut aim) =
-            (&target.values[..], AIM * tol_of(index).unwrap_or(0.0) * units[index]);
+            (&target.values[..], share * tol_of(index).unwrap_or(0.0) * units[index]);
         if let Some(field) = &field {
-            let Some(own) = field.aim_of_next(&rows, &ensembles, aim) else { break };
+            let Some(own) = field.aim_of_next(&rows, &ensembles, aim, origin.realism()) else {
+                break;
+            };
             aim = own;
         }
         let enough = aim.max(ROUNDING * rms(values.iter().copied())).powi(2);
@@ -236,6 +266,8 @@ pub(crate) fn fit_rows(
         domain: &domain,
         basis: field.as_ref().map(|field| &field.basis),
         has_kernel,
+        inputs: rows.inputs.len(),
+        realism: origin.realism(),
         trends: &trends,
         names: &names,
     };

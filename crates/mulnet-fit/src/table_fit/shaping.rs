@@ -21,6 +21,7 @@ use super::{
 use crate::{
     chart::basis::Basis,
     fit::{monotone, reshape},
+    fixed::Request,
     problem::{FunctionKind, Goal, Options, Problem, Stop, Tolerances, Trends},
 };
 
@@ -66,6 +67,23 @@ fn options<'a>(fit: &TableFitOptions, domain: Domain) -> Options<'a> {
     }
 }
 
+/// If `fit` asks for fixed point, this turns it into the fit in doubles.
+pub(super) fn take_fixed_point(fit: &mut TableFitOptions) -> Result<Option<Request>> {
+    let domain = fit.on.clone().map_or_else(|| Domain::new([("x", 0.0, 1.0)]), Ok)?;
+    let mut own = Options {
+        tol: fit.tol,
+        tols: fit.tols.clone(),
+        field: fit.field,
+        increasing: fit.increasing.clone(),
+        decreasing: fit.decreasing.clone(),
+        ..options(fit, domain)
+    };
+    let request = Request::take(&mut own, true)?;
+    (fit.precision, fit.goal, fit.max_bytes) = (own.precision, own.goal, own.max_bytes);
+    (fit.tol, fit.tols) = (own.tol, own.tols);
+    Ok(request)
+}
+
 /// Refuses the options that a function's fit would refuse.
 pub(super) fn check(fit: &TableFitOptions) -> Result<()> {
     let is_plain = fit.goal == Goal::Speed
@@ -81,7 +99,9 @@ pub(super) fn check(fit: &TableFitOptions) -> Result<()> {
             "`increasing` or `decreasing` cannot be combined with {other}: the guarantee comes from pieces"
         )));
     }
-    Problem::new(&options(fit, domain), FunctionKind::Batches).map(drop)
+    let mut options = options(fit, domain);
+    Request::take(&mut options, true)?;
+    Problem::new(&options, FunctionKind::Batches).map(drop)
 }
 
 pub(super) struct Task<'a> {
@@ -90,6 +110,10 @@ pub(super) struct Task<'a> {
     /// What follows the network, in a field.
     pub basis: Option<&'a Basis>,
     pub has_kernel: bool,
+    /// Those that the models use.
+    pub inputs: usize,
+    /// The true error over the held-out one, as far as is known.
+    pub realism: f64,
     pub trends: &'a Trends,
     pub names: &'a [String],
 }
@@ -202,8 +226,9 @@ impl Task<'_> {
 
     /// The RMS distance that is allowed for all the outputs of `verdict` together, in their own units.
     fn room(&self, verdict: &Verdict, is_for_speed: bool) -> f64 {
-        let share =
-            SHARES[usize::from(is_for_speed && self.domain.dimension() <= 3)] * verdict.score.rmse;
+        let share = SHARES[usize::from(is_for_speed && self.inputs <= 3)]
+            * self.realism
+            * verdict.score.rmse;
         let spare =
             verdict.tol.map(|tol| OF_THE_TOLERANCE * (tol * verdict.unit - verdict.score.bound));
         let room = spare
@@ -250,7 +275,7 @@ impl Task<'_> {
         };
         (options.tols, options.max_calls) =
             (Some(Tolerances::InOrder((0..outputs).map(tol).collect())), Some(calls));
-        let order = Order::new(self.domain, context.rows);
+        let order = Order::new(self.domain, context.rows, options.precision);
         options.domain = order.domain(self.domain)?;
         let function = |points: &[f64]| {
             original.values(&order.given_points(points, self.domain), options.threads)

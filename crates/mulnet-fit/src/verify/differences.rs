@@ -27,17 +27,19 @@ const WEIGHTS: [f64; 4] = [
     0.326_072_577_431_273_07,
     0.173_927_422_568_726_93,
 ];
-/// The roundings of its largest value that a function is taken to be off by.
-const ROUNDINGS: f64 = 16.0;
+/// A function is taken to be off by the first share of its largest value. If the checks of its values leave
+/// room for that, it may be by up to the second, as an iterative solver is.
+const ROUNDING: [f64; 2] = [16.0 * f64::EPSILON, 1e-11];
 /// Over a step in which a derivative changes by this share of its size, the rule does not hold.
 const ABRUPT: f64 = 0.02;
 
-/// Up to `count` differences from `starts`, with `units` for each entry and `peaks` for each output.
+/// Up to `count` differences from `starts`, with `units` for each entry and for each output its peak and the
+/// largest error of its values.
 pub(crate) fn differences(
     gauge: &Gauge,
     (regions, derivatives): (&Regions, &Evaluator),
     (starts, count): (&[f64], usize),
-    (units, peaks): (&[f64], &[f64]),
+    (units, peaks): (&[f64], &[[f64; 2]]),
     source: &mut Source,
 ) -> Budgeted<Vec<Worst>> {
     let (domain, outputs, width) = (gauge.domain, peaks.len(), units.len());
@@ -108,9 +110,8 @@ pub(crate) fn differences(
                 .sum();
             let own = || found.iter().skip(entry).step_by(width);
             let mean: f64 = own().zip(nodes).map(|(derivative, node)| derivative * node.1).sum();
-            let rounding = ROUNDINGS
-                * f64::EPSILON
-                * peaks[output]
+            let [peak, seen] = peaks[output];
+            let rounding = seen.max(ROUNDING[0] * peak).min(ROUNDING[1] * peak)
                 * corners[0].1.abs()
                 * corners.len() as f64;
             let error = ((difference - mean).abs() - rounding) / units[entry];

@@ -22,6 +22,8 @@
 //!
 //! A pure network has a second form, `Network::straight_line`, which is its Python export. The error
 //! holds for that one in binary32 too.
+//!
+//! `Fixed::value` defines `q15` and `q31` likewise.
 
 use crate::{
     accuracy::tolerance::{Measure, Tolerance},
@@ -37,16 +39,35 @@ named_choice! {
         F64 = "f64",
         /// Floats for the inputs, the weights and every operation, as in the exported code.
         F32 = "f32",
+        /// Integers of 16 bits for the inputs and the outputs, as in the exported C.
+        Q15 = "q15",
+        /// Integers of 32 bits.
+        Q31 = "q31",
     }
 }
 
 impl Precision {
+    /// The width of a code, in fixed point. Such a model's own numbers are doubles.
+    #[doc(hidden)]
+    pub fn bits(self) -> Option<u32> {
+        match self {
+            Self::Q15 => Some(16),
+            Self::Q31 => Some(32),
+            Self::F64 | Self::F32 => None,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn least_normal(self) -> f64 {
+        if self == Self::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
+    }
+
     /// The gap between 1 and the next number.
     #[doc(hidden)]
     pub fn epsilon(self) -> f64 {
         match self {
-            Self::F64 => f64::EPSILON,
             Self::F32 => f32::EPSILON.into(),
+            _ => f64::EPSILON,
         }
     }
 
@@ -64,8 +85,8 @@ impl Precision {
     #[inline]
     pub fn round(self, x: f64) -> f64 {
         match self {
-            Self::F64 => x,
             Self::F32 => (x as f32).into(),
+            _ => x,
         }
     }
 
@@ -73,8 +94,8 @@ impl Precision {
     #[doc(hidden)]
     pub fn saturate(self, x: f64) -> f64 {
         match self {
-            Self::F64 => x.clamp(f64::MIN, f64::MAX),
             Self::F32 => (x as f32).clamp(f32::MIN, f32::MAX).into(),
+            _ => x.clamp(f64::MIN, f64::MAX),
         }
     }
 

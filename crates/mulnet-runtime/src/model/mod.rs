@@ -23,7 +23,7 @@ use crate::{
     eval::{Evaluator, Outside, Points},
     geometry::{domain::Domain, input::Input, region::Span},
     model::{band::Band, report::Report},
-    network::{Network, Regions},
+    network::{Network, Regions, fixed::Fixed},
 };
 
 /// What `mulnet::Model` wraps. Its methods are described there.
@@ -167,7 +167,12 @@ impl Model {
     }
 
     pub fn nbytes(&self) -> usize {
-        self.evaluators.0.bytes()
+        self.fixed().map_or_else(|| self.evaluators.0.bytes(), |fixed| fixed.bytes())
+    }
+
+    /// Its integers, if its precision is one of fixed point.
+    pub fn fixed(&self) -> Option<Fixed> {
+        Fixed::of(self.network(), self.report.precision.bits()?)
     }
 
     #[inline]

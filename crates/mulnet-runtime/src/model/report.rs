@@ -303,6 +303,7 @@ impl Report {
         self.atol.or(self.gradient_tol).or(self.hessian_tol).is_some()
             || self.complex
             || self.field
+            || self.precision.bits().is_some()
             || self.per_output.iter().any(is_newer)
     }
 
@@ -415,7 +416,10 @@ impl fmt::Display for Report {
         if let Some(limit) = &self.limit {
             writeln!(f, "limit      {}", visible(limit))?;
         }
-        let arithmetic = if self.precision == Precision::F32 { ", in f32" } else { "" };
+        let arithmetic = match self.precision {
+            Precision::F64 => String::new(),
+            other => format!(", in {other}"),
+        };
         write!(f, "error      {error} ({measure}, {evidence}{arithmetic})")?;
         if let Some(bound) = self.bound {
             write!(f, "; the theorem promises {}", shown(bound))?;

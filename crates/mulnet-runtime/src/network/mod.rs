@@ -13,6 +13,7 @@ mod cell_table;
 mod circuit;
 mod derivative;
 mod extrapolation;
+pub mod fixed;
 pub mod fused;
 mod layer;
 mod pieces;

@@ -85,7 +85,8 @@ fn descend(code: &mut Writer, cells: &Lookup, place: &Expression, name: &str) ->
             [slot] => code.slot(slot),
             _ => code.slot(code.index(&format!("{name}_inputs[node]"))),
         };
-        code.define_index("side", &format!("({x} >= {name}_cuts[node])"));
+        let side = code.phrase(Phrase::Count(&format!("{x} >= {name}_cuts[node]")));
+        code.define(Type::Index, "side", &side);
         code.set("node", code.index(&format!("{name}_sides[2 * node + side]")));
     });
     format!("(node - {}) * {}", cells.forks(), cells.table.cell_stride())

@@ -56,6 +56,8 @@ pub(crate) enum Phrase<'a> {
     // These are expressions.
     Nan,
     Convert(Type, &'a str),
+    /// The index 1 if a condition holds, and otherwise 0.
+    Count(&'a str),
     Choose(&'a str, &'a str, &'a str),
     /// A table from some place on. Where the length is known, a language may check bounds just once.
     Rest(&'a str, &'a str, Option<usize>),

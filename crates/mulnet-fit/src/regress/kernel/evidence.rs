@@ -11,10 +11,18 @@ use crate::{
 /// A gain in the logarithm of the posterior that would not change a prediction.
 const NEGLIGIBLE: f64 = 0.02;
 
+/// The search amplifies rounding, and a table in other units must give the same tuning. So it sees the rows
+/// rounded to this, which is far below the root of the least nugget.
+const QUANTUM: f64 = 1.0 / (1u64 << 28) as f64;
+
 /// Up to `steps` steps from `start`, with minus the logarithm of the posterior density of the values.
 pub(super) fn tune(start: &Tuning, data: &Observations, steps: usize) -> (f64, Tuning) {
     let (offset, scale) = data.offset_and_scale();
-    let data = data.clone().standardised(offset, scale);
+    let mut data = data.clone().standardised(offset, scale);
+    let rounded = |x: &mut f64| *x = (*x / QUANTUM).round() * QUANTUM;
+    (0..data.inputs())
+        .for_each(|input| data.points.col_as_slice_mut(input).iter_mut().for_each(rounded));
+    data.values.iter_mut().chain(&mut data.weights).for_each(rounded);
     let with = |logs: &[f64]| Tuning { logs: logs.into(), ..*start };
     let limits = (steps, NEGLIGIBLE);
     match minimise(|logs| cost(&with(logs), &data), start.logs.clone(), &start.bounds(), limits) {
