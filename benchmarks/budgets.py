@@ -1,7 +1,8 @@
 """Fits with 10 and 30 calls an input, beside two Gaussian processes on a Latin hypercube.
 
 `budgets.py` runs both sets of functions and the other cases, and rewrites their sections of
-docs/budgets.md. `budgets.py cases` runs only those. With the names of functions, it prints their rows.
+docs/budgets.md. `budgets.py cases` runs only those. With the names of functions, it
+prints their rows.
 """
 
 import resource

@@ -75,8 +75,18 @@ def publish_headline(link: str, cells: Iterable[str]) -> None:
 
 
 def publish(page: str, section: str, text: str) -> None:
-    """Replaces what stands between the markers of `section` in a page of the docs."""
+    """Replaces what stands between the markers of `section` in a page of the docs.
+
+    The tables of single cases go to a file of their own, which keeps the page short.
+    """
     path = DOCS / page
+    if cases := re.search(r"<details>.*</details>", text, re.S):
+        link = f"cases/{page}"
+        tables = re.sub(r"<details><summary>(.*?)</summary>", r"## \1", cases[0])
+        tables = tables.replace("\n\n</details>", "")
+        opening = f"# Every case\n\nThe method and the summary are in [{page}](../{page}).\n\n"
+        (DOCS / link).write_text(f"{opening}{tables}\n", "utf-8")
+        text = text.replace(cases[0], f"[Every case]({link})")
     start, end = f"<!-- begin {section} -->\n", f"<!-- end {section} -->"
     pattern = re.compile(re.escape(start) + ".*?" + re.escape(end), re.S)
     new, count = pattern.subn(lambda _: f"{start}{text}\n{end}", path.read_text("utf-8"))

@@ -38,17 +38,18 @@ def gradients(function, points, widths):
     return np.stack([along(axis) for axis in range(len(points))], axis=-1)
 
 
-def hessians(function, points, widths, step=2e-5):
-    """By differences of the fourth order of those."""
+def hessians(function, points, widths, step=2e-6):
+    """By differences of the fourth order of those. A step is a power of two, so it adds exactly."""
+    steps = 2 ** np.round(np.log2(step * widths))
 
     def along(axis):
-        move = step * widths[axis] * np.eye(len(points))[:, [axis]]
+        move = steps[axis] * np.eye(len(points))[:, [axis]]
         odd = [
             gradients(function, points + k * move, widths)
             - gradients(function, points - k * move, widths)
             for k in (1, 2)
         ]
-        return (8 * odd[0] - odd[1]) / (12 * step * widths[axis])
+        return (8 * odd[0] - odd[1]) / (12 * steps[axis])
 
     return np.stack([along(axis) for axis in range(len(points))], axis=-1)
 

@@ -63,6 +63,11 @@ def true_errors(workload, model):
             truths = [own(workload.function, points, steps) for own in (gradients, hessians)]
     except (TypeError, ValueError, np.exceptions.ComplexWarning):
         return None
+    # A function that takes an absolute value accepts complex numbers, but loses their steps.
+    move = 1e-6 * steps[:, None] * np.random.default_rng(0).normal(size=points.shape)
+    change = (workload.function(*(points + move)) - workload.function(*(points - move))) / 2
+    if np.abs(np.sum(truths[0][:, 0] * move.T, 1) - change).max() > 1e-2 * np.abs(change).max():
+        return None
     pairs = zip((model.gradient, model.hessian), truths, (1e-6, 1e-4), strict=True)
     return max(derivative_error(own(*points), truth, widths) / tol for own, truth, tol in pairs)
 

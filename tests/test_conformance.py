@@ -16,7 +16,7 @@ from exported import (
     real_type,
     run,
 )
-from hosted import HOSTS, in_scipy, in_ufunc
+from hosted import HOSTS, in_jax, in_scipy, in_ufunc
 from scipy import special
 
 import mulnet
@@ -222,6 +222,11 @@ def test_host_agrees_with_the_library(name, host, tmp_path):
         # A float that is rounded from a bound may lie beyond it.
         points = points.astype(np.float32).astype(float)
         points = np.vstack([strays(model), points[model.contains(*points.T)]])
+    if host is in_jax and name == "whole line":
+        # JAX flushes the reciprocals of the largest doubles to zero, and then gives no value.
+        is_huge = np.abs(points[:, 0]) > 4e307
+        assert np.isnan(host(model, points[is_huge], tmp_path)[0]).all()
+        points = points[~is_huge]
     assert_host_agrees(host, model, points, tmp_path)
 
 

@@ -210,7 +210,7 @@ def test_a_miss_names_a_tolerance_that_is_met():
 def test_tables_and_budgets_can_be_in_fixed_point(tmp_path):
     counts = np.linspace(140, 4000, 200)
     options = {"tol": 0.05, "measure": "l2", "precision": "q15"}
-    learned = mulnet.fit_table(counts[:, None], thermistor(counts), **options)
+    learned = mulnet.fit_table(counts[:, None], thermistor(counts), on=THERMISTOR[1], **options)
     sampled = mulnet.fit(thermistor, THERMISTOR[1], budget=60, **options)
     for index, model in enumerate([learned, sampled]):
         (folder := tmp_path / str(index)).mkdir()

@@ -259,3 +259,16 @@ def test_eval_keeps_the_tables_own_columns(command):
         == 'name,a,f\n"x, y",-0.5,-1.0\n\'=cmd,0.25,0.5\n'
     )
     assert command("eval m.json --at a=0.5 --keep").stdout == "a,f\n0.5,1.0\n"
+
+
+@pytest.mark.parametrize("power", [0.5, -0.3, 1.2])
+@pytest.mark.parametrize("low", [1e-3, 1e-6])
+def test_derivatives_are_judged_through_a_chart(power, low):
+    model = mulnet.fit(lambda x: x**power, {"x": (low, 1)}, gradient_tol=1e-6, hessian_tol=1e-4)
+    x = np.geomspace(low, 1, 20_000)
+    slopes, curvatures = power * x ** (power - 1), power * (power - 1) * x ** (power - 2)
+    for found, truths, error in [
+        (model.gradient(x), slopes, model.report.gradient_error),
+        (model.hessian(x), curvatures, model.report.hessian_error),
+    ]:
+        assert np.abs(found.ravel() - truths).max() <= error * np.abs(truths).max()

@@ -240,7 +240,7 @@ class Model(_core.Model):
         _core.export(self, path, {"to": to, "name": name, "outside": outside, **derivatives})
 
     def plot(self, path: Path | None = None) -> Plot:
-        """Draws each output and its error, and writes that to an SVG or PNG file if one is named."""
+        """Draws each output and its error, and writes that to any SVG or PNG file named."""
         if path is not None:
             self._plot(path)
         return Plot(self._to_svg())

@@ -90,7 +90,8 @@ fn judge(problem: &Problem, source: &mut Source, outcome: &mut Outcome) -> Resul
             let peaks: Vec<_> = peaks
                 .iter()
                 .zip(&outcome.per_output)
-                .map(|(&peak, own)| [peak, own.max_abs_error])
+                // Differences that stand alone may not take what they see for the function's roughness.
+                .map(|(&peak, own)| [peak, if is_alone == 1 { 0.0 } else { own.max_abs_error }])
                 .collect();
             let worst = match differences(
                 &gauge,

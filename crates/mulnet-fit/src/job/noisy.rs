@@ -179,7 +179,8 @@ pub(super) fn fit(
             stop = (most < pool.len() || calls / 2 <= MAX_POINTS).then_some(Stop::Calls(calls));
             break fitted.model;
         }
-        count = most.min((count as f64 * fitted.excess.max(GROWTH[0]).min(GROWTH[1])) as usize);
+        let growth = largest([fitted.excess]).clamp(GROWTH[0], GROWTH[1]);
+        count = most.min((count as f64 * growth) as usize);
     };
     let report = &mut model.report;
     report

@@ -10,8 +10,8 @@ use mulnet_runtime::{
 
 use super::{ball::Ball, computed::Computation, exact, interval::Interval, taylor::Taylor};
 use crate::{
-    fit,
     formula::Formula,
+    job,
     problem::{Goal, Options},
     source::Function,
 };
@@ -110,8 +110,8 @@ fn what_the_evaluator_returns_is_enclosed_on_every_instruction_set() {
             if inputs == 1 { (&[("x", 0.1, 7.3)][..], 1e-11) } else { (&ranges[..inputs], 1e-7) };
         let domain = Domain::new(ranges.iter().copied()).unwrap();
         let function = Function::Formula(Formula::parse(text, domain.names()).unwrap());
-        let options = Options { tol, goal, smooth, ..Options::new(domain) };
-        let model = fit::run(options, function, Some(text)).unwrap();
+        let options = Options { tol: Some(tol), goal, smooth, ..Options::new(domain) };
+        let model = job::run(options, function, Some(text)).unwrap();
         assert_eq!(model.report().met, Some(true));
         let (network, bounds) =
             (Valid::new(model.network().clone()).unwrap(), model.domain().spans());

@@ -149,6 +149,8 @@ fn with_rounding(
         name: judged.name.clone(),
         error: judged.error + margins::CHART_ROUNDING * largest(added),
         noise: judged.noise,
+        gradient_error: judged.gradient_error,
+        hessian_error: judged.hessian_error,
         ..whole.report(output, measure, size)
     })
 }
