@@ -3,8 +3,8 @@
     scripts/benchmark honesty [FIRST:LAST] [KIND...]
 
 Every seed gives one case of each kind, "corner" and "ranges" included. With no arguments, it
-rewrites the table of docs/checking.md. It fails on a false claim, and on any exception that is not
-a refusal.
+rewrites the first table of docs/checking.md, and with `solvers` the second. It fails on a false
+claim, and on any exception that is not a refusal.
 """
 
 import os
@@ -30,7 +30,10 @@ import mulnet
 # Tests and tuning use lower ones.
 SEEDS = range(11_000, 12_000)
 CORNER, RANGES = "corner", "ranges"
-ALL_KINDS = [CORNER, *KINDS, RANGES, *solver_cases.KINDS]
+VALUE_KINDS = [CORNER, *KINDS, RANGES]
+ALL_KINDS = [*VALUE_KINDS, *solver_cases.KINDS]
+# These fits take several times as long, so their table has fewer seeds.
+SOLVER_SEEDS = SEEDS[:150]
 REFUSALS = (mulnet.ArgumentError, mulnet.BudgetError, mulnet.SingularityError)
 HEADER = [
     "Kind",
@@ -118,8 +121,11 @@ def summary(trials: list[Trial]) -> str:
 
 
 def main(arguments: list[str]) -> None:
+    section = {(): "honesty", ("solvers",): "honesty for solvers"}.get(tuple(arguments))
+    if arguments == ["solvers"]:
+        arguments = [f"{SOLVER_SEEDS.start}:{SOLVER_SEEDS.stop}", *solver_cases.KINDS]
     ranges = [range(*map(int, word.split(":"))) for word in arguments if ":" in word]
-    kinds = [word for word in arguments if ":" not in word] or ALL_KINDS
+    kinds = [word for word in arguments if ":" not in word] or VALUE_KINDS
     if unknown := set(kinds) - set(ALL_KINDS):
         sys.exit(f"no kind is called {unknown.pop()!r}; there are {ALL_KINDS}")
     keys, trials, start = list(product(ranges[0] if ranges else SEEDS, kinds)), [], time.monotonic()
@@ -132,8 +138,8 @@ def main(arguments: list[str]) -> None:
     print(summary(trials))
     if crashes := sum(trial.outcome == "crashed" for trial in trials):
         sys.exit(f"{crashes} fits crashed")
-    if not arguments:
-        publish("checking.md", "honesty", summary(trials))
+    if section:
+        publish("checking.md", section, summary(trials))
     if false := sum(trial.is_false for trial in trials):
         sys.exit(f"{false} fits were falsely met")
 

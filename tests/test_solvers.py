@@ -272,3 +272,13 @@ def test_derivatives_are_judged_through_a_chart(power, low):
         (model.hessian(x), curvatures, model.report.hessian_error),
     ]:
         assert np.abs(found.ravel() - truths).max() <= error * np.abs(truths).max()
+
+
+def test_a_callable_claims_no_derivatives_where_a_region_narrows_to_a_tip():
+    def function(a, b):
+        return np.abs(a - 0.22 + 0.38 * b * b) * np.exp(b) + np.sin(2 * a * b)
+
+    with pytest.raises(mulnet.ToleranceError, match="narrows to a tip"):
+        mulnet.fit(function, box(2), gradient_tol=1e-4)
+    with pytest.raises(mulnet.ArgumentError, match="only a formula's derivatives"):
+        mulnet.fit(function, box(2), gradient_tol=1e-4, where="a < b")

@@ -56,6 +56,13 @@ fn judge(problem: &Problem, source: &mut Source, outcome: &mut Outcome) -> Resul
     let names: Vec<String> = outcome.per_output.iter().map(|output| output.name.clone()).collect();
     let peaks: Vec<f64> = (0..names.len()).map(|output| source.given_size(output).peak).collect();
     let (border, mut excess) = (largest(outcome.borders.iter().map(|border| border.error)), 0.0f64);
+    // Borders that run right across the box leave one region more than there are of them.
+    let is_striped = !outcome.regions.has_outside()
+        && outcome.regions.leaves().count() <= outcome.borders.len() + 1;
+    if source.formula().is_none() && problem.chart.domain.dimension() > 1 && !is_striped {
+        outcome.stops.push(Stop::Tip);
+        return Ok(0.0);
+    }
     for gauge in gauges(problem, &names, border) {
         let found = gauge.evaluator(&outcome.regions)?;
         let cost = source.formula().map_or(0, |formula| 8 * formula.cost() * gauge.per_output());

@@ -83,6 +83,15 @@ impl Problem {
     pub fn new(options: &Options, function: FunctionKind) -> Result<Self> {
         let (outputs, tols) = outputs(options, function)?;
         let course = Course::of(options)?;
+        let is_partial = !options.bounds.is_empty() || options.condition.is_some();
+        if is_partial
+            && options.gradient_tol.or(options.hessian_tol).is_some()
+            && !matches!(function, FunctionKind::Formula { .. })
+        {
+            return Err(Error::argument(
+                "with `where` or dependent bounds, only a formula's derivatives can be checked",
+            ));
+        }
         let (tol, measure) = (options.tol.unwrap_or(DEFAULT_TOL), options.chosen_measure());
         let (tolerance, allowances) = Allowances::new(tol, tols, options.atol, measure)?;
         let Options { method, max_levels, smooth, precision, seed, .. } = *options;

@@ -56,6 +56,8 @@ pub enum Stop {
     Spline,
     /// The derivative that misses its tolerance, its error and where.
     Derivative(String, f64, String),
+    /// A region of a callable may narrow to a tip, across which errors of the values are amplified without end.
+    Tip,
     /// What kept the network of a table from the accuracy of its models.
     Cramped(String),
     /// No network of a table is within so many bytes.
@@ -94,6 +96,7 @@ impl Stop {
                 | Gaps(_)
                 | TooLarge(_)
                 | Derivative(..)
+                | Tip
                 | Bytes { is_exceeded: true, .. }
         )
     }
@@ -136,6 +139,8 @@ impl fmt::Display for Stop {
             Self::Noise(noise) => format!("the function has noise of about {noise:.1e}"),
             Self::Rounding => "the rounding of doubles limits the accuracy".into(),
             Self::Derivative(name, error, place) => format!("{name} may be off by {} of its largest size, at {place}", shown(*error)),
+            Self::Tip => "a border leaves the box or meets another, and the derivatives of a callable cannot be checked \
+                where a region narrows to a tip; fit a part of the box, or give a formula".into(),
             Self::Spline => "a monotone spline has no jumps, and cannot follow this function so closely".into(),
             Self::TooLarge(most) => format!("max-bytes allows {most}, and the smallest network takes more"),
             Self::Unproved(finding) | Self::Cramped(finding) | Self::Floats(finding) | Self::Gaps(finding) => finding.clone(),
