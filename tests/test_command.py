@@ -128,7 +128,7 @@ def test_points_outside(command, plane):
         ("eval plane.json", "", 2, "--at"),
         ("info absent.json", "", 1, "absent.json"),
         ("plot plane.json -o plane.json", "", 2, "overwrite"),
-        ("plot plane.json -o plane.png", "", 2, ".svg"),
+        ("plot plane.json -o plane.pdf", "", 2, ".svg"),
     ],
 )
 def test_bad_points_and_files(command, plane, line, points, status, message):

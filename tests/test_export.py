@@ -88,7 +88,7 @@ def test_a_caller_links_with_two_exports_and_no_libm(compiler, saved):
         (["-o", "f.py", "--name", "f(); import os"], "try `mulnet_f_import_os`"),
         (["-o", "f.txt"], "does not say what to export"),
         (["-o", "f.h", "--to", "c"], "name the .c file"),
-        (["-o", "f.onnx", "--gradient"], "only C and Rust"),
+        (["-o", "f.onnx", "--gradient"], "only Fortran, C and Rust"),
         (["-o", "f.c", "--outside", "error"], "only a Python export"),
         (["-o", "f.json"], "has no plain layers"),
         (["-o", "j0.json", "--to", "c"], "would overwrite the model"),

@@ -504,8 +504,8 @@ def test_a_choice_of_a_table_that_cannot_be_learned_is_refused():
     with pytest.raises(mulnet.FormatError, match="too many for a choice"):
         named = runs().assign(gas=[f"run{row}" for row in range(240)])
         mulnet.fit_table(named, target="c", inputs=["gas", "T"])
-    with pytest.raises(mulnet.ArgumentError, match="a table cannot take a `log` range"):
-        mulnet.fit_table(runs(), target="c", on={"T": (200, 900, "log")})
+    with pytest.raises(mulnet.ArgumentError, match="a table cannot take an infinite range"):
+        mulnet.fit_table(runs(), target="c", on={"T": (200, np.inf)})
 
 
 def test_constructions_and_training_refuse_other_ranges_by_name():

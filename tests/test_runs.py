@@ -252,7 +252,7 @@ def test_a_noisy_function_meets_a_tolerance_on_its_mean(grows):
     assert model.report.per_output[0].noise == pytest.approx(0.02, rel=0.15)
     with pytest.raises(mulnet.ToleranceError, match="takes at least"):
         mulnet.fit(function, on, noisy=True, tol=1e-6)
-    with pytest.raises(mulnet.ToleranceError, match="it is random, and `noisy`"):
+    with pytest.raises(mulnet.ToleranceError, match="is random, and `noisy`"):
         mulnet.fit(function, on, tol=1e-4, max_calls=5000)
 
 
@@ -320,7 +320,9 @@ def test_a_table_of_curves_is_smoothed_and_honest():
     errors = model(*POINTS) - curve(*POINTS)
     # The rows' own noise is 0.01. Principal components with scikit-learn's process reach 0.0055.
     assert model.report.warnings == [] and rms(errors) < 0.007
-    assert 0.0095 < model.report.error * rms(curve(*X.T)) < 0.012
+    # A fresh row would be off by its noise too.
+    reported = model.report.error * rms(curve(*X.T))
+    assert reported == pytest.approx(np.hypot(0.01, rms(errors)), rel=0.05)
 
 
 def test_weights_decide_between_rows_that_disagree(command):

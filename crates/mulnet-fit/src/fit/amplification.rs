@@ -9,7 +9,7 @@ use mulnet_runtime::{
     network::Network,
 };
 
-use super::{recipe::Recipe, shaping};
+use super::shaping::{self, Shapers};
 use crate::{
     problem::{Goal, Problem, Trends},
     shape::{self, Shaped, Shaper},
@@ -92,7 +92,7 @@ fn value_distances(problem: &Problem, judge: &Judge, pair: [&Network; 2]) -> Vec
 /// Like `shaping::shape`, with the errors of the derivatives in the judgement.
 pub(super) fn shape(
     problem: &Problem,
-    recipe: &Recipe,
+    with: &Shapers,
     source: &mut Source,
     judge: &mut Judge,
 ) -> Result<(Shaped, Judgement)> {
@@ -110,7 +110,7 @@ pub(super) fn shape(
         Shaper::LeastDepth => Some(Shaper::Polynomial),
         shaper => Some(*shaper),
     };
-    let shapers: Vec<Shaper> = recipe.shapers.iter().filter_map(plain).collect();
+    let shapers: Vec<Shaper> = with.plain.iter().filter_map(plain).collect();
     let mut stand_in = |share: f64, judge: &mut Judge| {
         shape::shape(&small, &shapers, judge.reference(), (share * room, tol), source.watch())
             .map(|own| own.network)
@@ -174,7 +174,7 @@ pub(super) fn shape(
     let mut share = Some(1.0);
     for attempt in 1..=ATTEMPTS {
         let network =
-            shaping::network(problem, recipe, source, judge, share.unwrap_or(1.0) * room)?.network;
+            shaping::network(problem, with, source, judge, share.unwrap_or(1.0) * room)?.network;
         let mut excess = 0.0f64;
         for order in &orders {
             let allowed =
@@ -199,13 +199,13 @@ pub(super) fn shape(
         }
     }
     let (shaped, mut judgement) = match share {
-        Some(share) => shaping::shape(problem, recipe, source, judge, share)?,
+        Some(share) => shaping::shape(problem, with, source, judge, share)?,
         None => shaping::shape(
             &Problem {
                 goal: if problem.goal == Goal::Depth { Goal::Depth } else { Goal::Size },
                 ..problem.clone()
             },
-            recipe,
+            with,
             source,
             judge,
             FINE,

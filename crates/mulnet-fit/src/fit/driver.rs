@@ -1,19 +1,22 @@
 //! The one course of every fit on a box: choose a chart, learn until the checks find no miss, shape, judge, and report.
 
-use mulnet_runtime::base::error::ErrorKind;
+use mulnet_runtime::base::{
+    error::{ErrorKind, Result},
+    progress::Watch,
+};
 
 use super::{
     amplification,
     proof::Lessons,
     recipe::{self, Recipe},
     report::{self, Outcome},
-    shaping,
+    shaping::{self, Shapers},
 };
 use crate::{
     learn::{Charting, Extent, Learned},
-    problem::{Budgeted, Halt, Method, Problem, Stop},
+    problem::{Budgeted, FunctionKind, Halt, Method, Options, Problem, Stop},
     shape,
-    source::Source,
+    source::{Function, Source},
     verify::{Composed, Judge, is_useless},
 };
 
@@ -109,12 +112,12 @@ pub(super) fn attempt(
         source.restrict(0, problem.budget.deadlines[1]);
         source.progress().stage = "shaping";
         source.progress().fraction = SHAPING_STARTS;
-        let judge = &mut checked.judge;
+        let (judge, shapers) = (&mut checked.judge, &Shapers { plain: &recipe.shapers, reshape });
         let mut best = match problem.checks_derivatives()
             && checked.stops.iter().all(Stop::is_floor)
         {
-            true => amplification::shape(problem, recipe, source, judge)?,
-            false => shaping::shape(problem, recipe, source, judge, lessons.share.unwrap_or(1.0))?,
+            true => amplification::shape(problem, shapers, source, judge)?,
+            false => shaping::shape(problem, shapers, source, judge, lessons.share.unwrap_or(1.0))?,
         };
         checked.stops.extend(judge.stop());
         if checked.stops.iter().any(Stop::is_unfinished)
@@ -155,6 +158,28 @@ pub(super) fn attempt(
         });
     }
     Err(Stop::Slow.into())
+}
+
+/// A network for a goal, from another one that serves as the function.
+///
+/// The errors of the outcome are in the measure's own units. `work` is in nanoseconds as counted.
+pub(crate) fn reshape(
+    options: &Options,
+    original: &dyn Fn(&[f64]) -> Vec<f64>,
+    work: f64,
+    watch: &mut Watch,
+) -> Result<Outcome> {
+    let mut problem = Problem::new(options, FunctionKind::Batches)?;
+    (problem.has_regions, problem.budget.work) = (false, work);
+    let function = Function::Batches(Box::new(|batch| {
+        let values = original(batch.points());
+        batch.set_range(0..batch.rows().len(), &values)
+    }));
+    let source = &mut Source::of(&problem, function, watch.nested());
+    source.threads = options.threads;
+    let mut outcome = fit_box(&problem, source, &[])?;
+    problem.allowances.assign(&mut outcome.per_output, &outcome.sizes);
+    Ok(outcome)
 }
 
 /// A reference, with its judge.

@@ -3,7 +3,7 @@
 //! [`recipe`] chooses how to go about a box, and [`driver`] follows a recipe for any number of inputs.
 //! [`regions`] parts a domain into such boxes, where it has borders. A [`field`] is fitted by its
 //! coefficients, and [`reshape`] takes a network for the function. [`derivatives`] and [`amplification`] hold
-//! derivatives to their tolerances, and [`monotone`] lays out a network that cannot step back. It may use `chart`, `formula`,
+//! derivatives to their tolerances, and [`monotone`] lays out a network that cannot step back. It may use `numerics`, `chart`, `formula`,
 //! `problem`, `regress`, `source`, `verify`, `learn`, `shape` and `prove`.
 
 mod amplification;
@@ -15,10 +15,9 @@ mod proof;
 mod recipe;
 mod regions;
 pub(crate) mod report;
-mod reshape;
 mod run;
 mod shaping;
 mod speed;
 
 pub use self::speed::speed_warning;
-pub(crate) use self::{proof::Prover, reshape::reshape, run::to_tolerance};
+pub(crate) use self::{driver::reshape, proof::Prover, run::to_tolerance};

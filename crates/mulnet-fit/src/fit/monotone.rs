@@ -12,7 +12,7 @@ use mulnet_runtime::{
     network::{Activation, Builder, Layer, MAX_PIECE_INPUTS, Network, Row, Value},
 };
 
-use super::reshape::reshape;
+use super::report::Outcome;
 use crate::{
     numerics::{bspline::BSplines, tensor::Tensor},
     problem::{Options, Problem, Stop, Tolerances},
@@ -33,13 +33,17 @@ const MAX_COEFFICIENTS: usize = 600;
 const SHARES: [f64; 2] = [0.35, 0.6];
 const EFFORT: (usize, f64) = (200_000, 6e9);
 
+/// The driver's `reshape`. It is passed in, since the driver comes here in its turn.
+pub(crate) type Reshape =
+    fn(&Options, &dyn Fn(&[f64]) -> Vec<f64>, f64, &mut Watch) -> Result<Outcome>;
+
 /// `allowed` is the error that may be added to an output where it has a value. The work ends early at a fall of
 /// `hopeless` such errors. Returns the largest fall of the `original` too.
 pub(crate) fn lay_out(
     problem: &Problem,
     original: &Network,
     (names, allowed): (&[String], &dyn Fn(usize, f64) -> f64),
-    hopeless: Option<f64>,
+    (hopeless, reshape): (Option<f64>, Reshape),
     watch: &mut Watch,
 ) -> Result<(Shaped, Option<Fall>)> {
     let (domain, hopeless) = (&problem.chart.domain, hopeless.unwrap_or(f64::INFINITY));

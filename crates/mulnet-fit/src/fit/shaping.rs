@@ -5,7 +5,7 @@ use mulnet_runtime::{
     base::error::{Error, Result},
 };
 
-use super::{monotone, recipe::Recipe};
+use super::monotone::{self, Reshape};
 use crate::{
     problem::{Goal, Problem, Stop},
     shape::{self, Shaped, Shaper, bytes},
@@ -21,17 +21,23 @@ const LOOSENING: f64 = 1.4;
 /// With this many times the room, a network is as small as it gets.
 const MOST_ROOM: f64 = 1e30;
 
+/// Those of a recipe, and the fit that a monotone network of many inputs needs for its coefficients.
+pub(super) struct Shapers<'a> {
+    pub plain: &'a [Shaper],
+    pub reshape: Reshape,
+}
+
 /// The first network that passes, or else the most accurate of those tried. It may take `share` of
 /// the room that the reference leaves.
 pub(super) fn shape(
     problem: &Problem,
-    recipe: &Recipe,
+    with: &Shapers,
     source: &mut Source,
     judge: &mut Judge,
     share: f64,
 ) -> Result<(Shaped, Judgement)> {
     let (room, can_pass) = judge.room(source.tolerance);
-    let mut shaping = Shaping { problem, recipe, source, judge, room: share * room };
+    let mut shaping = Shaping { problem, with, source, judge, room: share * room };
     let mut best = shaping.attempt(1.0)?;
     for retreat in RETREATS {
         if shaping.passes(&best.1) || !can_pass || best.0.stop.is_some() {
@@ -52,14 +58,14 @@ pub(super) fn shape(
 /// A network that takes this `room`, as a share of the tolerance.
 pub(super) fn network(
     problem: &Problem,
-    recipe: &Recipe,
+    with: &Shapers,
     source: &mut Source,
     judge: &mut Judge,
     room: f64,
 ) -> Result<Shaped> {
     /// The share of the room for the network that a monotone one is made from, whose errors it amplifies.
     const FOR_THE_ORIGINAL: f64 = 0.04;
-    let (tolerance, shapers) = (source.tolerance, &recipe.shapers[..]);
+    let (tolerance, shapers) = (source.tolerance, with.plain);
     if problem.trends.is_empty() {
         return shape::shape(
             problem,
@@ -92,7 +98,7 @@ pub(super) fn network(
         problem,
         &original.network,
         (&names, &allowed),
-        Some(2.0 / share),
+        (Some(2.0 / share), with.reshape),
         source.watch(),
     )?;
     match fall {
@@ -110,7 +116,7 @@ pub(super) fn network(
 
 struct Shaping<'a, 'source, 'judge> {
     problem: &'a Problem,
-    recipe: &'a Recipe,
+    with: &'a Shapers<'a>,
     source: &'a mut Source<'source>,
     judge: &'a mut Judge<'judge>,
     room: f64,
@@ -123,7 +129,7 @@ impl Shaping<'_, '_, '_> {
 
     /// A network that takes `factor` times the room.
     fn shape(&mut self, factor: f64) -> Result<Shaped> {
-        network(self.problem, self.recipe, self.source, self.judge, factor * self.room)
+        network(self.problem, self.with, self.source, self.judge, factor * self.room)
     }
 
     fn judged(&mut self, shaped: Shaped) -> Result<(Shaped, Judgement)> {

@@ -70,7 +70,8 @@ pub(super) fn finish(
             .take()
             .filter(|_| is_floor)
             .unwrap_or_else(|| Stop::Noise(noise).to_string());
-        model.report.limit = Some(format!("{cause}; it is random, and `noisy` fits its mean"));
+        model.report.limit =
+            Some(format!("the function is random, and `noisy` fits its mean; {cause}"));
     }
     let is_possible = problem.method.is_none()
         && !options.prove

@@ -185,7 +185,7 @@ impl Task<'_> {
             &problem,
             fitted,
             (self.names, &|output, _| rooms[output]),
-            None,
+            (None, reshape),
             watch,
         )?;
         let [original, evaluator] =
